@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.26)
+project(fastmetrics LANGUAGES CXX)
+
+option(FASTMETRICS_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
+  OUTPUT_VARIABLE XSIMD_INCLUDE_DIR
+  OUTPUT_STRIP_TRAILING_WHITESPACE
+  COMMAND_ERROR_IS_FATAL ANY)
+
+file(GLOB_RECURSE CYTHON_INCLUDES CONFIGURE_DEPENDS src/*.pxd src/*.pxi)
+
+# The compiled modules form their own top-level package, so that Python started in a checkout,
+# where ./fastmetrics shadows the installed package, still finds them.
+set(PACKAGE _fastmetrics_native)
+
+# add_cython_module(<name> <source> [compiler flags...])
+function(add_cython_module name source)
+  add_custom_command(
+    OUTPUT ${name}.cpp
+    COMMAND
+      Python::Interpreter -m cython --cplus -3 --module-name ${PACKAGE}.${name}
+      -X boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True,auto_pickle=False
+      -I ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/${source} -o ${name}.cpp
+    DEPENDS src/${source} ${CYTHON_INCLUDES}
+    VERBATIM)
+  python_add_library(${name} MODULE ${name}.cpp USE_SABI 3.11 WITH_SOABI)
+  target_compile_features(${name} PRIVATE cxx_std_17)
+  target_include_directories(${name} SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
+  # Hidden symbols keep one instruction set's inline functions out of another's module.
+  set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden
+                                           VISIBILITY_INLINES_HIDDEN ON)
+  # Contraction would break the error-free sums; each loop specialises by forced inlining.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi ${ARGN}
+                                         "-DCYTHON_INLINE=inline __attribute__((always_inline))")
+  if(FASTMETRICS_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    target_compile_options(${name} PRIVATE ${sanitizers} -O2 -g1)
+    target_link_options(${name} PRIVATE ${sanitizers})
+  endif()
+  install(TARGETS ${name} DESTINATION ${PACKAGE})
+endfunction()
+
+add_cython_module(cpu cpu.pyx)
+add_cython_module(arrow arrow.pyx)
+add_cython_module(hashing hashing.pyx)
+add_cython_module(baseline kernels.pyx)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  add_cython_module(avx2 kernels.pyx -mavx2 -mfma)
+  add_cython_module(avx512 kernels.pyx -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw
+                    -mprefer-vector-width=512)
+endif()

@@ -1,0 +1,5 @@
+"""Every timed case, by section."""
+
+from benchmarks import functions
+
+SECTIONS = {"Functions": functions.CASES}

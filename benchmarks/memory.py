@@ -1,0 +1,62 @@
+"""The extra memory that a call takes: its rise in peak resident size, in a fresh process."""
+
+import multiprocessing
+import re
+from pathlib import Path
+
+import numpy as np
+
+import fastmetrics as fm
+from benchmarks.data import ROWS, predictions
+
+MB = 1e6
+FIXED = 16 * MB
+
+
+def status(field):
+    return 1024 * int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+
+
+def peak_rise(call):
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = status("VmRSS")
+    result = call()
+    return status("VmHWM") - before, result
+
+
+def on_arrays(function, allowed=FIXED, *, weighted=False, change=lambda array: array, **options):
+    def measure():
+        y, p, w = predictions()
+        y, p, keywords = change(y), change(p), {"sample_weight": w} if weighted else {}
+        used, result = peak_rise(lambda: function(y, p, **keywords, **options))
+        if function is fm.rec_curve:
+            return used, max(1.5 * sum(array.nbytes for array in result), FIXED)
+        return used, allowed
+
+    return measure
+
+
+CASES = {
+    "R²": on_arrays(fm.r2_score),
+    "R², weighted float32": on_arrays(fm.r2_score, weighted=True, change=np.float32),
+    "R², 4 outputs": on_arrays(fm.r2_score, change=lambda array: array.reshape(-1, 4)),
+    "Tweedie 1.3": on_arrays(fm.mean_tweedie_deviance, power=1.3),
+    "Median": on_arrays(fm.median_absolute_error, FIXED + ROWS),
+    "Median, weighted": on_arrays(fm.median_absolute_error, FIXED + ROWS, weighted=True),
+    "D² absolute error": on_arrays(fm.d2_absolute_error_score, FIXED + ROWS),
+    "Full REC curve": on_arrays(fm.rec_curve),
+    "Full REC curve, weighted": on_arrays(fm.rec_curve, weighted=True),
+    "Full REC curve, float32": on_arrays(fm.rec_curve, change=np.float32),
+    "Full REC curve, rounded": on_arrays(fm.rec_curve, change=lambda array: array.round(3)),
+}
+
+
+def _measure(name):
+    return CASES[name]()
+
+
+def table_row(name):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        used, allowed = pool.apply(_measure, (name,))
+    verdict = "" if used <= allowed else " **missed**"
+    return f"| {name} | {used / MB:.1f} MB | {allowed / MB:.0f} MB{verdict} |"

@@ -1,0 +1,1 @@
+"""Passes over the rows, and the catalogue of metrics that they serve."""

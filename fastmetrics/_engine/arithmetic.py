@@ -1,0 +1,49 @@
+"""Arithmetic for finalisers, which run on a float or on an array of them alike."""
+
+import math
+import sys
+
+import numpy as np
+
+from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._runtime.typing import Value
+
+_TINY = sys.float_info.min
+
+
+def divide(numerator: Value, denominator: Value) -> Value:
+    """x / 0 is infinite and 0 / 0 is NaN, without a warning. An overflow is refused."""
+    if type(denominator) is float and type(numerator) is float and abs(denominator) >= _TINY:
+        quotient = numerator / denominator
+        if abs(quotient) < math.inf:
+            return quotient
+    try:
+        with np.errstate(all="ignore", over="raise"):
+            quotients = np.true_divide(numerator, denominator)
+    except FloatingPointError:
+        raise out_of_range() from None
+    return quotients if quotients.ndim else float(quotients)
+
+
+def sqrt(value: Value) -> Value:
+    return math.sqrt(value) if type(value) is float else np.sqrt(value)
+
+
+def where(condition: Value, if_true: Value, if_false: Value) -> Value:
+    if type(condition) is bool:
+        return if_true if condition else if_false
+    return np.where(condition, if_true, if_false)
+
+
+def average(values: Value, weights: Value = None) -> Value:
+    """The mean along the last axis, even where the sum overflows."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if weights is None:
+            weights = np.ones(values.shape[-1])
+        else:
+            weights = np.ldexp(weights, -np.frexp(np.abs(weights).max())[1])
+        total = weights.sum()
+        plain = (values * weights).sum(-1) / total
+        if np.isfinite(plain).all():
+            return plain
+        return np.where(np.isfinite(plain), plain, (values * (weights / total)).sum(-1))

@@ -1,0 +1,43 @@
+"""The values on which a metric is defined, checked from the extremes that the pass collects."""
+
+import math
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from fastmetrics._engine.statistics import smallest
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._runtime.typing import Value
+
+FLOORS = (smallest("TRUTH"), smallest("PREDICTION"))
+
+
+class Domain(NamedTuple):
+    truth_above: float
+    prediction_above: float
+    message: str
+
+    def excludes(self, y_true: Value, y_pred: Value) -> Value:
+        return (y_true <= self.truth_above) | (y_pred <= self.prediction_above)
+
+    def refuse(self, batch: Batch) -> NoReturn:
+        for first, y_true, y_pred, weights in batch.scan(0, batch.y_pred.n_rows):
+            outside = self.excludes(y_true, y_pred) & (weights > 0) & ~np.isnan(y_true - y_pred)
+            if outside.any():
+                where = batch.locate(first + int(outside.any(0).argmax()))
+                raise ValueError(f"{self.message} See {where}.")
+        raise ValueError(self.message)
+
+
+def log_domain(metric: str) -> Domain:
+    message = f"{metric} cannot be used when targets contain values less than or equal to -1."
+    return Domain(-1, -1, message)
+
+
+def tweedie_domain(power: float) -> Domain:
+    lead = f"Mean Tweedie deviance error with power={power:.15g} can only be used on"
+    if power < 0:
+        return Domain(-math.inf, 0, f"{lead} strictly positive y_pred.")
+    if power < 2:
+        return Domain(-math.ulp(0), 0, f"{lead} non-negative y and strictly positive y_pred.")
+    return Domain(0, 0, f"{lead} strictly positive y and y_pred.")

@@ -1,0 +1,121 @@
+"""Quantiles of errors in bounded memory: approximate from one read, exact from a few."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from _fastmetrics_native.hashing import Tally
+
+from fastmetrics._engine.selection import select
+from fastmetrics._inputs.batch import Batch, Source
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.threads import cut
+from fastmetrics._runtime.typing import Array, Floats, Integers
+
+# Bins keep 9 of float64's 52 fraction bits, so a bin's middle is within 0.1% of all its values.
+COARSE_SHIFT = 43
+_SHIFT_STEP = 14
+_MAX_EXACT_VALUES = 1 << 16
+_PIECE_CELLS = 1 << 15
+
+
+class Bins(NamedTuple):
+    series: Array
+    edges: Array  # the largest value that each takes
+    weights: Array
+    counts: Array
+
+    def where(self, chosen: Array) -> "Bins":
+        return Bins(*(field[chosen] for field in self))
+
+    def holding(self, found: Floats) -> Array:
+        chosen = np.zeros(len(self.series), bool)
+        for edge_of_series in found.reshape(len(found), -1).T:
+            chosen |= self.edges == edge_of_series[self.series]
+        return chosen
+
+    def select(self, n_series: int, levels: Floats, weighted: bool) -> Floats:
+        order = np.argsort(self.series)
+        bounds = np.searchsorted(self.series[order], np.arange(n_series + 1))
+        return select(self.edges[order], self.weights[order], bounds, levels, weighted)
+
+
+class Histograms:
+    """A sparse histogram of errors for each series: series = group * n_outputs + output."""
+
+    def __init__(
+        self, shift: int = COARSE_SHIFT, weighted: bool = False, bins: Bins | None = None
+    ) -> None:
+        self.tally = Tally(shift)
+        self.weighted = weighted
+        if bins is not None:
+            self.tally.add_bins(*bins)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Histograms, (self.tally.shift, self.weighted, self.bins())
+
+    def bins(self) -> Bins:
+        return Bins(*self.tally.bins())
+
+    def merge(self, other: "Histograms", new_series: Integers | None = None) -> "Histograms":
+        bins = other.bins()
+        if new_series is not None:
+            bins = bins._replace(series=new_series[bins.series])
+        self.tally.add_bins(*bins)
+        self.weighted |= other.weighted
+        return self
+
+    def approximate_quantiles(self, n_series: int, levels: Floats) -> Floats:
+        """Series by (lower, upper) by levels, each the middle of its bin."""
+        found = self.bins().select(n_series, levels, self.weighted)
+        middles = (found.view(np.int64) - (1 << COARSE_SHIFT - 1)).view(np.float64)
+        return np.where(found > 0, middles, found)
+
+
+def tally(
+    batch: Batch, absolute: bool = True, shift: int = COARSE_SHIFT, within: Histograms | None = None
+) -> Histograms:
+    """Histograms of a batch's errors; with `within`, of only those that fall in its bins."""
+    rows = batch.rows()
+
+    def tally_range(start: int, stop: int) -> Histograms | None:
+        histograms = Histograms(shift, batch.weights is not None)
+        for first, last in cut(stop - start, max(_PIECE_CELLS // rows.n_outputs, 64)):
+            listed = kernels.list_errors(
+                rows, start + first, start + last, absolute, 0, rows.n_outputs
+            )
+            if listed is None:
+                return None
+            errors, weights, groups, bounds = listed
+            series = np.repeat(np.arange(rows.n_outputs), np.diff(bounds))
+            if groups is not None:
+                series += groups * rows.n_outputs
+            histograms.tally.add_values(series, errors, weights, within.tally if within else None)
+        return histograms
+
+    return batch.run(tally_range, Histograms.merge, batch.partitions(1 << 18))
+
+
+def exact_quantiles(
+    source: Source, coarse: Histograms, n_series: int, levels: Floats, absolute: bool
+) -> Floats:
+    """Read `source` again, splitting only the bins that hold a quantile, until each is one value.
+
+    Returns series by (lower, upper) by levels.
+    """
+    bins, shift = coarse.bins(), coarse.tally.shift
+    found = bins.select(n_series, levels, coarse.weighted)
+    while shift and len(bins.series):
+        chosen = bins.holding(found)
+        within, unsplit = Histograms(shift, bins=bins.where(chosen)), bins.where(~chosen)
+        shift = max(shift - _SHIFT_STEP, 0) if bins.counts[chosen].sum() > _MAX_EXACT_VALUES else 0
+        task = partial(tally, absolute=absolute, shift=shift, within=within)
+        finer = source.fold(task, Histograms.merge).bins()
+        if finer.counts.sum() != bins.counts[chosen].sum():
+            raise ValueError("The data changed while it was being read.")
+        bins = Bins(*map(np.concatenate, zip(unsplit, finer, strict=True)))
+        found = bins.select(n_series, levels, coarse.weighted)
+        # Rounding can tip a borderline tie towards a bin that was not split. It is then no tie.
+        for series, edge, *_ in zip(*unsplit.where(unsplit.holding(found)), strict=True):
+            found[series] = np.where(found[series] == edge, found[series, ::-1], found[series])
+    return found

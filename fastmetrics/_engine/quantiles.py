@@ -1,0 +1,105 @@
+"""Exact quantiles of errors: sample, bracket each rank, and select within the brackets."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
+from fastmetrics._engine.sampling import sample_errors
+from fastmetrics._engine.selection import select
+from fastmetrics._inputs.batch import Batch, Source
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.typing import Floats
+
+# Up to this many rows, selecting among all the errors is quickest.
+_DIRECT_ROWS = 1 << 15
+_DIRECT_ROWS_OF_MANY_OUTPUTS = 1 << 17
+_TASK_CELLS = 1 << 16
+_MAX_SAMPLE = 1 << 15
+_SIGMAS = 4  # of the sample's rank on each side: a bracket misses once in 15,000 times
+
+
+class _BracketsTooWideError(Exception):
+    """Collecting what they hold would take more than a byte for each row."""
+
+
+def error_quantiles(source: Source, n_outputs: int, levels: Floats, absolute: bool) -> Floats:
+    """Outputs by (lower, upper) by ascending levels; see `select`. NaN if no row counts."""
+    if isinstance(source, Batch):
+        limit = _DIRECT_ROWS if n_outputs <= 8 else _DIRECT_ROWS_OF_MANY_OUTPUTS
+        if source.y_pred.n_rows <= limit:
+            return _select_directly(source, levels, absolute)
+        found = _select_in_brackets(source, levels, absolute)
+        if found is not None:
+            return found
+    coarse = source.fold(partial(tally, absolute=absolute), Histograms.merge)
+    return exact_quantiles(source, coarse, n_outputs, levels, absolute)
+
+
+def _select_directly(batch: Batch, levels: Floats, absolute: bool) -> Floats:
+    rows = batch.rows()
+
+    def select_outputs(outputs: tuple[int, int]) -> Floats:
+        listed = kernels.list_errors(rows, 0, rows.n_rows, absolute, *outputs)
+        errors, weights, _, bounds = listed or batch.refuse(0, rows.n_rows)
+        return select(errors, weights, bounds, levels, weights is not None)
+
+    if rows.n_outputs == 1:
+        return select_outputs((0, 1))
+    tasks = cut(rows.n_outputs, max(_TASK_CELLS // max(rows.n_rows, 1), 1))
+    return np.concatenate(parallel_map(select_outputs, tasks))
+
+
+def _select_in_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
+    """None if the sample misled, as it does when a few rows hold much of the weight."""
+    brackets = _estimate_brackets(batch, levels, absolute)
+    try:
+        pieces = _narrow(batch, brackets, absolute)
+    except _BracketsTooWideError:
+        return None
+
+    def select_one(index: int) -> Floats:
+        values, weights = np.concatenate([piece[index] for piece in pieces], axis=1)
+        level = levels[index % len(levels) :][:1]
+        return select(values, weights, np.array([0, len(values)]), level, weighted)
+
+    weighted = batch.weights is not None
+    found = np.concatenate(parallel_map(select_one, list(range(len(pieces[0])))))
+    if np.isinf(found).any():
+        return None
+    return found.reshape(-1, len(levels), 2).transpose(0, 2, 1)
+
+
+def _estimate_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats:
+    size = min(batch.y_pred.n_rows // 16, _MAX_SAMPLE)
+    errors, weights, bounds = sample_errors(batch, size, absolute)
+    effective_size = float(bounds[1])
+    if weights is not None and len(weights):
+        weights = weights / weights.max()
+        first = weights[: bounds[1]]
+        effective_size = first.sum() ** 2 / np.square(first).sum()
+    variance = levels * (1 - levels) / max(effective_size, 1)
+    margin = _SIGMAS * (np.sqrt(variance) + 2 / max(effective_size, 1))
+    ends, places = np.unique(np.clip([levels - margin, levels + margin], 0, 1), return_inverse=True)
+    found = select(errors, weights, bounds, ends, weights is not None)[:, 0]
+    found[:, ends == 0], found[:, ends == 1] = -math.inf, math.inf
+    return np.ascontiguousarray(found[:, places.reshape(2, -1).T])
+
+
+def _narrow(batch: Batch, brackets: Floats, absolute: bool) -> list[list[Floats]]:
+    rows = batch.rows()
+    allowance = rows.n_rows * rows.n_outputs // 16 + (1 << 18)
+    sizes: list[int] = []
+
+    def narrow_range(start: int, stop: int) -> list[list[Floats]] | None:
+        piece = kernels.narrow(rows, start, stop, absolute, brackets, allowance - sum(sizes))
+        if piece == []:
+            raise _BracketsTooWideError
+        if piece is None:
+            return None
+        sizes.append(sum(bracket.shape[1] for bracket in piece))
+        return [piece]
+
+    return batch.run(narrow_range, list.__iadd__, batch.partitions(1 << 14))

@@ -1,0 +1,1 @@
+"""From whatever callers pass to columns that the kernels read in place."""

@@ -1,0 +1,198 @@
+"""A batch: truth, prediction and weights in memory, checked for shape and ready for a kernel."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, NoReturn, Protocol, TypeVar
+
+import numpy as np
+
+from fastmetrics._inputs.columns import as_column, constant_column, take_rows
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._runtime.threads import cut, parallel_fold
+from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
+
+Result = TypeVar("Result")
+
+_BLOCK = 1024
+_SCAN_CELLS = 1 << 16
+
+
+class Names(NamedTuple):
+    """What error messages call the columns."""
+
+    y_true: str = "y_true"
+    y_pred: str = "y_pred"
+    weights: str = "sample_weight"
+
+
+ARGUMENT_NAMES = Names()
+
+
+class Codes(NamedTuple):
+    """Each row's group, as `column` - `first`. The last group takes rows whose code is missing."""
+
+    column: kernels.Column
+    first: int
+    n_groups: int
+
+
+class Source(Protocol):
+    """Rows that can be read more than once: one batch, files, or a Dask collection."""
+
+    def fold(
+        self, task: Callable[["Batch"], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Merge the results of `task` on every batch. `merge` may reuse its first argument."""
+
+    def map(self, change: Callable[["Batch"], "Batch"]) -> "Source": ...
+
+
+def _row_number(row: int) -> str:
+    return f"row {row}"
+
+
+@dataclass(slots=True)
+class Batch:
+    y_true: kernels.Column
+    y_pred: kernels.Column
+    weights: kernels.Column | None = None
+    omit: bool = False  # leave out rows with a missing value, rather than refuse them
+    names: Names = ARGUMENT_NAMES
+    skip: Array | None = None  # flags further rows as missing
+    codes: Codes | None = None
+    locate: Callable[[int], str] = _row_number
+
+    def fold(
+        self, task: Callable[["Batch"], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return task(self)
+
+    def map(self, change: Callable[["Batch"], "Batch"]) -> "Batch":
+        return change(self)
+
+    def rows(self) -> kernels.Rows:
+        return kernels.Rows(
+            self.y_true, self.y_pred, self.weights, self.omit, self.skip, *(self.codes or ())
+        )
+
+    def partitions(self, at_least: int = 0) -> list[tuple[int, int]]:
+        """Ranges of rows for threads. They depend on the shape alone, and so do the results."""
+        n_rows, n_outputs = self.y_pred.n_rows, self.y_pred.n_outputs
+        cells = min(max(n_rows * n_outputs // 32, 1 << 16), 1 << 21)
+        return cut(n_rows, -(-max(cells // n_outputs, at_least, 1) // _BLOCK) * _BLOCK)
+
+    def run(
+        self,
+        kernel: Callable[[int, int], Result | None],
+        merge: Callable[[Result, Result], Result],
+        partitions: list[tuple[int, int]] | None = None,
+    ) -> Result:
+        """Fold a kernel over ranges of rows, in parallel. It returns None on bad input."""
+
+        def checked(rows: tuple[int, int]) -> Result:
+            result = kernel(*rows)
+            return self.refuse(*rows) if result is None else result
+
+        return parallel_fold(checked, partitions or self.partitions(), merge)
+
+    def take(self, rows: Integers) -> "Batch":
+        """A copy of some rows, without groups."""
+        return Batch(
+            take_rows(self.y_true, rows),
+            take_rows(self.y_pred, rows),
+            None if self.weights is None else take_rows(self.weights, rows),
+            self.omit,
+            self.names,
+            None if self.skip is None else self.skip[rows],
+            locate=lambda row: self.locate(int(rows[row])),
+        )
+
+    def scan(self, start: int, stop: int) -> Iterator[tuple[int, Floats, Floats, Floats]]:
+        """Slowly, in pieces: the first row's number, then y_true, y_pred and weights by output."""
+        step = max(_SCAN_CELLS // self.y_pred.n_outputs, 1)
+        for first in range(start, stop, step):
+            rows = np.arange(first, min(first + step, stop))
+            weights = self.weights.take(rows)[0] if self.weights else np.ones((1, len(rows)))
+            yield first, self.y_true.take(rows)[0], self.y_pred.take(rows)[0], weights
+
+    def refuse(self, start: int, stop: int) -> NoReturn:
+        """Explain the first bad row in a range that a kernel rejected."""
+        for first, *columns in self.scan(start, stop):
+            bad = [np.isinf(values) if self.omit else ~np.isfinite(values) for values in columns]
+            bad[2] |= columns[2] < 0
+            if found := [(f.any(0).argmax(), i) for i, f in enumerate(bad) if f.any()]:
+                row, which = min(found)
+                value = columns[which][bad[which][:, row].argmax(), row]
+                where = f"{self.names[which]} at {self.locate(first + int(row))}"
+                raise ValueError(_describe_bad_value(value, where, is_weight=which == 2))
+        raise out_of_range(f"The difference of {self.names.y_true} and {self.names.y_pred}")
+
+
+def _describe_bad_value(value: float, where: str, is_weight: bool) -> str:
+    subject = "Input sample_weight" if is_weight else "Input"
+    if np.isnan(value):
+        return (
+            f"{subject} contains NaN. A value is missing in {where}. Fill or drop such rows, "
+            'or have evaluate leave them out with nan_policy="omit".'
+        )
+    if np.isinf(value):
+        return (
+            f"{subject} contains infinity or a value too large for dtype('float64'). "
+            f"Drop or rescale what is outside float64's range, first in {where}."
+        )
+    return f"Negative values in data passed to `sample_weight`: {value} in {where}. Use 0 or more."
+
+
+def predict_constant(batch: Batch, high: Floats, low: Floats | None = None) -> Batch:
+    """The same rows with one prediction, high + low, for each output."""
+    return replace(batch, y_pred=constant_column(high, batch.y_pred.n_rows, low))
+
+
+def make_batch(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike = None,
+    *,
+    omit: bool = False,
+    names: Names = ARGUMENT_NAMES,
+    shared_truth: bool = False,
+    allow_empty: bool = False,
+) -> Batch:
+    """With `shared_truth`, one column of truth may serve several of predictions."""
+    truth, prediction = as_column(y_true, names.y_true)[0], as_column(y_pred, names.y_pred)[0]
+    columns, weights, weights_ndim = [truth, prediction], None, 1
+    if sample_weight is not None:
+        weights, weights_ndim = as_column(sample_weight, names.weights)
+        columns.append(weights)
+    check_lengths([column.n_rows for column in columns], names)
+    if truth.n_rows == 0 and not allow_empty:
+        raise empty_input(names)
+    if weights_ndim != 1:
+        raise ValueError(
+            "Sample weights must be 1D array or scalar, got 2D array. "
+            f"Give {names.weights} one weight for each of the {truth.n_rows} rows."
+        )
+    if truth.n_outputs != (1 if shared_truth else prediction.n_outputs):
+        raise ValueError(
+            f"{names.y_true} must be one column, not {truth.n_outputs}."
+            if shared_truth
+            else f"{names.y_true} and {names.y_pred} have different number of output "
+            f"({truth.n_outputs}!={prediction.n_outputs}). Give them the same columns."
+        )
+    return Batch(truth, prediction, weights, omit, names)
+
+
+def check_lengths(lengths: list[int], names: tuple[str, ...]) -> None:
+    if len(set(lengths)) > 1:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {lengths}. "
+            f"Give {', '.join(names[: len(lengths)])} the same rows."
+        )
+
+
+def empty_input(names: Names) -> ValueError:
+    return ValueError(
+        "Found array with 0 sample(s) (shape=(0,)) while a minimum of 1 is required. "
+        f"Give {names.y_true} and {names.y_pred} at least one row."
+    )

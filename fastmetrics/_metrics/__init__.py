@@ -1,0 +1,1 @@
+"""The public functions that return one score or one curve."""

@@ -1,0 +1,121 @@
+"""The regression error characteristic (REC) curve of Bi and Bennett (2003), and its area."""
+
+import sys
+
+import numpy as np
+
+from fastmetrics._engine import catalogue
+from fastmetrics._engine.arithmetic import divide
+from fastmetrics._engine.catalogue import MAX_ERROR, Metric
+from fastmetrics._engine.sorting import accumulate_shares, distinct_errors, surveyed_errors
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.parameters import check_integer, check_option, check_positive
+from fastmetrics._metrics.scoring import open_in_memory, score_single_output
+from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
+
+_MEAN_ERROR = {"absolute": catalogue.MAE, "squared": catalogue.MSE}
+_CLIPPED_TERM = {"absolute": "CLIPPED", "squared": "CLIPPED_SQUARED"}
+
+
+def _share_of_largest(mean: float, largest: float, power: int) -> float:
+    for _ in range(power if largest else 0):
+        mean = divide(mean, largest)
+    return min(mean, 1.0)
+
+
+_OWN_AREA = {
+    error: Metric(
+        (*metric.needs, *MAX_ERROR.needs),
+        lambda mean, *ends, power=power: _share_of_largest(mean, MAX_ERROR.finalise(*ends), power),
+    )
+    for power, (error, metric) in enumerate(_MEAN_ERROR.items(), 1)
+}
+
+
+def rec_curve(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    error: str = "absolute",
+    n_points: int | None = None,
+) -> tuple[Floats, Floats]:
+    """The share of rows whose "absolute" or "squared" error is within each tolerance.
+
+    Returns (tolerance, accuracy): a step curve from tolerance 0, with a point for each distinct
+    error, that ends at accuracy 1. With `n_points`, at most that many of those points, spread
+    along both axes so that an outlier does not empty the rest of the curve.
+
+    >>> fm.rec_curve([1, 2, 3, 4], [2, 2, 2, 8])
+    (array([0., 1., 4.]), array([0.25, 0.75, 1.  ]))
+    """
+    check_option("rec_curve", "error", error, _MEAN_ERROR)
+    if n_points is not None:
+        n_points = check_integer("rec_curve", "n_points", n_points, 2)
+    batch = open_in_memory("rec_curve", y_true, y_pred, sample_weight)
+    return trace_rec_curve(batch, error == "squared", n_points)
+
+
+def trace_rec_curve(batch: Batch, squared: bool, n_points: int | None) -> tuple[Floats, Floats]:
+    if n_points is None:
+        tolerance, accuracy = distinct_errors(batch, True)
+    else:
+        tolerance, accuracy = surveyed_errors(batch, n_points)
+    accumulate_shares(accuracy)
+    if squared and len(tolerance) > 1:
+        if tolerance[1] < sys.float_info.min**0.5 or tolerance[-1] > sys.float_info.max**0.5:
+            raise out_of_range("A squared error")
+        np.square(tolerance, out=tolerance)
+    if n_points is None or len(tolerance) <= n_points:
+        return tolerance, accuracy
+    kept = spread_points(tolerance / tolerance[-1] + 2 * accuracy, n_points)
+    return tolerance[kept], accuracy[kept]
+
+
+def spread_points(progress: Floats, n_points: int) -> Integers:
+    """At most `n_points` indices, both ends among them, evenly along a rising measure.
+
+    A step longer than the spacing keeps both of its ends and takes no more than that.
+    """
+    steps = np.diff(progress)
+    spacing = (progress[-1] - progress[0]) / (n_points - 1)
+    for _ in range(3):  # what long steps give up shortens the spacing
+        along = np.concatenate([[0], np.minimum(steps, 2 * spacing).cumsum()])
+        spacing = along[-1] / (n_points - 1)
+    marks = np.linspace(0, along[-1], n_points)[1:-1]
+    after = np.searchsorted(along, marks)
+    nearest = after - (marks - along[after - 1] < along[after] - marks)
+    return np.unique(np.concatenate([[0], nearest.clip(0), [len(progress) - 1]]))
+
+
+def regression_auc_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike = None,
+    normalize: bool = True,
+    *,
+    error: str = "absolute",
+    max_tolerance: float | None = None,
+) -> float:
+    """The area over the REC curve (AOC) up to a tolerance T: mean(min(error, T)). Lower is better.
+
+    T is `max_tolerance`, by default the largest error; `normalize` divides by it.
+
+    A model's own largest error is no basis for ranking, because one outlier makes its normalised
+    area smaller. Give all models one T:
+
+    >>> y = [1, 2, 3, 4]
+    >>> models = {"close": [1.5, 2, 3, 4.5], "outlier": [1.5, 2, 3, 8]}
+    >>> shared = max(fm.max_error(y, p) for p in models.values())
+    >>> {name: fm.regression_auc_score(y, p, max_tolerance=shared) for name, p in models.items()}
+    {'close': 0.0625, 'outlier': 0.28125}
+    """
+    function = "regression_auc_score"
+    check_option(function, "error", error, _MEAN_ERROR)
+    if max_tolerance is None:
+        metric = (_OWN_AREA if normalize else _MEAN_ERROR)[error]
+    else:
+        tolerance = check_positive(function, "max_tolerance", max_tolerance)
+        metric = catalogue.area_over_curve(tolerance, _CLIPPED_TERM[error], bool(normalize))
+    return score_single_output(function, metric, y_true, y_pred, sample_weight)

@@ -1,0 +1,1 @@
+"""What the rest stands on: the compiled kernels, threads and optional libraries."""

@@ -1,0 +1,30 @@
+"""Errors and warnings that several layers raise."""
+
+import sys
+import warnings
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """An argument of the wrong type or value. It is both kinds of error, as scikit-learn's is."""
+
+
+def out_of_range(what: str = "A sum, square or ratio of these values") -> ValueError:
+    return ValueError(
+        f"{what} is outside float64's range (about 1e-308 to 1e308). "
+        "Rescale the values or the weights."
+    )
+
+
+def warn_undefined(message: str) -> None:
+    """Warn, at the user's own line, with the class that scikit-learn users filter on."""
+    try:
+        from sklearn.exceptions import UndefinedMetricWarning as category
+    except ImportError:
+        category = UserWarning
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -1,0 +1,145 @@
+"""Arrow memory from any producer, through the C stream interface, without a copy.
+
+The structs are those of https://arrow.apache.org/docs/format/CDataInterface.html.
+"""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.stdint cimport int64_t
+
+import numpy as np
+
+
+cdef struct ArrowSchema:
+    const char* format
+    const char* name
+    const char* metadata
+    int64_t flags
+    int64_t n_children
+    ArrowSchema** children
+    ArrowSchema* dictionary
+    void (*release)(ArrowSchema*) noexcept nogil
+    void* private_data
+
+
+cdef struct ArrowArray:
+    int64_t length
+    int64_t null_count
+    int64_t offset
+    int64_t n_buffers
+    int64_t n_children
+    const void** buffers
+    ArrowArray** children
+    ArrowArray* dictionary
+    void (*release)(ArrowArray*) noexcept nogil
+    void* private_data
+
+
+cdef struct ArrowArrayStream:
+    int (*get_schema)(ArrowArrayStream*, ArrowSchema*) noexcept nogil
+    int (*get_next)(ArrowArrayStream*, ArrowArray*) noexcept nogil
+    const char* (*get_last_error)(ArrowArrayStream*) noexcept nogil
+    void (*release)(ArrowArrayStream*) noexcept nogil
+    void* private_data
+
+
+@cython.final
+cdef class Owner:
+    """Releases what the producer handed over, once nothing looks at it."""
+
+    cdef ArrowSchema schema
+    cdef ArrowArray array
+
+    def __dealloc__(self):
+        if self.schema.release:
+            self.schema.release(&self.schema)
+        if self.array.release:
+            self.array.release(&self.array)
+
+
+@cython.final
+cdef class Memory:
+    cdef object owner
+    cdef const void* data
+    cdef Py_ssize_t size
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, <void*> self.data, self.size, 1, flags)
+
+
+@cython.final
+cdef class Array:
+    """One chunk: rows offset:offset + length of its buffers."""
+
+    cdef readonly str format
+    cdef readonly Py_ssize_t length, offset, n_buffers
+    cdef readonly bint has_nulls
+    cdef readonly list children
+    cdef readonly Array dictionary
+    cdef object owner
+    cdef const void** buffers
+
+    def buffer(self, Py_ssize_t index, dtype, Py_ssize_t count):
+        """The first `count` items of a buffer, which the format must guarantee, as an ndarray."""
+        if not 0 <= index < self.n_buffers:
+            raise IndexError(index)
+        if count == 0:
+            return np.empty(0, dtype)
+        cdef Memory memory = Memory.__new__(Memory)
+        memory.owner, memory.data = self.owner, self.buffers[index]
+        memory.size = count * np.dtype(dtype).itemsize
+        return np.frombuffer(memory, dtype)
+
+
+cdef Array wrap(object owner, const ArrowSchema* schema, const ArrowArray* array):
+    cdef Array chunk = Array.__new__(Array)
+    cdef Array child
+    cdef Py_ssize_t i
+    chunk.owner, chunk.buffers, chunk.n_buffers = owner, array.buffers, array.n_buffers
+    chunk.format, chunk.length, chunk.offset = schema.format.decode(), array.length, array.offset
+    chunk.has_nulls = array.null_count != 0 and array.n_buffers > 0 and array.buffers[0] != NULL
+    chunk.children = []
+    for i in range(array.n_children if chunk.format == "+s" else 0):
+        child = wrap(owner, schema.children[i], array.children[i])
+        child.offset, child.length = child.offset + array.offset, array.length
+        chunk.children.append(child)
+    if array.dictionary:
+        chunk.dictionary = wrap(owner, schema.dictionary, array.dictionary)
+    return chunk
+
+
+cdef int check(ArrowArrayStream* stream, int status) except -1:
+    cdef const char* message = stream.get_last_error(stream) if status else NULL
+    if status:
+        raise ValueError(message.decode(errors="replace") if message else "Arrow stream failed.")
+    return 0
+
+
+def read_chunks(source):
+    """The chunks of an object that has __arrow_c_array__ or __arrow_c_stream__."""
+    if hasattr(source, "__arrow_c_array__"):
+        capsules = source.__arrow_c_array__()
+        return [
+            wrap(
+                capsules,
+                <ArrowSchema*> PyCapsule_GetPointer(capsules[0], "arrow_schema"),
+                <ArrowArray*> PyCapsule_GetPointer(capsules[1], "arrow_array"),
+            )
+        ]
+    capsule = source.__arrow_c_stream__()
+    cdef ArrowArrayStream* stream = <ArrowArrayStream*> PyCapsule_GetPointer(
+        capsule, "arrow_array_stream"
+    )
+    cdef Owner description = Owner(), owner
+    cdef int status
+    check(stream, stream.get_schema(stream, &description.schema))
+    chunks = []
+    while True:
+        owner = Owner()
+        with nogil:
+            status = stream.get_next(stream, &owner.array)
+        check(stream, status)
+        if owner.array.release == NULL:
+            return chunks
+        chunks.append(wrap(owner, &description.schema, &owner.array))

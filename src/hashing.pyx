@@ -1,0 +1,256 @@
+"""Hash tables: distinct keys to consecutive codes, and sparse histograms built on that."""
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
+from libcpp.vector cimport vector
+
+from numerics cimport Pair, add_to, order_key, rounded
+
+import numpy as np
+
+ctypedef fused Offset:
+    int32_t
+    int64_t
+
+
+# A key of up to 16 bytes is identified by its two ends and its size, without a second lookup.
+cdef struct Slot:
+    uint64_t head, tail
+    uint32_t size
+    uint32_t number  # the key's code plus 1; 0 marks an empty slot
+
+
+cdef inline uint64_t word(const uint8_t* data, int size) noexcept nogil:
+    cdef uint64_t value = 0
+    memcpy(&value, data, size)
+    return value
+
+
+cdef inline Slot slot_for(const uint8_t* key, uint32_t size) noexcept nogil:
+    if size >= 8:
+        return Slot(word(key, 8), word(key + size - 8, 8), size, 0)
+    if size >= 4:
+        return Slot(word(key, 4), word(key + size - 4, 4), size, 0)
+    if size:
+        return Slot(key[0] | key[size // 2] << 8, key[size - 1], size, 0)
+    return Slot(0, 0, 0, 0)
+
+
+cdef inline uint64_t mix(uint64_t state, uint64_t value) noexcept nogil:
+    state = (state ^ value) * 0x9E3779B97F4A7C15ULL
+    return state ^ (state >> 32)
+
+
+cdef inline uint64_t hash_of(Slot slot, const uint8_t* key) noexcept nogil:
+    cdef uint64_t state = mix(mix(slot.size, slot.head), slot.tail)
+    cdef uint32_t at = 8
+    while at + 8 < slot.size:
+        state = mix(state, word(key + at, 8))
+        at += 8
+    return mix(state, 0)
+
+
+@cython.final
+cdef class KeyIndex:
+    """Numbers byte strings in order of first appearance. One thread may add at a time."""
+
+    cdef vector[Slot] slots
+    cdef vector[uint8_t] text  # every key, end to end
+    cdef vector[int64_t] offsets
+    cdef size_t last_slot
+
+    def __cinit__(self):
+        self.slots.resize(1024)
+        self.last_slot = 1023
+        self.offsets.push_back(0)
+
+    def __len__(self):
+        return self.offsets.size() - 1
+
+    cdef inline Slot* find(self, const uint8_t* key, uint32_t size) noexcept nogil:
+        """The key's slot, or the empty one where it belongs."""
+        cdef Slot wanted = slot_for(key, size)
+        cdef size_t at = hash_of(wanted, key)
+        cdef Slot* slot
+        while True:
+            slot = &self.slots[at & self.last_slot]
+            if slot.number == 0:
+                return slot
+            if slot.head == wanted.head and slot.tail == wanted.tail and slot.size == size:
+                if size <= 16 or memcmp(&self.text[self.offsets[slot.number - 1]], key, size) == 0:
+                    return slot
+            at += 1
+
+    cdef void occupy(self, size_t code) noexcept nogil:
+        cdef const uint8_t* key = self.text.data() + self.offsets[code]
+        cdef uint32_t size = self.offsets[code + 1] - self.offsets[code]
+        cdef Slot* slot = self.find(key, size)
+        slot[0] = slot_for(key, size)
+        slot.number = code + 1
+
+    cdef int32_t insert(self, const uint8_t* key, uint32_t size) except -1 nogil:
+        cdef size_t code = self.offsets.size() - 1, earlier
+        if code == INT32_MAX:
+            with gil:
+                raise MemoryError("Too many distinct keys.")
+        self.text.insert(self.text.end(), key, key + size)
+        self.offsets.push_back(self.text.size())
+        if 2 * code > self.last_slot:
+            self.slots.assign(2 * self.slots.size(), Slot(0, 0, 0, 0))
+            self.last_slot = self.slots.size() - 1
+            for earlier in range(code):
+                self.occupy(earlier)
+        self.occupy(code)
+        return code
+
+    cdef inline int32_t code_of(self, const uint8_t* key, uint32_t size) except -1 nogil:
+        cdef uint32_t number = self.find(key, size).number
+        return <int32_t> (number - 1) if number else self.insert(key, size)
+
+    def add_fixed(self, const uint8_t[:, ::1] keys not None, int32_t[::1] codes not None):
+        """Write the code of each row of bytes."""
+        cdef Py_ssize_t i
+        check_length(keys.shape[0], codes.shape[0])
+        with nogil:
+            for i in range(keys.shape[0]):
+                codes[i] = self.code_of(&keys[i, 0], keys.shape[1])
+
+    def add_strings(
+        self, const Offset[::1] offsets not None, const uint8_t[::1] text not None,
+        int32_t[::1] codes not None,
+    ):
+        """Write the code of each text[offsets[i]:offsets[i + 1]]."""
+        cdef Py_ssize_t i
+        check_length(offsets.shape[0] - 1, codes.shape[0])
+        with nogil:
+            for i in range(codes.shape[0]):
+                if not 0 <= offsets[i] <= offsets[i + 1] <= text.shape[0]:
+                    with gil:
+                        raise ValueError("A string lies outside its buffer.")
+                codes[i] = self.code_of(&text[offsets[i]], offsets[i + 1] - offsets[i])
+
+    def add_views(self, const uint32_t[:, ::1] views not None, texts, int32_t[::1] codes not None):
+        """Write the code of each Arrow string view; -1 if it points nowhere, as a null's may."""
+        cdef vector[const uint8_t*] starts
+        cdef vector[size_t] sizes
+        cdef const uint8_t[::1] text
+        cdef const uint32_t* view  # size, then the text itself or (prefix, buffer, offset)
+        cdef Py_ssize_t i
+        check_length(views.shape[0], codes.shape[0])
+        check_length(views.shape[1], 4)
+        for text in texts:
+            starts.push_back(&text[0])
+            sizes.push_back(text.shape[0])
+        with nogil:
+            for i in range(codes.shape[0]):
+                view = &views[i, 0]
+                if view[0] <= 12:
+                    codes[i] = self.code_of(<const uint8_t*> (view + 1), view[0])
+                elif view[2] < sizes.size() and <size_t> view[3] + view[0] <= sizes[view[2]]:
+                    codes[i] = self.code_of(starts[view[2]] + view[3], view[0])
+                else:
+                    codes[i] = -1
+
+    def keys(self):
+        """The keys in order of code, as (offsets, bytes)."""
+        return (
+            copy_of(self.offsets.data(), 8 * self.offsets.size()).view(np.int64),
+            copy_of(self.text.data(), self.text.size()),
+        )
+
+
+cdef int check_length(Py_ssize_t length, Py_ssize_t expected) except -1:
+    if length != expected:
+        raise ValueError(f"Expected {expected} items, got {length}.")
+    return 0
+
+
+cdef object copy_of(const void* data, size_t size):
+    result = np.empty(size, np.uint8)
+    cdef uint8_t[::1] out = result
+    if size:
+        memcpy(&out[0], data, size)
+    return result
+
+
+cdef struct Bin:
+    int64_t series  # which histogram it belongs to
+    int64_t edge  # the order key of the largest value that it takes
+
+
+cdef inline int64_t upper_edge(int64_t key, int shift) noexcept nogil:
+    cdef int64_t below = (<int64_t> 1 << shift) - 1
+    return (key + below) & ~below
+
+
+@cython.final
+cdef class Tally:
+    """Many sparse histograms, whose bins span 2**shift neighbouring float64 values."""
+
+    cdef readonly int shift
+    cdef KeyIndex index
+    cdef vector[Pair] weights
+    cdef vector[int64_t] counts
+
+    def __cinit__(self, int shift):
+        if not 0 <= shift <= 52:
+            raise ValueError(shift)
+        self.shift, self.index = shift, KeyIndex()
+
+    def __len__(self):
+        return self.counts.size()
+
+    cdef inline int add_one(self, Bin bin, double weight, int64_t count) except -1 nogil:
+        cdef size_t code = self.index.code_of(<const uint8_t*> &bin, sizeof(Bin))
+        if code == self.counts.size():
+            self.weights.push_back(Pair(0, 0))
+            self.counts.push_back(0)
+        add_to(&self.weights[code], weight, 0)
+        self.counts[code] += count
+        return 0
+
+    def add_values(
+        self, const int64_t[:] series not None, const double[::1] values not None,
+        const double[::1] weights, Tally within=None,
+    ):
+        """Count finite values; with `within`, only those that fall in one of its bins."""
+        cdef Py_ssize_t i
+        cdef Bin coarse
+        cdef int64_t key
+        cdef bint weighted = weights is not None, filtered = within is not None
+        check_length(series.shape[0], values.shape[0])
+        check_length(weights.shape[0] if weighted else values.shape[0], values.shape[0])
+        with nogil:
+            for i in range(values.shape[0]):
+                key = order_key(values[i])
+                if filtered:
+                    coarse = Bin(series[i], upper_edge(key, within.shift))
+                    if within.index.find(<const uint8_t*> &coarse, sizeof(Bin)).number == 0:
+                        continue
+                self.add_one(
+                    Bin(series[i], upper_edge(key, self.shift)), weights[i] if weighted else 1, 1
+                )
+
+    def add_bins(
+        self, const int64_t[:] series not None, const double[:] edges not None,
+        const double[:] weights not None, const int64_t[:] counts not None,
+    ):
+        cdef Py_ssize_t i
+        for i in (edges.shape[0], weights.shape[0], counts.shape[0]):
+            check_length(i, series.shape[0])
+        with nogil:
+            for i in range(series.shape[0]):
+                self.add_one(Bin(series[i], order_key(edges[i])), weights[i], counts[i])
+
+    def bins(self):
+        """Each bin's series, upper edge, weight and number of values, in no particular order."""
+        cdef size_t i
+        series, keys = self.index.keys()[1].view(np.int64).reshape(-1, 2).T
+        weights_array = np.empty(self.counts.size())
+        cdef double[::1] weights = weights_array
+        for i in range(self.counts.size()):
+            weights[i] = rounded(self.weights[i])
+        edges = np.copysign(np.abs(keys).view(np.float64), keys)
+        counts = copy_of(self.counts.data(), 8 * self.counts.size()).view(np.int64)
+        return series, edges, weights_array, counts

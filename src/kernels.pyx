@@ -1,0 +1,42 @@
+"""The numerical kernels. This source is compiled once for each instruction set."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.float cimport DBL_EPSILON, DBL_MIN
+from libc.math cimport INFINITY, M_LN2, NAN, fabs, isfinite, isnan
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
+)
+from libc.string cimport memcpy, memset, strcmp
+from libcpp.atomic cimport atomic
+from libcpp.vector cimport vector
+
+from numerics cimport Pair, add_to, difference, order_key, rounded, two_sum
+from simd cimport (
+    LANES, Unaligned, any_lane, bits, bits_of, fma, from_bits, load, load_singles, mask, opaque,
+    prefetch, reduce_add, reduce_max, reduce_min, select, splat, splat_bits, store_where, vabs, vec,
+    vmax, vmin,
+)
+
+import numpy as np
+
+cdef enum:
+    BLOCK = 1024  # rows at a time: their columns stay in the L1 cache
+    PADDING = 8  # spare doubles after a buffer, so that a last vector may overhang
+
+include "kernels/convert.pxi"
+include "kernels/columns.pxi"
+include "kernels/blocks.pxi"
+include "kernels/tiles.pxi"
+include "kernels/elementary.pxi"
+include "kernels/terms.pxi"
+include "kernels/sweep.pxi"
+include "kernels/screen.pxi"
+include "kernels/state.pxi"
+include "kernels/summarise.pxi"
+include "kernels/direct.pxi"
+include "kernels/groups.pxi"
+include "kernels/plan.pxi"
+include "kernels/select.pxi"
+include "kernels/distribute.pxi"
+include "kernels/sorted.pxi"

@@ -1,0 +1,201 @@
+# Columns: views of the caller's memory, in any layout, read a block at a time.
+
+cdef object ndarray = np.ndarray
+
+
+# One array in memory: some rows of one output, or of all outputs.
+cdef struct Span:
+    Py_ssize_t start, stop
+    const char* data
+    Py_ssize_t stride, output_stride
+    Format format
+    int itemsize
+    bint swapped
+    const uint8_t* missing  # NULL, or a flag for each value
+    Py_ssize_t missing_stride, missing_output_stride
+    const uint8_t* present  # NULL, or Arrow's validity bitmap
+    Py_ssize_t first_bit
+
+
+cdef struct Layout:
+    const Span* spans
+    const Py_ssize_t* bounds  # output j owns spans[bounds[j]:bounds[j + 1]]
+    bint shared  # every output reads output 0's spans, at its own offset
+
+
+cdef Py_ssize_t describe(object array, Span* span) except -1:
+    """Point `span` at an ndarray, and return its number of outputs: 0 if it cannot be read."""
+    cdef Py_buffer view
+    cdef Py_ssize_t n_outputs = 0
+    memset(span, 0, sizeof(Span))
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    span.format = format_of(&view)
+    if span.format != UNREADABLE and 1 <= view.ndim <= 2:
+        n_outputs = view.shape[1] if view.ndim == 2 else 1
+        span.data, span.itemsize = <const char*> view.buf, view.itemsize
+        span.stop, span.stride = view.shape[0], view.strides[0]
+        span.output_stride = view.strides[1] if n_outputs > 1 else 0
+    PyBuffer_Release(&view)
+    return n_outputs
+
+
+cdef inline const Span* find_span(
+    const Layout* layout, Py_ssize_t output, Py_ssize_t row
+) noexcept nogil:
+    cdef Py_ssize_t owner = 0 if layout.shared else output
+    cdef Py_ssize_t first = layout.bounds[owner], last = layout.bounds[owner + 1] - 1, middle
+    while first < last:
+        middle = (first + last) // 2
+        if layout.spans[middle].stop <= row:
+            first = middle + 1
+        else:
+            last = middle
+    return layout.spans + first
+
+
+cdef inline const char* address(const Span* span, Py_ssize_t output, Py_ssize_t row) noexcept nogil:
+    return span.data + output * span.output_stride + (row - span.start) * span.stride
+
+
+cdef void blank_missing(
+    const Span* span, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i, at = row - span.start, bit
+    cdef const uint8_t* flags
+    if span.missing:
+        flags = span.missing + output * span.missing_output_stride + at * span.missing_stride
+        for i in range(n):
+            if flags[i * span.missing_stride]:
+                out[i] = NAN
+    if span.present:
+        for i in range(n):
+            bit = span.first_bit + at + i
+            if not (span.present[bit >> 3] >> (bit & 7)) & 1:
+                out[i] = NAN
+
+
+cdef bint read_values(
+    const Layout* layout, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n, double* out, double* low
+) noexcept nogil:
+    """`convert` for at most BLOCK rows of a column. Missing values become NaN."""
+    cdef const Span* span = find_span(layout, output, row)
+    cdef const char* data
+    cdef Py_ssize_t done = 0, count
+    cdef bint wide, any_wide = False
+    while done < n:
+        count = min(n - done, span.stop - row)
+        data = address(span, output, row)
+        if span.swapped:
+            wide = convert_swapped(
+                span.format, span.itemsize, data, span.stride, count, out + done, low + done
+            )
+        else:
+            wide = convert(span.format, data, span.stride, count, out + done, low + done)
+        if wide and not any_wide:
+            memset(low, 0, done * sizeof(double))
+        elif any_wide and not wide:
+            memset(low + done, 0, count * sizeof(double))
+        any_wide |= wide
+        if span.missing or span.present:
+            blank_missing(span, output, row, count, out + done)
+        done += count
+        row += count
+        span += 1
+    return any_wide
+
+
+cdef inline const double* values_in_place(
+    const Layout* layout, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n
+) noexcept nogil:
+    """The caller's own memory, if it already is whole vectors of plain doubles; else NULL."""
+    cdef const Span* span = find_span(layout, output, row)
+    cdef const char* data = address(span, output, row)
+    if span.format != FLOAT64 or span.stride != 8 or span.swapped or span.missing or span.present:
+        return NULL
+    if row + n > span.stop or n % LANES or <uintptr_t> data % 8:
+        return NULL
+    return <const double*> data
+
+
+@cython.final
+cdef class Column:
+    """Rows by outputs of numbers. A column with one output serves for any output.
+
+    `parts` holds a list of chunks for each output, or one list of two-dimensional chunks.
+    """
+
+    cdef readonly Py_ssize_t n_rows, n_outputs
+    cdef readonly list parts
+    cdef vector[Span] spans
+    cdef vector[Py_ssize_t] bounds
+    cdef Layout layout
+
+    def __cinit__(self, list parts not None):
+        cdef Span span
+        cdef Py_ssize_t row, width
+        self.parts = parts
+        self.n_outputs = len(parts)
+        self.bounds.push_back(0)
+        for chunks in parts:
+            row = 0
+            for chunk in chunks:
+                width = describe_chunk(chunk, &span)
+                if len(parts) == 1 and row == 0:
+                    self.n_outputs = width
+                elif width != (self.n_outputs if len(parts) == 1 else 1):
+                    raise ValueError("The chunks of a column differ in their number of outputs.")
+                span.start, span.stop = row, row + span.stop
+                if span.stop > row:
+                    self.spans.push_back(span)
+                row = span.stop
+            if self.bounds.size() > 1 and row != self.n_rows:
+                raise ValueError("The outputs of a column differ in length.")
+            self.n_rows = row
+            self.bounds.push_back(self.spans.size())
+        self.layout = Layout(self.spans.data(), self.bounds.data(), len(parts) == 1)
+
+    def take(self, const int64_t[::1] rows not None):
+        """The given rows as float64, and what rounding lost: two arrays of outputs by rows."""
+        cdef Py_ssize_t i, output, n = rows.shape[0]
+        cdef double[1 + PADDING] value
+        cdef double lost = 0
+        for i in range(n):
+            if not 0 <= rows[i] < self.n_rows:
+                raise IndexError(rows[i])
+        high_array, low_array = np.empty((self.n_outputs, n)), np.zeros((self.n_outputs, n))
+        cdef double[:, ::1] high = high_array, low = low_array
+        cdef Py_ssize_t soon
+        with nogil:
+            for i in range(n):
+                soon = rows[min(i + 16, n - 1)]
+                for output in range(self.n_outputs):
+                    prefetch(address(find_span(&self.layout, output, soon), output, soon))
+                    if read_values(&self.layout, output, rows[i], 1, value, &lost):
+                        low[output, i] = lost
+                    high[output, i] = value[0]
+        return high_array, low_array
+
+
+cdef Py_ssize_t describe_chunk(object chunk, Span* span) except -1:
+    """`describe` for a bare ndarray or for a Chunk, which adds how to decode one."""
+    cdef Span flags
+    cdef bint bare = isinstance(chunk, ndarray)
+    cdef Py_ssize_t n_outputs = describe(chunk if bare else chunk.values, span)
+    if n_outputs == 0:
+        raise TypeError("A chunk must hold real numbers, in one or two dimensions.")
+    if bare:
+        return n_outputs
+    span.swapped = chunk.swapped
+    if chunk.bfloat16:
+        span.format = BFLOAT16
+    if chunk.missing is not None:
+        if describe(chunk.missing, &flags) != n_outputs or flags.stop != span.stop:
+            raise ValueError("A mask must have the shape of its values.")
+        span.missing = <const uint8_t*> flags.data
+        span.missing_stride, span.missing_output_stride = flags.stride, flags.output_stride
+    if chunk.present is not None:
+        describe(chunk.present, &flags)
+        span.present, span.first_bit = <const uint8_t*> flags.data, chunk.first_bit
+        if span.first_bit + span.stop > 8 * flags.stop:
+            raise ValueError("A validity bitmap is shorter than its values.")
+    return n_outputs

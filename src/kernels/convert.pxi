@@ -1,0 +1,167 @@
+# From any stored number format to doubles.
+
+cdef enum Format:
+    UNREADABLE
+    INT8, INT16, INT32, INT64
+    UINT8, UINT16, UINT32, UINT64
+    BFLOAT16, FLOAT16, FLOAT32, FLOAT64, LONG_DOUBLE
+    PAIR  # a record of two doubles, for values that one cannot hold
+
+ctypedef long double long_double
+
+ctypedef fused Number:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+    float
+    double
+
+ctypedef fused Integer64:
+    int64_t
+    uint64_t
+
+
+cdef Format format_of(const Py_buffer* view) noexcept:
+    """The format of a buffer in native byte order."""
+    cdef const char* code = view.format
+    if code[0] in b"@=^":
+        code += 1
+    if code[0] == c"T":
+        return PAIR if strcmp(code, "T{d:high:d:low:}") == 0 else UNREADABLE
+    cdef int width = (view.itemsize >= 2) + (view.itemsize >= 4) + (view.itemsize >= 8)
+    if code[0] in b"bhilq":
+        return <Format> (INT8 + width)
+    if code[0] in b"?BHILQ":
+        return <Format> (UINT8 + width)
+    if code[0] in b"efdg":
+        return LONG_DOUBLE if view.itemsize > 8 else <Format> (BFLOAT16 + width)
+    return UNREADABLE
+
+
+cdef inline void widen_strided(
+    Number item, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out
+) noexcept nogil:
+    # `item` only selects the type. Reading through memcpy is safe at any alignment.
+    cdef Py_ssize_t i
+    for i in range(n):
+        memcpy(&item, data + i * stride, sizeof(item))
+        out[i] = <double> item
+
+
+cdef inline void widen(
+    Number item, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out
+) noexcept nogil:
+    # A stride known at compile time lets the compiler vectorise the loop.
+    if stride == <Py_ssize_t> sizeof(item):
+        widen_strided(item, data, sizeof(item), n, out)
+    else:
+        widen_strided(item, data, stride, n, out)
+
+
+cdef inline void widen_16_bit_floats(
+    bint brain, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint16_t item = 0
+    cdef uint32_t word
+    cdef float single = 0
+    for i in range(n):
+        memcpy(&item, data + i * stride, 2)
+        word = <uint32_t> item << 16
+        if not brain:
+            # Move the fields to float32's places; 2**112 then corrects the exponent's bias.
+            word = (word & 0x80000000U) | ((word & 0x7FFF0000U) >> 3)
+            word |= 0x7F800000U if (item & 0x7C00) == 0x7C00 else 0U
+        memcpy(&single, &word, 4)
+        out[i] = <double> single if brain else <double> single * 2.0 ** 112
+
+
+cdef inline bint widen_integers(
+    Integer64 item, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out, double* low
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef vec largest = splat(0)
+    cdef Integer64 bottom
+    cdef Pair value
+    widen(item, data, stride, n, out)
+    splat(0).store(out + n)
+    for i in range((n + LANES - 1) // LANES):
+        largest = vmax(largest, vabs(load(out + i * LANES)))
+    if reduce_max(largest) < 2.0 ** 53:
+        return False
+    for i in range(n):
+        memcpy(&item, data + i * stride, 8)
+        bottom = item & 0xFFFFFFFFU
+        value = two_sum(<double> (item - bottom), <double> bottom)
+        out[i], low[i] = value.high, value.low
+    return True
+
+
+cdef bint widen_pairs(
+    Format format, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out, double* low
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef long_double item = 0
+    cdef bint wide = False
+    for i in range(n):
+        if format == PAIR:
+            memcpy(out + i, data + i * stride, 8)
+            memcpy(low + i, data + i * stride + 8, 8)
+        else:
+            memcpy(&item, data + i * stride, sizeof(item))
+            out[i] = <double> item
+            low[i] = <double> (item - out[i]) if isfinite(out[i]) else 0
+            if fabs(out[i]) < DBL_MIN and item != out[i]:
+                out[i] = INFINITY  # below float64's range: refused like a value above it
+        wide |= low[i] != 0
+    return wide
+
+
+cdef bint convert(
+    Format format, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out, double* low
+) noexcept nogil:
+    """Write n values to the padded `out`. True if rounding lost bits, which are then in `low`."""
+    if format == FLOAT64:
+        widen(<double> 0, data, stride, n, out)
+    elif format == FLOAT32:
+        widen(<float> 0, data, stride, n, out)
+    elif format == INT64:
+        return widen_integers(<int64_t> 0, data, stride, n, out, low)
+    elif format == UINT64:
+        return widen_integers(<uint64_t> 0, data, stride, n, out, low)
+    elif format == INT32:
+        widen(<int32_t> 0, data, stride, n, out)
+    elif format == UINT32:
+        widen(<uint32_t> 0, data, stride, n, out)
+    elif format == INT16:
+        widen(<int16_t> 0, data, stride, n, out)
+    elif format == UINT16:
+        widen(<uint16_t> 0, data, stride, n, out)
+    elif format == INT8:
+        widen(<int8_t> 0, data, stride, n, out)
+    elif format == UINT8:
+        widen(<uint8_t> 0, data, stride, n, out)
+    elif format == FLOAT16 or format == BFLOAT16:
+        widen_16_bit_floats(format == BFLOAT16, data, stride, n, out)
+    else:
+        return widen_pairs(format, data, stride, n, out, low)
+    return False
+
+
+cdef bint convert_swapped(
+    Format format, int size, const char* data, Py_ssize_t stride, Py_ssize_t n,
+    double* out, double* low,
+) noexcept nogil:
+    """`convert` for at most BLOCK values in the other byte order."""
+    cdef char[BLOCK * 16] native
+    cdef Py_ssize_t i
+    cdef int byte
+    for byte in range(size):
+        for i in range(n):
+            native[i * size + byte] = data[i * stride + size - 1 - byte]
+    return convert(format, native, size, n, out, low)

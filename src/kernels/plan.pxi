@@ -1,0 +1,198 @@
+# Plans: the steps of one pass, and the statistics to read from its state.
+
+cpdef enum Reading:
+    N_ROWS, N_MISSING, TOTAL_WEIGHT
+    MEAN  # of a sum of terms that are never negative
+    SIGNED_MEAN
+    PLAIN  # a slot or Pair as it stands
+
+cdef enum:
+    # Up to here one inline call beats waking a thread.
+    QUICK_ROWS = 1 << 15
+
+
+cdef struct Probe:
+    Reading reading
+    int offset
+
+
+cdef double read_statistic(Probe probe, const double* state) noexcept nogil:
+    """NaN if there are no rows, or if the statistic left float64's range."""
+    cdef const Header* header = <const Header*> state
+    cdef double weight = rounded(header.weight), total, mean
+    if probe.reading == N_ROWS:
+        return header.n
+    if probe.reading == N_MISSING:
+        return header.n_missing
+    if header.n == 0:
+        return NAN
+    if probe.reading == PLAIN:
+        return state[probe.offset] if isfinite(state[probe.offset]) else NAN
+    # Products with subnormal weights keep few digits.
+    if not header.n * DBL_MIN < weight < INFINITY:
+        return NAN
+    if probe.reading == TOTAL_WEIGHT:
+        return weight
+    total = rounded((<const Pair*> (state + probe.offset))[0])
+    mean = total / weight
+    if probe.reading == MEAN and total != 0 and (total <= 2 * header.n * DBL_MIN or mean < DBL_MIN):
+        return NAN
+    return mean if isfinite(mean) else NAN
+
+
+cdef Py_ssize_t[2] ONE_SPAN = [0, 1]
+
+
+cdef bint describe_plain(object array, Span* span, Layout* layout) except -1:
+    """Lay out a short, readable, single-output ndarray. False for anything else."""
+    if type(array) is not ndarray:
+        return False
+    try:
+        if describe(array, span) != 1:
+            return False
+    except ValueError:  # NumPy has no buffer for dates
+        return False
+    layout[0] = Layout(span, &ONE_SPAN[0], True)
+    return 0 < span.stop <= QUICK_ROWS
+
+
+@cython.final
+cdef class Turns:
+    cdef atomic[Py_ssize_t] taken
+
+    def __cinit__(self):
+        self.taken.store(0)
+
+
+@cython.final
+cdef class Plan:
+    """`steps` holds (reduction, subject, parameter); `probes` holds (reading, step, slot)."""
+
+    cdef readonly int width
+    cdef vector[Step] step_list
+    cdef vector[Probe] probes
+    cdef Steps steps
+
+    def __cinit__(self, steps, probes):
+        cdef Step step
+        self.width = sizeof(Header) // 8
+        self.steps = Steps(NULL, 0, 0, False, -1, -1)
+        for step.reduction, step.subject, step.k[0] in steps:
+            if step.reduction == SUM and step.subject == TWEEDIE:
+                prepare_tweedie(step.k)
+            self.steps.costly |= step.reduction == SUM and step.subject >= SQUARED_LOG
+            if step.reduction == SPREAD and step.subject == TRUTH:
+                self.steps.truth_spread = self.step_list.size()
+            if step.reduction == SPREAD and step.subject == PREDICTION:
+                self.steps.prediction_spread = self.step_list.size()
+            step.offset = self.width
+            self.width += slots_of(step.reduction)
+            self.step_list.push_back(step)
+        for index in range(self.step_list.size()):
+            if self.step_list[index].reduction == CO_SPREAD:
+                if index > min(self.steps.truth_spread, self.steps.prediction_spread):
+                    raise ValueError("A CO_SPREAD must be followed by both of its SPREADs.")
+        for reading, index, slot in probes:
+            offset = 0 if index is None else self.step_list.at(index).offset + slot
+            self.probes.push_back(Probe(reading, offset))
+        self.steps.step, self.steps.n = self.step_list.data(), self.step_list.size()
+        self.steps.width = self.width
+
+    def add(
+        self, Rows rows not None, Turns turns not None, Py_ssize_t start, Py_ssize_t size,
+        double[:, :, :, ::1] states not None,
+    ):
+        """Add the i-th `size` rows from `start` to states[i], for each turn i that this call wins.
+
+        Threads share the turns here, since taking the GIL between partitions costs more than a
+        partition does. Returns the first row of a partition with bad input, or None.
+        """
+        cdef Py_ssize_t turn, first = 0, stop
+        cdef bint valid = True
+        if start < 0 or size <= 0 or (states.shape[1], states.shape[2], states.shape[3]) != (
+            rows.n_groups, rows.n_outputs, self.width
+        ):
+            raise ValueError("The states do not fit the rows.")
+        with nogil:
+            while valid and (turn := turns.taken.fetch_add(1)) < states.shape[0]:
+                first = start + turn * size
+                stop = min(first + size, rows.n_rows)
+                if rows.source.inputs[CODE]:
+                    valid = add_groups(
+                        &self.steps, &rows.source, first, stop, &states[turn, 0, 0, 0]
+                    )
+                else:
+                    valid = add_rows(&self.steps, &rows.source, first, stop, &states[turn, 0, 0, 0])
+        return None if valid else first
+
+    def merge(self, double[:, :, ::1] states, const double[:, :, ::1] others, targets=None):
+        """Merge others[i] into states[targets[i]], by default into states[i]."""
+        cdef const int64_t[::1] target = np.arange(len(others)) if targets is None else targets
+        cdef Py_ssize_t i, output
+        if target.shape[0] != others.shape[0] or states.shape[1] != others.shape[1]:
+            raise ValueError("The states differ in shape.")
+        if states.shape[2] != self.width or others.shape[2] != self.width:
+            raise ValueError("The states belong to another plan.")
+        for i in range(target.shape[0]):
+            if not 0 <= target[i] < states.shape[0]:
+                raise IndexError(target[i])
+        with nogil:
+            for i in range(target.shape[0]):
+                for output in range(states.shape[1]):
+                    merge_state(&self.steps, &states[target[i], output, 0], &others[i, output, 0])
+
+    def read(self, const double[:, :, ::1] states):
+        """The statistics, as an array of probes by groups by outputs."""
+        cdef Py_ssize_t group, output
+        cdef size_t i
+        if states.shape[2] != self.width:
+            raise ValueError("The states belong to another plan.")
+        result = np.empty((self.probes.size(), states.shape[0], states.shape[1]))
+        cdef double[:, :, ::1] out = result
+        with nogil:
+            for group in range(states.shape[0]):
+                for output in range(states.shape[1]):
+                    for i in range(self.probes.size()):
+                        out[i, group, output] = read_statistic(
+                            self.probes[i], &states[group, output, 0]
+                        )
+        return result
+
+    def read_short(self, y_true, y_pred, weights, state):
+        """The statistics of short, clean ndarrays as a list, without building any object.
+
+        None sends any other input down the general path, which also explains errors.
+        A `state` that is not None receives the rows' state.
+        """
+        cdef Span[3] spans
+        cdef Layout[3] layouts
+        cdef Source source
+        cdef Span target
+        cdef int stream
+        cdef size_t i
+        cdef double value
+        cdef bint valid
+        memset(&source, 0, sizeof(Source))
+        for stream in range(2 if weights is None else 3):
+            array = y_true if stream == Y else y_pred if stream == P else weights
+            if not describe_plain(array, &spans[stream], &layouts[stream]):
+                return None
+            if spans[stream].stop != spans[0].stop or (stream == W and array.ndim != 1):
+                return None
+            source.inputs[stream] = &layouts[stream]
+        source.n_rows, source.n_outputs = spans[0].stop, 1
+        cdef vector[double] work = vector[double](self.width)
+        valid = add_rows(&self.steps, &source, 0, source.n_rows, &work[0])
+        if not valid or (<Header*> &work[0]).n == 0:
+            return None
+        statistics = []
+        for i in range(self.probes.size()):
+            value = read_statistic(self.probes[i], &work[0])
+            if isnan(value):
+                return None
+            statistics.append(value)
+        if state is not None:
+            if describe(state, &target) != 1 or target.stop != self.width or target.stride != 8:
+                raise ValueError("The state belongs to another plan.")
+            memcpy(<char*> target.data, &work[0], self.width * sizeof(double))
+        return statistics

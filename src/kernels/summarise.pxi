@@ -1,0 +1,172 @@
+# From a block's sums to its state, sweeping again in the rare cases that would lose accuracy.
+
+# One step's Sums, with the lanes brought together.
+cdef struct Totals:
+    double first, second
+    Pair pivot
+
+
+cdef enum Verdict:
+    SETTLED
+    VANISHED  # a sum is 0, which may be an underflow
+    OFF_CENTRE  # a pivot is an outlier, and over four bits cancelled
+    BIASED  # the residuals' mean is so large that the rounding of y - p shows in their variance
+
+
+cdef cppclass Workspace:
+    const Steps* steps
+    vector[Sums] sums
+    vector[Totals] totals
+    vector[double] state  # of the latest block
+
+    int prepare(const Steps* steps, Py_ssize_t n_columns) except -1 nogil:
+        this.steps = steps
+        this.sums.resize(n_columns * (steps.n + 1))
+        this.totals.resize(steps.n)
+        this.state.resize(steps.width)
+        return 0
+
+
+cdef inline Verdict conclude_step(Workspace* work, int i, double weight) noexcept nogil:
+    """Write one step's slots from its totals."""
+    cdef const Steps* steps = work.steps
+    cdef const Step* step = steps.step + i
+    cdef Totals totals = work.totals[i]
+    cdef double* slots = &work.state[step.offset]
+    cdef Spread* spread = <Spread*> slots
+    cdef double shift
+    slots[0], slots[1] = totals.first, totals.second if step.reduction == EXTREMES else 0
+    if step.reduction == SUM and totals.first == 0 and step.subject != MISSED_ZERO:
+        return VANISHED
+    if step.reduction == CO_SPREAD:
+        shift = work.totals[steps.truth_spread].first / weight
+        slots[0] -= shift * work.totals[steps.prediction_spread].first
+    if step.reduction != SPREAD:
+        return SETTLED
+    shift = totals.first / weight
+    spread.mean = two_sum(totals.pivot.high, totals.pivot.low + shift)
+    spread.squares = Pair(totals.second - totals.first * shift, 0)
+    if spread.squares.high < totals.second / 16 and totals.second >= DBL_MIN:
+        return OFF_CENTRE
+    if step.subject == RESIDUAL:
+        if spread.squares.high < weight * spread.mean.high * spread.mean.high * 2.0 ** -20:
+            return BIASED
+    return VANISHED if spread.squares.high <= 0 else SETTLED
+
+
+cdef bint has_positive_term(Step step, const Block* block) noexcept nogil:
+    """Whether a sum that came out as 0 should have been positive."""
+    cdef Steps one = Steps(&step, 1, 0, False, 0, 0)
+    cdef Block unweighted = block[0]
+    cdef Sums[2] sums
+    if step.subject == SIGNED or (step.subject < SQUARED and block.stream[W] == NULL):
+        return False
+    unweighted.stream[W] = NULL
+    if step.subject >= SQUARED:
+        step.subject = ABSOLUTE
+    sweep_block(&one, &unweighted, sums)
+    return reduce_add(sums[1].first) > 0
+
+
+cdef bint varies(int variable, const Block* block, const Sums* sums) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef vec largest = splat(0)
+    for i in range((block.n + LANES - 1) // LANES):
+        largest = vmax(
+            largest, vabs(gap_from(sums, variable, any_lanes_at(block, i * LANES), GENERAL))
+        )
+    return reduce_max(largest) > 0
+
+
+cdef inline void set_pivot(Workspace* work, int i, Pair pivot) noexcept nogil:
+    work.totals[i].pivot = pivot
+    work.sums[i + 1].pivot, work.sums[i + 1].pivot_low = splat(pivot.high), splat(pivot.low)
+
+
+cdef inline void pivot_on_first_row(Workspace* work, const Block* block) noexcept nogil:
+    # Distances from a real row make a constant column exactly 0, and any offset harmless.
+    cdef Lanes rows = lanes_at(block, block.n, GENERAL)
+    cdef const Step* step
+    cdef int i
+    for i in range(work.steps.n):
+        step = work.steps.step + i
+        if step.reduction == SPREAD:
+            set_pivot(
+                work, i, Pair(
+                    value_of(step.subject, rows).get(0), low_of(step.subject, rows).get(0)
+                )
+            )
+
+
+cdef double[BUFFER] ZEROS
+
+
+cdef bint conclude(Workspace* work, Block* block, double weight) noexcept nogil:
+    """Write the steps' slots after a sweep. False asks for another, which it has prepared."""
+    cdef const Step* step
+    cdef const Sums* sums
+    cdef Spread* spread
+    cdef Verdict verdict
+    cdef bint settled = True
+    cdef int i
+    for i in range(work.steps.n):
+        step, sums = work.steps.step + i, &work.sums[i + 1]
+        if step.reduction == EXTREMES:
+            work.totals[i].first = reduce_min(sums.first)
+            work.totals[i].second = reduce_max(sums.second)
+        else:
+            work.totals[i].first = reduce_add(sums.first)
+            work.totals[i].second = reduce_add(sums.second) if step.reduction == SPREAD else 0
+    for i in range(work.steps.n):
+        verdict = conclude_step(work, i, weight)
+        if verdict == SETTLED:
+            continue
+        step = work.steps.step + i
+        spread = <Spread*> &work.state[step.offset]
+        if verdict == OFF_CENTRE:
+            set_pivot(work, i, Pair(spread.mean.high, spread.mean.low if is_wide(block) else 0))
+            settled = False
+        elif verdict == BIASED and not is_wide(block):
+            block.stream[Y_LOW] = ZEROS
+            pivot_on_first_row(work, block)
+            return False
+        elif step.reduction == SUM:
+            work.state[step.offset] = UNDERFLOWED if has_positive_term(step[0], block) else 0
+        elif spread.squares.high <= 0:
+            spread.squares.high = UNDERFLOWED * varies(step.subject, block, &work.sums[i + 1])
+    return settled
+
+
+cdef bint add_block(Workspace* work, Reader* reader, Block* block, double* state) noexcept nogil:
+    """Merge a block into `state`. False on bad input."""
+    cdef Screening found = Screening(0, 0, 0)
+    block.n_missing = 0
+    if not reader.sifting:
+        pivot_on_first_row(work, block)
+        found = sweep_block(work.steps, block, work.sums.data())
+    if not is_clean(found):
+        if not sift(reader, block):
+            return False
+        if block.n:
+            pivot_on_first_row(work, block)
+            found = sweep_block(work.steps, block, work.sums.data())
+    # Each round brings a pivot 15 digits nearer the mean, so this bound spans float64's range.
+    for _ in range(96 if block.n else 0):
+        if conclude(work, block, found.weight):
+            break
+        sweep_block(work.steps, block, work.sums.data())
+    (<Header*> work.state.data())[0] = Header(block.n, block.n_missing, Pair(found.weight, 0))
+    merge_state(work.steps, state, work.state.data())
+    return True
+
+
+cdef bint add_blocks(
+    Workspace* work, Reader* reader, const Source* source, Py_ssize_t start, Py_ssize_t stop,
+    Py_ssize_t output, double* states,
+) noexcept nogil:
+    open_reader(reader, source, start, stop, output)
+    while next_block(reader):
+        fetch_ahead(reader, 1)
+        if not add_block(work, reader, &reader.block, states + reader.output * work.steps.width):
+            return False
+    return True

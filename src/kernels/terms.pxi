@@ -1,0 +1,194 @@
+# Terms: what one row adds to a sum. Each formula is written here, once.
+# y is the truth, p the prediction, e = y - p, and k the term's constants, its parameter first.
+# A formula may return anything outside its domain, which the catalogue checks from the extremes.
+
+cpdef enum Term:
+    SIGNED, ABSOLUTE, UNDER, OVER, CLIPPED, TRUTH_SIZE
+    GUARDED_PERCENTAGE, PERCENTAGE, SYMMETRIC_PERCENTAGE
+    TRUTH_ABOVE, TRUTH_AT_LEAST
+    MISSED_ZERO  # counts rows, whatever their weight
+    # From here on, terms grow like e**2 and so can underflow to 0 although e is not 0.
+    SQUARED, CLIPPED_SQUARED, HUBER
+    # From here on, they are also COSTLY.
+    SQUARED_LOG, TWEEDIE
+
+cdef enum:
+    SERIES_TERMS = 6
+    # Places in k for Tweedie:
+    SERIES_LIMIT = 1
+    OVER_A = 2
+    OVER_B = 3
+    SERIES = 4
+    N_CONSTANTS = SERIES + SERIES_TERMS
+
+
+cdef inline vec nan_unless_finite(vec x) noexcept nogil:
+    """Otherwise 0. Added to a term, it reports an overflow that the formula would hide."""
+    return x - x
+
+
+cdef inline vec truth_size(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return vabs(y)
+
+
+cdef inline vec signed_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return e
+
+
+cdef inline vec absolute_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return vabs(e)
+
+
+cdef inline vec squared_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return e * e
+
+
+cdef inline vec under_prediction(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return vmax(e, splat(0))
+
+
+cdef inline vec over_prediction(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return vmax(-e, splat(0))
+
+
+cdef inline vec clipped_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return vmin(vabs(e), splat(k[0]))
+
+
+cdef inline vec clipped_squared_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return vmin(e * e, splat(k[0]))
+
+
+cdef inline vec huber_loss(vec y, vec p, vec e, const double* k) noexcept nogil:
+    cdef vec quadratic = clipped_error(y, p, e, k)
+    return quadratic * fma(splat(-0.5), quadratic, vabs(e))
+
+
+cdef inline vec guarded_percentage_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return vabs(e) / vmax(vabs(y), splat(DBL_EPSILON))
+
+
+cdef inline vec percentage_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    # Zero targets are counted by `missed_zero`, so an infinite sum always means an overflow.
+    return select(y == splat(0), splat(0), vabs(e / y))
+
+
+cdef inline vec symmetric_percentage_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    cdef vec size = vabs(y) + vabs(p)
+    return select(
+        size == splat(0), splat(0), fma(splat(2), vabs(e) / size, nan_unless_finite(size))
+    )
+
+
+cdef inline vec missed_zero(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return one_where((y == splat(0)) & (p != splat(0)))
+
+
+cdef inline vec truth_above(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return one_where(e > splat(0))
+
+
+cdef inline vec truth_at_least(vec y, vec p, vec e, const double* k) noexcept nogil:
+    return one_where(e >= splat(0))
+
+
+cdef inline vec squared_log_error(vec y, vec p, vec e, const double* k) noexcept nogil:
+    # One log of the ratio: the difference of two logs cancels when y is near p.
+    cdef vec gap = log_ratio(splat(1) + y, splat(1) + p, e).value
+    return gap * gap
+
+
+cdef inline vec poisson_deviance(vec y, vec p, vec e, const double* k) noexcept nogil:
+    cdef Logarithm t = log_ratio(y, p, e)
+    cdef vec half = select(t.near, fma(y, t.tail, t.s * e), fma(y, t.value, -e))
+    return splat(2) * select(y > splat(0), half, p)
+
+
+cdef inline vec gamma_deviance(vec y, vec p, vec e, const double* k) noexcept nogil:
+    cdef Logarithm t = log_ratio(y, p, e)
+    cdef vec excess = e / p
+    return splat(2) * select(t.near, fma(t.s, excess, -t.tail), excess - t.value)
+
+
+# With t = log(y / p) and a = 2 - power, a Tweedie deviance is 2 p**a F(t), where
+#     F(t) = (expm1(a t) / a - expm1(t)) / (a - 1)
+#          = sum over n >= 2 of (1 + a + ... + a**(n - 2)) t**n / n!
+# The closed forms cancel as t nears 0, so the series takes over there.
+
+cdef void prepare_tweedie(double* k) noexcept nogil:
+    cdef double a = 2 - k[0], geometric = 1, factorial = 2
+    cdef int n
+    # At this limit the series is exact to 1e-16 and the closed forms lose under 1e-12.
+    k[SERIES_LIMIT] = 2.0 ** -7 / max(1.0, fabs(a))
+    k[OVER_A], k[OVER_B] = 1 / a, 1 / (1 - k[0])
+    for n in range(SERIES_TERMS):
+        k[SERIES + n] = geometric / factorial
+        geometric = 1 + a * geometric
+        factorial *= n + 3
+
+
+cdef inline vec tweedie_series(vec t, const double* k) noexcept nogil:
+    cdef vec series = splat(k[SERIES + SERIES_TERMS - 1])
+    cdef int n
+    for n in range(SERIES_TERMS - 2, -1, -1):
+        series = fma(series, t, splat(k[SERIES + n]))
+    return series * t * t
+
+
+cdef inline vec tweedie_deviance(vec y, vec p, vec e, const double* k) noexcept nogil:
+    cdef vec a = splat(2 - k[0]), b = splat(1 - k[0])
+    cdef vec over_a = splat(k[OVER_A]), over_b = splat(k[OVER_B])
+    cdef vec t = log_ratio(y, p, e).value, over_p = splat(1) / p, shape
+    cdef vec ratio = y * over_p, excess = e * over_p
+    # Two arrangements of F, each free of the division that blows up near its own power.
+    if k[0] < 1.5:
+        shape = fma(ratio * over_b, expm1(b * t), -excess) * over_a
+    else:
+        shape = fma(over_a, expm1(a * t), -excess) * over_b
+    shape = select(vabs(t) < splat(k[SERIES_LIMIT]), tweedie_series(t, k), shape)
+    shape = select(y > splat(0), shape, fma(ratio, -over_b, over_a))
+    cdef vec scale = exp(a * log_ratio(p, splat(1), p - splat(1)).value)
+    # A scale that underflowed cannot be trusted to cancel a large shape.
+    cdef mask lost = (scale == splat(0)) & (shape > splat(1))
+    return select(lost, splat(NAN), splat(2) * scale * shape)
+
+
+cdef inline vec sum_term(int term, Tile* tile, const double* k, int how) noexcept nogil:
+    if term == ABSOLUTE:
+        return sum_tile(absolute_error, tile, k, how)
+    elif term == SQUARED:
+        return sum_tile(squared_error, tile, k, how)
+    elif term == UNDER:
+        return sum_tile(under_prediction, tile, k, how)
+    elif term == OVER:
+        return sum_tile(over_prediction, tile, k, how)
+    elif term == CLIPPED:
+        return sum_tile(clipped_error, tile, k, how)
+    elif term == TRUTH_SIZE:
+        return sum_tile(truth_size, tile, k, how)
+    elif term == GUARDED_PERCENTAGE:
+        return sum_tile(guarded_percentage_error, tile, k, how)
+    elif term == PERCENTAGE:
+        return sum_tile(percentage_error, tile, k, how)
+    elif term == SYMMETRIC_PERCENTAGE:
+        return sum_tile(symmetric_percentage_error, tile, k, how)
+    elif term == TRUTH_ABOVE:
+        return sum_tile(truth_above, tile, k, how)
+    elif term == TRUTH_AT_LEAST:
+        return sum_tile(truth_at_least, tile, k, how)
+    elif term == CLIPPED_SQUARED:
+        return sum_tile(clipped_squared_error, tile, k, how)
+    elif term == HUBER:
+        return sum_tile(huber_loss, tile, k, how)
+    elif term == MISSED_ZERO:
+        return count_tile(missed_zero, tile, how)
+    # Left out of the other loops, whose tiles they would push out of the registers.
+    if how & COSTLY and term == SQUARED_LOG:
+        return sum_tile(squared_log_error, tile, k, how)
+    if how & COSTLY and term == TWEEDIE:
+        if k[0] == 1:
+            return sum_tile(poisson_deviance, tile, k, how)
+        if k[0] == 2:
+            return sum_tile(gamma_deviance, tile, k, how)
+        return sum_tile(tweedie_deviance, tile, k, how)
+    return sum_tile(signed_error, tile, k, how)

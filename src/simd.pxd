@@ -1,0 +1,90 @@
+# xsimd's vector of doubles, as wide as the instruction set that the module is compiled for.
+
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "xsimd/xsimd.hpp" nogil:
+    cdef cppclass mask "xsimd::batch_bool<double>":
+        mask()
+        mask operator&(mask)
+        mask operator|(mask)
+        mask operator~()
+        uint64_t flags "mask"()
+
+    cdef cppclass vec "xsimd::batch<double>":
+        vec()
+        vec operator+(vec)
+        vec operator-(vec)
+        vec operator*(vec)
+        vec operator/(vec)
+        vec operator-()
+        mask operator<(vec)
+        mask operator<=(vec)
+        mask operator>(vec)
+        mask operator>=(vec)
+        mask operator==(vec)
+        mask operator!=(vec)
+        double get(size_t)
+        void store "store_unaligned"(double*)
+
+    cdef cppclass bits "xsimd::batch<uint64_t>":
+        bits()
+        bits operator+(bits)
+        bits operator-(bits)
+        bits operator|(bits)
+        bits operator<<(int)
+        bits operator>>(int)
+
+    cdef cppclass Unaligned "xsimd::unaligned_mode":
+        Unaligned()
+
+    const int LANES "(int) xsimd::batch<double>::size"
+    const bint HAS_COMPRESS "XSIMD_WITH_AVX512F"
+
+    vec splat "xsimd::batch<double>"(double)
+    vec load "xsimd::batch<double>::load_unaligned"(const double*)
+    vec load_singles "xsimd::load_as<double>"(const float*, Unaligned)
+    vec select "xsimd::select"(mask, vec, vec)
+    vec compress "xsimd::compress"(vec, mask)
+    bint any_lane "xsimd::any"(mask)
+
+    vec vabs "xsimd::abs"(vec)
+    vec vmin "xsimd::min"(vec, vec)
+    vec vmax "xsimd::max"(vec, vec)
+    vec fma "xsimd::fma"(vec, vec, vec)
+
+    bits splat_bits "xsimd::batch<uint64_t>"(uint64_t)
+    bits bits_of "xsimd::bitwise_cast<uint64_t>"(vec)
+    vec from_bits "xsimd::bitwise_cast<double>"(bits)
+
+    double reduce_add "xsimd::reduce_add"(vec)
+    double reduce_min "xsimd::reduce_min"(vec)
+    double reduce_max "xsimd::reduce_max"(vec)
+
+cdef extern from * nogil:
+    """
+    #ifdef __aarch64__
+    #define OPAQUE(v) __asm__ volatile("" : "+w"((v).data))
+    #else
+    #define OPAQUE(v) __asm__ volatile("" : "+v"((v).data))
+    #endif
+    """
+    # Emits nothing, but makes the compiler forget what it knows of a vector's value.
+    void opaque "OPAQUE"(vec)
+    void prefetch "__builtin_prefetch"(const void*)
+    int popcount "__builtin_popcountll"(uint64_t)
+
+
+cdef inline int store_where(mask wanted, vec values, double* out) noexcept nogil:
+    """Pack the wanted lanes at `out` and count them. May write a whole vector."""
+    cdef double[8] lanes
+    cdef uint64_t flags = wanted.flags()
+    cdef int lane, kept = 0
+    if HAS_COMPRESS:
+        compress(values, wanted).store(out)
+        return popcount(flags)
+    values.store(lanes)
+    for lane in range(LANES):
+        out[kept] = lanes[lane]
+        kept += (flags >> lane) & 1
+    return kept

@@ -1,0 +1,66 @@
+"""One row for each metric: its public function, its oracle, and its promised accuracy."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import pytest
+
+import fastmetrics as fm
+
+SUM, RATIO, DEVIANCE = 1e-13, 1e-12, 1e-10
+
+
+class Row(NamedTuple):
+    name: str  # of the oracle's method and, if `in_reports`, of the metric in a Report
+    function: Callable
+    rtol: float = SUM
+    parameters: tuple = ()
+    weighted: bool = True
+    multioutput: bool = True
+    in_reports: bool = True
+    positive: bool = False  # it needs positive values
+
+    @property
+    def label(self):
+        return self.name + "".join(f"({parameter})" for parameter in self.parameters)
+
+    def __call__(self, y, p, w=None, **options):
+        return self.function(y, p, **options, **({} if w is None else {"sample_weight": w}))
+
+    def expect(self, oracle):
+        value = oracle.score(self.name, *self.parameters)
+        if self.name in ("r2", "explained_variance", "d2_pinball", "d2_tweedie"):
+            return pytest.approx(value, rel=0, abs=self.rtol * (1 - value) + 2.0**-52)
+        if self.name in ("bias", "pearson", "ccc"):  # sums of terms of both signs
+            scale = oracle.score("mae") if self.name == "bias" else 1
+            return pytest.approx(value, rel=0, abs=self.rtol * scale)
+        return pytest.approx(value, rel=self.rtol, abs=0)
+
+
+def deviance(name, function, *parameters, **options):
+    return Row(name, function, DEVIANCE, parameters, multioutput=False, positive=True, **options)
+
+
+METRICS = [
+    Row("mae", fm.mean_absolute_error),
+    Row("mse", fm.mean_squared_error),
+    Row("rmse", fm.root_mean_squared_error),
+    Row("r2", fm.r2_score, RATIO),
+    Row("explained_variance", fm.explained_variance_score, RATIO),
+    Row("max_error", fm.max_error, weighted=False, multioutput=False),
+    Row("guarded_mape", fm.mean_absolute_percentage_error, in_reports=False),
+    Row("medae", fm.median_absolute_error),
+    Row("msle", fm.mean_squared_log_error, positive=True),
+    Row("rmsle", fm.root_mean_squared_log_error, positive=True),
+    Row("pinball", partial(fm.mean_pinball_loss, alpha=0.9), parameters=(0.9,)),
+    Row("aoc", partial(fm.regression_auc_score, max_tolerance=5), SUM, (5,), multioutput=False),
+    Row("d2_pinball", partial(fm.d2_pinball_score, alpha=0.25), RATIO, (0.25,), in_reports=False),
+    Row("d2_pinball", fm.d2_absolute_error_score, RATIO, (0.5,), in_reports=False),
+    deviance("poisson", fm.mean_poisson_deviance),
+    deviance("gamma", fm.mean_gamma_deviance),
+    deviance("tweedie", partial(fm.mean_tweedie_deviance, power=1.5), 1.5),
+    deviance("d2_tweedie", partial(fm.d2_tweedie_score, power=1), 1, in_reports=False),
+]
+
+every_metric = pytest.mark.parametrize("metric", METRICS, ids=[row.label for row in METRICS])

@@ -1,0 +1,174 @@
+"""Every metric, the slow and obvious way, in 150-digit decimal arithmetic."""
+
+import itertools
+from decimal import Decimal, localcontext
+from fractions import Fraction
+from functools import cached_property, wraps
+
+import numpy as np
+
+
+def exact(values):
+    ratios = (v.as_integer_ratio() for v in np.asarray(values).astype(object))
+    return [Decimal(top) / bottom for top, bottom in ratios]
+
+
+def precise(method):
+    @wraps(method)
+    def wrapper(*args, **kwargs):
+        with localcontext(prec=150):
+            return method(*args, **kwargs)
+
+    return wrapper
+
+
+def log(x):
+    with localcontext(prec=60):
+        return x.ln()
+
+
+def power(x, exponent):
+    with localcontext(prec=70):
+        return (exponent * x.ln()).exp() if x else x
+
+
+def quantile(values, weights, level):
+    """NumPy's averaged_inverted_cdf, with weights."""
+    rows = sorted(zip(values, map(Fraction, weights), strict=True))
+    rank = Fraction(str(level)) * sum(weight for _, weight in rows)
+    for i, total in enumerate(itertools.accumulate(weight for _, weight in rows)):
+        if total >= rank:
+            is_tie = total == rank and i + 1 < len(rows)
+            return (rows[i][0] + rows[i + 1][0]) / 2 if is_tie else rows[i][0]
+    raise AssertionError("the level is above 1")
+
+
+def unit_deviance(y, p, k):
+    if y == p:
+        return Decimal(0)
+    if k == 0:
+        return (y - p) ** 2
+    if k == 1:
+        return 2 * ((y * log(y / p) if y else 0) - y + p)
+    if k == 2:
+        return 2 * (log(p / y) + y / p - 1)
+    first = power(max(y, Decimal(0)), 2 - k) / ((1 - k) * (2 - k))
+    return 2 * (first - y * power(p, 1 - k) / (1 - k) + power(p, 2 - k) / (2 - k))
+
+
+class Oracle:
+    """Methods are named as in a Report. Call them through `score`."""
+
+    @precise
+    def __init__(self, y, p, w=None):
+        rows = zip(exact(y), exact(p), exact(np.ones(len(y)) if w is None else w), strict=True)
+        self.y, self.p, self.w = zip(*(row for row in rows if row[2]), strict=True)
+        self.e = [y - p for y, p in zip(self.y, self.p, strict=True)]
+
+    @precise
+    def score(self, name, *parameters):
+        return float(getattr(self, name)(*map(Decimal, parameters)))
+
+    @cached_property
+    def total_weight(self):
+        return sum(self.w)
+
+    def mean(self, values):
+        return sum(w * value for w, value in zip(self.w, values, strict=True)) / self.total_weight
+
+    def mean_of(self, term):
+        return self.mean(map(term, self.y, self.p))
+
+    def covariance(self, a, b):
+        mean_a, mean_b = self.mean(a), self.mean(b)
+        return self.mean((i - mean_a) * (j - mean_b) for i, j in zip(a, b, strict=True))
+
+    def variance(self, values):
+        return self.covariance(values, values)
+
+    def mae(self):
+        return self.mean(map(abs, self.e))
+
+    def mse(self):
+        return self.mean(e * e for e in self.e)
+
+    def rmse(self):
+        return self.mse().sqrt()
+
+    def unexplained(self):
+        return self.mse() / self.variance(self.y)
+
+    def r2(self):
+        return 1 - self.unexplained()
+
+    def explained_variance(self):
+        return 1 - self.variance(self.e) / self.variance(self.y)
+
+    def max_error(self):
+        return max(map(abs, self.e))
+
+    def bias(self):
+        return -self.mean(self.e)
+
+    def guarded_mape(self):
+        return self.mean_of(lambda y, p: abs(y - p) / max(abs(y), Decimal(2.0**-52)))
+
+    def mape(self):
+        return self.mean_of(lambda y, p: abs((y - p) / y) if y else Decimal("inf" if p else 0))
+
+    def smape(self):
+        return self.mean_of(lambda y, p: 2 * abs(y - p) / (abs(y) + abs(p)) if y or p else 0)
+
+    def wape(self):
+        return self.mae() / self.mean(map(abs, self.y))
+
+    def rmse_mae_ratio(self):
+        return self.rmse() / self.mae()
+
+    def percentile(self, percent):
+        return quantile(map(abs, self.e), self.w, percent / 100)
+
+    def medae(self):
+        return self.percentile(Decimal(50))
+
+    def msle(self):
+        return self.mean_of(lambda y, p: log((1 + y) / (1 + p)) ** 2)
+
+    def rmsle(self):
+        return self.msle().sqrt()
+
+    def tweedie(self, k):
+        return self.mean_of(lambda y, p: unit_deviance(y, p, k))
+
+    def poisson(self):
+        return self.tweedie(1)
+
+    def gamma(self):
+        return self.tweedie(2)
+
+    def pearson(self):
+        spread = (self.variance(self.y) * self.variance(self.p)).sqrt()
+        return self.covariance(self.y, self.p) / spread
+
+    def ccc(self):
+        total = self.variance(self.y) + self.variance(self.p) + self.bias() ** 2
+        return 2 * self.covariance(self.y, self.p) / total
+
+    def pinball(self, alpha, residuals=None):
+        return self.mean(max(alpha * e, (alpha - 1) * e) for e in residuals or self.e)
+
+    def huber(self, delta):
+        return self.mean(
+            e * e / 2 if abs(e) <= delta else delta * (abs(e) - delta / 2) for e in self.e
+        )
+
+    def aoc(self, tolerance):
+        return self.mean(min(abs(e), tolerance) for e in self.e) / tolerance
+
+    def d2_pinball(self, alpha):
+        best = quantile(self.y, self.w, alpha)
+        return 1 - self.pinball(alpha) / self.pinball(alpha, [y - best for y in self.y])
+
+    def d2_tweedie(self, k):
+        best = self.mean(self.y)
+        return 1 - self.tweedie(k) / self.mean_of(lambda y, _: unit_deviance(y, best, k))

@@ -1,0 +1,59 @@
+"""Exact quantiles, by each of the ways in which they are found."""
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+
+pytestmark = pytest.mark.kernel
+
+ERRORS = {
+    "normal": lambda rng, n: rng.normal(size=n),
+    "sorted": lambda rng, n: np.sort(rng.exponential(size=n)),
+    "constant": lambda rng, n: np.full(n, 0.3),
+    "two_values": lambda rng, n: np.arange(n) % 2 * 7.0,
+    "mostly_zero": lambda rng, n: rng.normal(size=n) * (rng.random(n) < 0.5),
+    "narrow": lambda rng, n: 1000 + rng.normal(size=n) * 1e-7,
+    "heavy_tailed": lambda rng, n: rng.standard_cauchy(n) ** 3,
+}
+sizes = pytest.mark.parametrize("n", [1, 2, 1000, 32_769, 400_000])
+
+
+@sizes
+@pytest.mark.parametrize("kind", ERRORS)
+def test_the_median_is_numpys(rng, kind, n):
+    e = ERRORS[kind](rng, n)
+    assert fm.median_absolute_error(e, np.zeros(n)) == np.median(np.abs(e))
+
+
+@sizes
+@pytest.mark.parametrize("kind", ERRORS)
+def test_weights_act_as_repeats_at_any_scale(rng, kind, n):
+    e = ERRORS[kind](rng, n)
+    for repeats in (np.append(2, rng.integers(0, 4, n - 1)), np.ones(n, int)):
+        expected = np.median(np.repeat(np.abs(e), repeats))
+        for scale in (1, 0.1, 1 / 3, 1 / n, 1e-200, 7e200):
+            assert (
+                fm.median_absolute_error(e, np.zeros(n), sample_weight=repeats * scale) == expected
+            )
+
+
+@pytest.mark.parametrize("kind", ERRORS)
+def test_a_few_rows_may_hold_most_of_the_weight(rng, kind):
+    e, w = np.abs(ERRORS[kind](rng, 300_000)), rng.random(300_000)
+    w[np.argsort(e)[[-3000, -70_000]]] = 1e5
+    expected = np.quantile(e, 0.5, weights=w, method="inverted_cdf")
+    assert fm.median_absolute_error(e, np.zeros(len(e)), sample_weight=w) == expected
+
+
+def test_one_weighted_row_among_many(rng):
+    e, w = rng.normal(size=100_000), np.zeros(100_000)
+    w[12_345] = 1
+    assert fm.median_absolute_error(e, 0 * e, sample_weight=w) == abs(e[12_345])
+
+
+@pytest.mark.parametrize("shape", [(50, 300), (40_000, 3), (140_000, 9)])
+def test_several_outputs(rng, shape):
+    y, p = rng.normal(size=(2, *shape))
+    found = fm.median_absolute_error(y, p, multioutput="raw_values")
+    np.testing.assert_array_equal(found, np.median(np.abs(y - p), axis=0))
