@@ -37,6 +37,10 @@ function(add_cython_module name source)
   # Contraction would break the error-free sums; each loop specialises by forced inlining.
   target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi ${ARGN}
                                          "-DCYTHON_INLINE=inline __attribute__((always_inline))")
+  if(source STREQUAL kernels.pyx AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    # Or the sweep computes every possible step ahead of its loop over the steps in the plan.
+    target_compile_options(${name} PRIVATE -fno-tree-loop-im -fno-move-loop-invariants -fno-tree-pre)
+  endif()
   if(FASTMETRICS_SANITIZE)
     set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
     target_compile_options(${name} PRIVATE ${sanitizers} -O2 -g1)

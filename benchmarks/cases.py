@@ -1,5 +1,5 @@
 """Every timed case, by section."""
 
-from benchmarks import functions
+from benchmarks import functions, reports
 
-SECTIONS = {"Functions": functions.CASES}
+SECTIONS = {"Functions": functions.CASES, "Reports": reports.CASES}

@@ -16,6 +16,10 @@ def predictions(n=ROWS):
     return y, y * rng.lognormal(0, 0.2, n), rng.uniform(0.1, 2, n)
 
 
+def with_missing_values(values):
+    return np.where(np.random.default_rng(1).random(len(values)) < 0.01, np.nan, values)
+
+
 @numba.njit(parallel=True, fastmath=True)
 def _read_two(a, b):
     total = 0.0

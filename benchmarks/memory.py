@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import fastmetrics as fm
-from benchmarks.data import ROWS, predictions
+from benchmarks.data import ROWS, predictions, with_missing_values
 
 MB = 1e6
 FIXED = 16 * MB
@@ -44,6 +44,9 @@ CASES = {
     "Median": on_arrays(fm.median_absolute_error, FIXED + ROWS),
     "Median, weighted": on_arrays(fm.median_absolute_error, FIXED + ROWS, weighted=True),
     "D² absolute error": on_arrays(fm.d2_absolute_error_score, FIXED + ROWS),
+    "11 default metrics, 1% NaN": on_arrays(
+        fm.evaluate, change=with_missing_values, nan_policy="omit"
+    ),
     "Full REC curve": on_arrays(fm.rec_curve),
     "Full REC curve, weighted": on_arrays(fm.rec_curve, weighted=True),
     "Full REC curve, float32": on_arrays(fm.rec_curve, change=np.float32),

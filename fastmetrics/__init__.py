@@ -26,34 +26,72 @@ from fastmetrics._metrics.explained import (
     explained_variance_score,
     r2_score,
 )
+from fastmetrics._metrics.further import (
+    absolute_error_quantile,
+    adjusted_r2_score,
+    concordance_correlation,
+    mean_bias_error,
+    mean_huber_loss,
+    normalized_root_mean_squared_error,
+    pearson_correlation,
+    symmetric_mean_absolute_percentage_error,
+    weighted_absolute_percentage_error,
+)
+from fastmetrics._metrics.intervals import interval_coverage, mean_interval_score, quantile_crps
 from fastmetrics._metrics.rec import rec_curve, regression_auc_score
+from fastmetrics._metrics.scaled import mean_absolute_scaled_error, root_mean_squared_scaled_error
+from fastmetrics._reports.accumulator import Accumulator
+from fastmetrics._reports.evaluate import evaluate
+from fastmetrics._reports.forecasts import ForecastReport, evaluate_forecasts
+from fastmetrics._reports.report import Report
+from fastmetrics._reports.table import Table
 from fastmetrics._runtime.config import __version__ as __version__
 from fastmetrics._runtime.config import show_config
 from fastmetrics._runtime.threads import get_num_threads, set_num_threads
 
 __all__ = [
+    "Accumulator",
+    "ForecastReport",
+    "Report",
+    "Table",
+    "absolute_error_quantile",
+    "adjusted_r2_score",
+    "concordance_correlation",
     "d2_absolute_error_score",
     "d2_pinball_score",
     "d2_tweedie_score",
+    "evaluate",
+    "evaluate_forecasts",
     "explained_variance_score",
     "get_num_threads",
+    "interval_coverage",
     "max_error",
     "mean_absolute_error",
     "mean_absolute_percentage_error",
+    "mean_absolute_scaled_error",
+    "mean_bias_error",
     "mean_gamma_deviance",
+    "mean_huber_loss",
+    "mean_interval_score",
     "mean_pinball_loss",
     "mean_poisson_deviance",
     "mean_squared_error",
     "mean_squared_log_error",
     "mean_tweedie_deviance",
     "median_absolute_error",
+    "normalized_root_mean_squared_error",
+    "pearson_correlation",
+    "quantile_crps",
     "r2_score",
     "rec_curve",
     "regression_auc_score",
     "root_mean_squared_error",
     "root_mean_squared_log_error",
+    "root_mean_squared_scaled_error",
     "set_num_threads",
     "show_config",
+    "symmetric_mean_absolute_percentage_error",
+    "weighted_absolute_percentage_error",
 ]
 
 # Pickles, such as a fitted GridSearchCV, then name the public module and outlive any refactoring.

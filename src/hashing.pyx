@@ -160,6 +160,14 @@ cdef class KeyIndex:
         )
 
 
+def rename_codes(int32_t[::1] codes not None, const int32_t[::1] new_codes not None):
+    """Replace each code by new_codes[code], in place; by -1 if there is none."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            codes[i] = new_codes[codes[i]] if 0 <= codes[i] < new_codes.shape[0] else -1
+
+
 cdef int check_length(Py_ssize_t length, Py_ssize_t expected) except -1:
     if length != expected:
         raise ValueError(f"Expected {expected} items, got {length}.")

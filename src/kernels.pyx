@@ -14,8 +14,8 @@ from libcpp.vector cimport vector
 from numerics cimport Pair, add_to, difference, order_key, rounded, two_sum
 from simd cimport (
     LANES, Unaligned, any_lane, bits, bits_of, fma, from_bits, load, load_singles, mask, opaque,
-    prefetch, reduce_add, reduce_max, reduce_min, select, splat, splat_bits, store_where, vabs, vec,
-    vmax, vmin,
+    popcount, prefetch, reduce_add, reduce_max, reduce_min, select, splat, splat_bits, store_where,
+    vabs, vec, vmax, vmin,
 )
 
 import numpy as np
@@ -23,6 +23,8 @@ import numpy as np
 cdef enum:
     BLOCK = 1024  # rows at a time: their columns stay in the L1 cache
     PADDING = 8  # spare doubles after a buffer, so that a last vector may overhang
+    CACHE_LINE = 64
+    FETCH_DISTANCE = 4096  # bytes ahead at which a loop over the input asks for memory
 
 include "kernels/convert.pxi"
 include "kernels/columns.pxi"

@@ -63,13 +63,15 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
 
 cdef extern from * nogil:
     """
-    #ifdef __aarch64__
+    #if !defined(__clang__)
+    #define OPAQUE(v)
+    #elif defined(__aarch64__)
     #define OPAQUE(v) __asm__ volatile("" : "+w"((v).data))
     #else
     #define OPAQUE(v) __asm__ volatile("" : "+v"((v).data))
     #endif
     """
-    # Emits nothing, but makes the compiler forget what it knows of a vector's value.
+    # Makes Clang forget a vector's value. GCC has flags for the purpose: see CMakeLists.txt.
     void opaque "OPAQUE"(vec)
     void prefetch "__builtin_prefetch"(const void*)
     int popcount "__builtin_popcountll"(uint64_t)

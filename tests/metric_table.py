@@ -19,7 +19,6 @@ class Row(NamedTuple):
     weighted: bool = True
     multioutput: bool = True
     in_reports: bool = True
-    positive: bool = False  # it needs positive values
 
     @property
     def label(self):
@@ -30,7 +29,7 @@ class Row(NamedTuple):
 
     def expect(self, oracle):
         value = oracle.score(self.name, *self.parameters)
-        if self.name in ("r2", "explained_variance", "d2_pinball", "d2_tweedie"):
+        if self.name in ("r2", "adjusted_r2", "explained_variance", "d2_pinball", "d2_tweedie"):
             return pytest.approx(value, rel=0, abs=self.rtol * (1 - value) + 2.0**-52)
         if self.name in ("bias", "pearson", "ccc"):  # sums of terms of both signs
             scale = oracle.score("mae") if self.name == "bias" else 1
@@ -39,7 +38,11 @@ class Row(NamedTuple):
 
 
 def deviance(name, function, *parameters, **options):
-    return Row(name, function, DEVIANCE, parameters, multioutput=False, positive=True, **options)
+    return Row(name, function, DEVIANCE, parameters, multioutput=False, **options)
+
+
+def only_in_reports(name):
+    return lambda y, p, **options: fm.evaluate(y, p, metrics=name, **options)[name]
 
 
 METRICS = [
@@ -51,12 +54,31 @@ METRICS = [
     Row("max_error", fm.max_error, weighted=False, multioutput=False),
     Row("guarded_mape", fm.mean_absolute_percentage_error, in_reports=False),
     Row("medae", fm.median_absolute_error),
-    Row("msle", fm.mean_squared_log_error, positive=True),
-    Row("rmsle", fm.root_mean_squared_log_error, positive=True),
+    Row("msle", fm.mean_squared_log_error),
+    Row("rmsle", fm.root_mean_squared_log_error),
     Row("pinball", partial(fm.mean_pinball_loss, alpha=0.9), parameters=(0.9,)),
     Row("aoc", partial(fm.regression_auc_score, max_tolerance=5), SUM, (5,), multioutput=False),
     Row("d2_pinball", partial(fm.d2_pinball_score, alpha=0.25), RATIO, (0.25,), in_reports=False),
     Row("d2_pinball", fm.d2_absolute_error_score, RATIO, (0.5,), in_reports=False),
+    Row("bias", fm.mean_bias_error),
+    Row("wape", fm.weighted_absolute_percentage_error),
+    Row("smape", fm.symmetric_mean_absolute_percentage_error),
+    Row("huber", partial(fm.mean_huber_loss, delta=2), parameters=(2,)),
+    Row("pearson", fm.pearson_correlation, RATIO),
+    Row("ccc", fm.concordance_correlation, RATIO),
+    Row("p90", partial(fm.absolute_error_quantile, q=0.9)),
+    Row("mape", only_in_reports("mape"), multioutput=False),
+    Row("rmse_mae_ratio", only_in_reports("rmse_mae_ratio"), multioutput=False),
+    Row("adjusted_r2", partial(fm.adjusted_r2_score, n_features=0), RATIO, (0,), in_reports=False),
+    *(
+        Row(
+            f"rmse_over_{kind}",
+            partial(fm.normalized_root_mean_squared_error, normalization=kind),
+            RATIO,
+            in_reports=False,
+        )
+        for kind in ("mean", "range", "std")
+    ),
     deviance("poisson", fm.mean_poisson_deviance),
     deviance("gamma", fm.mean_gamma_deviance),
     deviance("tweedie", partial(fm.mean_tweedie_deviance, power=1.5), 1.5),

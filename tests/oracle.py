@@ -131,6 +131,21 @@ class Oracle:
     def medae(self):
         return self.percentile(Decimal(50))
 
+    def p90(self):
+        return self.percentile(Decimal(90))
+
+    def adjusted_r2(self, k):
+        return 1 - self.unexplained() * (len(self.y) - 1) / (len(self.y) - k - 1)
+
+    def rmse_over_mean(self):
+        return self.rmse() / abs(self.mean(self.y))
+
+    def rmse_over_range(self):
+        return self.rmse() / (max(self.y) - min(self.y))
+
+    def rmse_over_std(self):
+        return self.unexplained().sqrt()
+
     def msle(self):
         return self.mean_of(lambda y, p: log((1 + y) / (1 + p)) ** 2)
 

@@ -53,7 +53,7 @@ def test_each_output_is_scored_as_if_alone(rng, order, dtype, n_outputs, weighte
             ]
             together = metric(y, p, w, multioutput="raw_values")
             assert together.dtype == np.float64
-            assert together == pytest.approx(alone, rel=1e-12, abs=1e-13), metric.label
+            assert together == pytest.approx(alone, rel=1e-12, abs=1e-13, nan_ok=True), metric.label
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,9 @@ SESSION = re.compile(r"^```pycon\n(.*?)^```", re.MULTILINE | re.DOTALL)
 def test_examples_in_a_page(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    text = "\n".join(SESSION.findall(page.read_text()))
+    # A fence ends an example here, so output may hold plain blank lines.
+    sessions = SESSION.findall(page.read_text())
+    text = "\n".join(session.replace("\n\n", "\n<BLANKLINE>\n") for session in sessions)
     test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     assert runner.run(test).failed == 0

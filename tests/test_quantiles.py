@@ -57,3 +57,11 @@ def test_several_outputs(rng, shape):
     y, p = rng.normal(size=(2, *shape))
     found = fm.median_absolute_error(y, p, multioutput="raw_values")
     np.testing.assert_array_equal(found, np.median(np.abs(y - p), axis=0))
+
+
+@sizes
+@pytest.mark.parametrize("levels", [[0, 1], [0.99, 0.07, 0.5, 0.07], np.linspace(0, 1, 41)])
+def test_many_levels_are_numpys(rng, levels, n):
+    e = rng.normal(size=n).round(3)
+    expected = np.quantile(np.abs(e), levels, method="averaged_inverted_cdf")
+    assert fm.absolute_error_quantile(e, 0 * e, q=levels) == pytest.approx(expected, rel=1e-15)

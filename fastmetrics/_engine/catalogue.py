@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Literal
 
 from fastmetrics._engine.arithmetic import divide, sqrt, where
@@ -19,6 +19,7 @@ from fastmetrics._engine.statistics import (
     smallest,
     variance,
 )
+from fastmetrics._inputs.parameters import check_positive, check_power, check_share
 from fastmetrics._runtime.typing import Value
 
 
@@ -29,6 +30,7 @@ class Metric:
     best: Literal["low", "high", "zero"] = "low"
     domain: Domain | None = None
     unranked: str = ""  # why it cannot rank models, if it cannot
+    undefined: str = ""  # when it is NaN or infinite, if it can be
 
     @cached_property
     def plan(self) -> Plan:
@@ -37,6 +39,7 @@ class Metric:
 
 ABSOLUTE, SQUARED = mean("ABSOLUTE"), mean("SQUARED")
 TRUTH_VARIANCE, PREDICTION_VARIANCE = variance("TRUTH"), variance("PREDICTION")
+UNDER, OVER = mean("UNDER"), mean("OVER")
 MISSED_ZEROS = count("MISSED_ZERO")
 
 
@@ -46,6 +49,10 @@ def explained_share(unexplained: Value, total: Value) -> Value:
 
 def _explained_share_or_nan(unexplained: Value, total: Value) -> Value:
     return where(total == 0, math.nan, explained_share(unexplained, total))
+
+
+def pinball_loss(alpha: Value, under: Value, over: Value) -> Value:
+    return alpha * under + (1 - alpha) * over
 
 
 def _largest_size(lowest: Value, highest: Value) -> Value:
@@ -66,11 +73,15 @@ def _concordance(covariance: Value, y_variance: Value, p_variance: Value, bias: 
     return _within_one(divide(covariance / 2, total))
 
 
+_NO_VARIANCE = "the target is constant or there is only one row"
+
 MAE = Metric((ABSOLUTE,))
 MSE = Metric((SQUARED,))
 RMSE = Metric((SQUARED,), sqrt)
-R2 = Metric((SQUARED, TRUTH_VARIANCE), _explained_share_or_nan, "high")
-EXPLAINED_VARIANCE = Metric((variance("RESIDUAL"), TRUTH_VARIANCE), _explained_share_or_nan, "high")
+R2 = Metric((SQUARED, TRUTH_VARIANCE), _explained_share_or_nan, "high", undefined=_NO_VARIANCE)
+EXPLAINED_VARIANCE = Metric(
+    (variance("RESIDUAL"), TRUTH_VARIANCE), _explained_share_or_nan, "high", undefined=_NO_VARIANCE
+)
 MAX_ERROR = Metric(
     (smallest("RESIDUAL"), largest("RESIDUAL")),
     _largest_size,
@@ -78,25 +89,38 @@ MAX_ERROR = Metric(
 )
 BIAS = Metric((MEAN_RESIDUAL,), lambda residual: 0 - residual, "zero")
 GUARDED_MAPE = Metric((mean("GUARDED_PERCENTAGE"),))
-MAPE = Metric((mean("PERCENTAGE"), MISSED_ZEROS), lambda rest, n: where(n > 0, math.inf, rest))
+MAPE = Metric(
+    (mean("PERCENTAGE"), MISSED_ZEROS),
+    lambda others, n_missed: where(n_missed > 0, math.inf, others),
+    undefined="a zero target was missed",
+)
 SMAPE = Metric((mean("SYMMETRIC_PERCENTAGE"),))
-WAPE = Metric((ABSOLUTE, mean("TRUTH_SIZE")), divide)
+WAPE = Metric((ABSOLUTE, mean("TRUTH_SIZE")), divide, undefined="every target is zero")
 RMSE_MAE_RATIO = Metric(
     (SQUARED, ABSOLUTE),
     lambda mse, mae: divide(sqrt(mse), mae),
     unranked="it describes the shape of the errors, not their size",
+    undefined="every prediction is perfect",
 )
 MSLE = Metric((mean("SQUARED_LOG"),), domain=log_domain("Mean Squared Logarithmic Error"))
 RMSLE = Metric(MSLE.needs, sqrt, domain=log_domain("Root Mean Squared Logarithmic Error"))
-PEARSON = Metric((COVARIANCE, TRUTH_VARIANCE, PREDICTION_VARIANCE), _pearson, "high")
-CONCORDANCE = Metric((*PEARSON.needs, MEAN_RESIDUAL), _concordance, "high")
+PEARSON = Metric(
+    (COVARIANCE, TRUTH_VARIANCE, PREDICTION_VARIANCE),
+    _pearson,
+    "high",
+    undefined="the target or the prediction is constant",
+)
+CONCORDANCE = Metric(
+    (*PEARSON.needs, MEAN_RESIDUAL),
+    _concordance,
+    "high",
+    undefined="the target and the prediction are one constant",
+)
 
 
 @lru_cache
 def pinball(alpha: float) -> Metric:
-    return Metric(
-        (mean("UNDER"), mean("OVER")), lambda under, over: alpha * under + (1 - alpha) * over
-    )
+    return Metric((UNDER, OVER), partial(pinball_loss, alpha))
 
 
 @lru_cache
@@ -115,3 +139,34 @@ def area_over_curve(tolerance: float, term: str = "CLIPPED", normalize: bool = T
     return Metric(
         (mean(term, tolerance),), lambda area: where(area > tolerance, tolerance, area) / scale
     )
+
+
+# The names that reports, comparisons and the command line know.
+DEFAULTS = {
+    "mae": MAE,
+    "mse": MSE,
+    "rmse": RMSE,
+    "r2": R2,
+    "explained_variance": EXPLAINED_VARIANCE,
+    "max_error": MAX_ERROR,
+    "bias": BIAS,
+    "mape": MAPE,
+    "smape": SMAPE,
+    "wape": WAPE,
+    "rmse_mae_ratio": RMSE_MAE_RATIO,
+}
+NAMED = {
+    **DEFAULTS,
+    "msle": MSLE,
+    "rmsle": RMSLE,
+    "poisson": tweedie(1.0),
+    "gamma": tweedie(2.0),
+    "pearson": PEARSON,
+    "ccc": CONCORDANCE,
+}
+WITH_PARAMETER: dict[str, Callable[[float], Metric]] = {
+    "pinball": lambda alpha: pinball(check_share("pinball", "alpha", alpha)),
+    "huber": lambda delta: huber(check_positive("huber", "delta", delta)),
+    "tweedie": lambda power: tweedie(check_power("tweedie", power)),
+    "aoc": lambda tolerance: area_over_curve(check_positive("aoc", "tolerance", tolerance)),
+}

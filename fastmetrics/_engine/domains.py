@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple, NoReturn
 
-import numpy as np
-
 from fastmetrics._engine.statistics import smallest
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._runtime.typing import Value
@@ -21,12 +19,7 @@ class Domain(NamedTuple):
         return (y_true <= self.truth_above) | (y_pred <= self.prediction_above)
 
     def refuse(self, batch: Batch) -> NoReturn:
-        for first, y_true, y_pred, weights in batch.scan(0, batch.y_pred.n_rows):
-            outside = self.excludes(y_true, y_pred) & (weights > 0) & ~np.isnan(y_true - y_pred)
-            if outside.any():
-                where = batch.locate(first + int(outside.any(0).argmax()))
-                raise ValueError(f"{self.message} See {where}.")
-        raise ValueError(self.message)
+        raise ValueError(f"{self.message} See {batch.find(self.excludes)}.")
 
 
 def log_domain(metric: str) -> Domain:

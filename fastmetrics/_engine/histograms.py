@@ -89,7 +89,7 @@ def tally(
             errors, weights, groups, bounds = listed
             series = np.repeat(np.arange(rows.n_outputs), np.diff(bounds))
             if groups is not None:
-                series += groups * rows.n_outputs
+                series += groups * np.int64(rows.n_outputs)
             histograms.tally.add_values(series, errors, weights, within.tally if within else None)
         return histograms
 

@@ -27,7 +27,9 @@ def _partition_rows(shape: kernels.Rows) -> int:
     cells = min(max(cells, _MIN_PARTITION_CELLS), _MAX_PARTITION_CELLS)
     # Enough rows for each group and output that merging their states costs little.
     rows = max(cells // shape.n_outputs, min(256 * shape.n_groups, _MAX_PARTITION_ROWS))
-    return -(-rows // 256) * 256
+    if rows < shape.n_rows:  # an even number of equal partitions, for when they are few
+        rows = -(-shape.n_rows // (2 * -(-shape.n_rows // (2 * rows))))
+    return -(-min(rows, max(shape.n_rows, 1)) // 256) * 256
 
 
 class Plan:
@@ -49,7 +51,8 @@ class Plan:
                 for reading, step, slot in (*self.probes, N_ROWS, N_MISSING)
             ],
         )
-        self.width = self._kernel.width
+        self.width, self.offsets = self._kernel.width, self._kernel.offsets
+        self.merge_one = self._kernel.merge_one
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self.statistics, self.domains)
@@ -62,7 +65,10 @@ class Plan:
         rows = batch.rows()
         total = self.empty(rows.n_groups, rows.n_outputs)
         size = _partition_rows(rows)
-        per_wave = min(_WAVE_CELLS // (size * rows.n_outputs), _WAVE_BYTES // total.nbytes)
+        per_wave = min(
+            _WAVE_CELLS // (size * rows.n_outputs),
+            _WAVE_BYTES * (32 if batch.groups else 1) // total.nbytes,
+        )
         for start, stop in cut(rows.n_rows, size * max(per_wave, get_num_threads())):
             n = -(-(stop - start) // size)
             states = total[None] if rows.n_rows <= size else np.zeros((n, *total.shape))
@@ -93,13 +99,18 @@ class Plan:
         values = self._kernel.read(states)
         return values[: len(self.statistics)], values[-2], values[-1]
 
+    def read_in_range(self, states: Floats) -> Floats:
+        """The statistics, NaN only where there are no rows."""
+        values, n_rows, n_missing = self.read(states)
+        if not n_rows.any():
+            raise no_rows(n_missing[:, 0].sum())
+        if (np.isnan(values) & (n_rows > 0)).any():
+            raise out_of_range()
+        return values
+
     def measure(self, source: Source) -> list[Value]:
         """The statistics of all rows: floats or, for several outputs, arrays."""
-        values, n_rows, n_missing = self.read(source.fold(self.summarise, self.merge))
-        if n_rows[0, 0] == 0:
-            raise no_rows(n_missing[0, 0])
-        if np.isnan(values).any():
-            raise out_of_range()
+        values = self.read_in_range(source.fold(self.summarise, self.merge))
         return list(values[:, 0] if values.shape[2] > 1 else values.ravel().tolist())
 
     def measure_short(
@@ -113,6 +124,14 @@ class Plan:
             if domain.excludes(values[-4], values[-3]):
                 return None
         return values[: len(self.statistics)]
+
+
+def check_values(batch: Batch) -> None:
+    """Raise for the first bad row, if there is one."""
+    _NO_STATISTICS.summarise(batch)
+
+
+_NO_STATISTICS = Plan([])
 
 
 def no_rows(n_missing: float = 0) -> ValueError:

@@ -8,6 +8,7 @@ import numpy as np
 from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
 from fastmetrics._engine.sampling import sample_errors
 from fastmetrics._engine.selection import select
+from fastmetrics._engine.sorting import distribute
 from fastmetrics._inputs.batch import Batch, Source
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
@@ -36,6 +37,24 @@ def error_quantiles(source: Source, n_outputs: int, levels: Floats, absolute: bo
             return found
     coarse = source.fold(partial(tally, absolute=absolute), Histograms.merge)
     return exact_quantiles(source, coarse, n_outputs, levels, absolute)
+
+
+def group_quantiles(batch: Batch, levels: Floats) -> Floats:
+    """Of absolute errors: groups by outputs by (lower, upper) by ascending levels."""
+    rows = batch.rows()
+
+    def select_output(output: int) -> Floats:
+        cells = kernels.Cells(rows, output, True)
+        errors, weights, bounds = distribute(batch, cells, 0, rows.n_rows)
+        pieces = cut(cells.n, max(cells.n * _TASK_CELLS // max(len(errors), 1), 1))
+        return np.concatenate(
+            parallel_map(
+                lambda groups: select(errors, weights, groups, levels, weights is not None),
+                [bounds[first : stop + 1] for first, stop in pieces],
+            )
+        )
+
+    return np.stack([select_output(output) for output in range(rows.n_outputs)], axis=1)
 
 
 def _select_directly(batch: Batch, levels: Floats, absolute: bool) -> Floats:

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fastmetrics._engine.plan import Plan
+from fastmetrics._engine.plan import check_values
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
@@ -30,7 +30,7 @@ def sample_errors(
     rows = batch.take(sample_rows(batch.y_pred.n_rows, size)).rows()
     listed = kernels.list_errors(rows, 0, rows.n_rows, absolute, 0, rows.n_outputs)
     if listed is None:
-        Plan([]).summarise(batch)  # raises for the first bad row, which the sample may lack
+        check_values(batch)  # raises for the first bad row, which the sample may lack
         raise out_of_range()
     errors, weights, _, bounds = listed
     return errors, weights, bounds

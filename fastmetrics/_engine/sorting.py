@@ -29,7 +29,7 @@ def distribute(
 
     The arrays begin with `spare` unset places.
     """
-    size = max((stop - start) // 16, 32 * cells.n, 1 << 15)
+    size = max((stop - start) // 16, 8 * cells.n, 1 << 15)
     ranges = [(start + first, start + last) for first, last in cut(stop - start, size)]
 
     def count(first: int, last: int) -> list[Integers] | None:

@@ -20,8 +20,8 @@ class Statistic(NamedTuple):
 N_ROWS = Statistic("N_ROWS")  # those of positive weight
 N_MISSING = Statistic("N_MISSING")
 TOTAL_WEIGHT = Statistic("TOTAL_WEIGHT")
-MEAN_RESIDUAL = Statistic("SIGNED_MEAN", Step("SUM", "SIGNED"))
-COVARIANCE = Statistic("SIGNED_MEAN", Step("CO_SPREAD", "TRUTH"))  # needs both variances
+MEAN_RESIDUAL = Statistic("MEAN", Step("SUM", "SIGNED"))
+COVARIANCE = Statistic("MEAN", Step("CO_SPREAD", "TRUTH"))  # needs both variances
 
 
 def mean(term: str, parameter: float = 0.0) -> Statistic:

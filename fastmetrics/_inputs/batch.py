@@ -6,10 +6,11 @@ from typing import NamedTuple, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
-from fastmetrics._inputs.columns import as_column, constant_column, take_rows
+from fastmetrics._inputs.columns import as_column, check_lengths, constant_column, take_rows
+from fastmetrics._inputs.groups import Groups
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
-from fastmetrics._runtime.threads import cut, parallel_fold
+from fastmetrics._runtime.threads import cut, parallel_fold, parallel_map
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
 
 Result = TypeVar("Result")
@@ -24,17 +25,10 @@ class Names(NamedTuple):
     y_true: str = "y_true"
     y_pred: str = "y_pred"
     weights: str = "sample_weight"
+    outputs: tuple[str, ...] = ()  # of y_pred, if they have their own
 
 
 ARGUMENT_NAMES = Names()
-
-
-class Codes(NamedTuple):
-    """Each row's group, as `column` - `first`. The last group takes rows whose code is missing."""
-
-    column: kernels.Column
-    first: int
-    n_groups: int
 
 
 class Source(Protocol):
@@ -60,7 +54,7 @@ class Batch:
     omit: bool = False  # leave out rows with a missing value, rather than refuse them
     names: Names = ARGUMENT_NAMES
     skip: Array | None = None  # flags further rows as missing
-    codes: Codes | None = None
+    groups: Groups | None = None
     locate: Callable[[int], str] = _row_number
 
     def fold(
@@ -72,9 +66,8 @@ class Batch:
         return change(self)
 
     def rows(self) -> kernels.Rows:
-        return kernels.Rows(
-            self.y_true, self.y_pred, self.weights, self.omit, self.skip, *(self.codes or ())
-        )
+        codes = (self.groups.codes, self.groups.first, len(self.groups)) if self.groups else ()
+        return kernels.Rows(self.y_true, self.y_pred, self.weights, self.omit, self.skip, *codes)
 
     def partitions(self, at_least: int = 0) -> list[tuple[int, int]]:
         """Ranges of rows for threads. They depend on the shape alone, and so do the results."""
@@ -123,10 +116,23 @@ class Batch:
             bad[2] |= columns[2] < 0
             if found := [(f.any(0).argmax(), i) for i, f in enumerate(bad) if f.any()]:
                 row, which = min(found)
-                value = columns[which][bad[which][:, row].argmax(), row]
-                where = f"{self.names[which]} at {self.locate(first + int(row))}"
+                output = bad[which][:, row].argmax()
+                value, names = columns[which][output, row], self.names
+                name = names.outputs[output] if which == 1 and names.outputs else names[which]
+                where = f"{name} at {self.locate(first + int(row))}"
                 raise ValueError(_describe_bad_value(value, where, is_weight=which == 2))
         raise out_of_range(f"The difference of {self.names.y_true} and {self.names.y_pred}")
+
+    def find(self, is_wrong: Callable[[Floats, Floats], Array]) -> str | None:
+        """Where the first row is that counts, and for which is_wrong(y_true, y_pred)."""
+        for first, y_true, y_pred, weights in self.scan(0, self.y_pred.n_rows):
+            counts = (weights > 0) & ~np.isnan(y_true) & ~np.isnan(y_pred)
+            wrong = (is_wrong(y_true, y_pred) & counts).any(0)
+            if self.skip is not None:
+                wrong &= ~self.skip[first : first + y_true.shape[1]]
+            if wrong.any():
+                return self.locate(first + int(wrong.argmax()))
+        return None
 
 
 def _describe_bad_value(value: float, where: str, is_weight: bool) -> str:
@@ -144,9 +150,22 @@ def _describe_bad_value(value: float, where: str, is_weight: bool) -> str:
     return f"Negative values in data passed to `sample_weight`: {value} in {where}. Use 0 or more."
 
 
+def missing_rows(columns: list[kernels.Column]) -> Array | None:
+    """Flags the rows in which any output of any column is missing, if there are such rows."""
+    flags = np.zeros(columns[0].n_rows, bool)
+
+    def flag_range(rows: tuple[int, int]) -> None:
+        for column in columns:
+            column.flag_missing(*rows, flags.view(np.uint8))
+
+    parallel_map(flag_range, cut(len(flags), 1 << 18))
+    return flags if flags.any() else None
+
+
 def predict_constant(batch: Batch, high: Floats, low: Floats | None = None) -> Batch:
     """The same rows with one prediction, high + low, for each output."""
-    return replace(batch, y_pred=constant_column(high, batch.y_pred.n_rows, low))
+    skip = missing_rows([batch.y_pred]) if batch.omit and batch.skip is None else batch.skip
+    return replace(batch, y_pred=constant_column(high, batch.y_pred.n_rows, low), skip=skip)
 
 
 def make_batch(
@@ -165,7 +184,9 @@ def make_batch(
     if sample_weight is not None:
         weights, weights_ndim = as_column(sample_weight, names.weights)
         columns.append(weights)
-    check_lengths([column.n_rows for column in columns], names)
+    check_lengths(
+        [column.n_rows for column in columns], " and ".join(map(str, names[: len(columns)]))
+    )
     if truth.n_rows == 0 and not allow_empty:
         raise empty_input(names)
     if weights_ndim != 1:
@@ -180,15 +201,9 @@ def make_batch(
             else f"{names.y_true} and {names.y_pred} have different number of output "
             f"({truth.n_outputs}!={prediction.n_outputs}). Give them the same columns."
         )
-    return Batch(truth, prediction, weights, omit, names)
-
-
-def check_lengths(lengths: list[int], names: tuple[str, ...]) -> None:
-    if len(set(lengths)) > 1:
-        raise ValueError(
-            f"Found input variables with inconsistent numbers of samples: {lengths}. "
-            f"Give {', '.join(names[: len(lengths)])} the same rows."
-        )
+    # All outputs are scored on the same rows.
+    skip = missing_rows([truth, prediction]) if omit and prediction.n_outputs > 1 else None
+    return Batch(truth, prediction, weights, omit, names, skip)
 
 
 def empty_input(names: Names) -> ValueError:

@@ -19,6 +19,10 @@ Reader = Callable[[Any, str], tuple[Parts, int]]
 _SMALL_FRAME_CELLS = 1 << 19
 
 
+class Stack(list[ArrayLike]):
+    """Separate columns to read as the outputs of one, without copying them together."""
+
+
 def as_column(value: ArrayLike, name: str) -> tuple[kernels.Column, int]:
     """The column, and how many dimensions `value` has."""
     parts, ndim = _reader_for(value.__class__)(value, name)
@@ -33,6 +37,41 @@ def constant_column(high: Floats, n_rows: int, low: Floats | None = None) -> ker
 
 def take_rows(column: kernels.Column, rows: Integers) -> kernels.Column:
     return kernels.Column([[as_pairs(*column.take(rows)).T]])
+
+
+def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
+    """A view of some rows."""
+
+    def slice_chunks(chunks: list[Any]) -> list[Any]:
+        sliced, first = [], 0
+        for chunk in (c if isinstance(c, Chunk) else Chunk(c) for c in chunks):
+            rows = slice(max(start - first, 0), max(stop - first, 0))
+            first += len(chunk.values)
+            if len(values := chunk.values[rows]):
+                missing = None if chunk.missing is None else chunk.missing[rows]
+                first_bit = chunk.first_bit + rows.start
+                sliced.append(chunk._replace(values=values, missing=missing, first_bit=first_bit))
+        return sliced
+
+    return kernels.Column([slice_chunks(chunks) for chunks in column.parts])
+
+
+def as_ndarray(value: Any) -> Any:
+    """A plain tensor as an ndarray, quickly, for the short path. Anything else is unchanged."""
+    if _reader_for(value.__class__) is _read_tensor and value.is_cpu:
+        try:
+            return (value.detach() if value.requires_grad else value).numpy()
+        except (TypeError, RuntimeError):  # a type or layout that NumPy lacks
+            pass
+    return value
+
+
+def check_lengths(lengths: list[int], names: str) -> None:
+    if len(set(lengths)) > 1:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {lengths}. "
+            f"Give {names} the same rows."
+        )
 
 
 def is_instance_of(kind: type, module: str, name: str) -> bool:
@@ -52,6 +91,10 @@ def _reader_for(kind: type) -> Reader:
         ("scipy.sparse", "sparray", _refuse_sparse),
         ("scipy.sparse", "spmatrix", _refuse_sparse),
     ]
+    if kind is Stack:
+        return _read_stack
+    if kind is kernels.Column:
+        return lambda column, name: (column.parts, 1 if column.n_outputs == 1 else 2)
     for module, name, reader in readers:
         if is_instance_of(kind, module, name):
             return reader
@@ -69,6 +112,14 @@ def _single(chunk: Any) -> tuple[Parts, int]:
 
 def _read_array(value: ArrayLike, name: str) -> tuple[Parts, int]:
     return _single(as_chunk(value, name))
+
+
+def _read_stack(stack: Stack, name: str) -> tuple[Parts, int]:
+    columns = [as_column(value, name)[0] for value in stack]
+    if any(column.n_outputs != 1 for column in columns):
+        raise ValueError(f"Each of {name} must be one column.")
+    check_lengths([column.n_rows for column in columns], f"each of {name}")
+    return [column.parts[0] for column in columns], 2
 
 
 def _read_masked(value: Any, name: str) -> tuple[Parts, int]:

@@ -1,11 +1,15 @@
 """Checks of scalar arguments, in scikit-learn's wording."""
 
+import difflib
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
-from fastmetrics._runtime.errors import InvalidParameterError
+import numpy as np
+
+from fastmetrics._runtime.errors import InvalidParameterError, UnknownNameError
+from fastmetrics._runtime.typing import Floats
 
 
 def invalid(function: str, name: str, expected: str, value: object) -> InvalidParameterError:
@@ -25,6 +29,14 @@ def check_share(function: str, name: str, value: object, *, closed: bool = True)
         ends = "[0.0, 1.0]" if closed else "(0.0, 1.0)"
         raise invalid(function, name, f"a float in the range {ends}", value)
     return share
+
+
+def check_shares(function: str, name: str, values: Any) -> Floats:
+    """One share or a sequence of them, as an array."""
+    items = np.atleast_1d(np.asarray(values)).tolist()
+    if not items:
+        raise invalid(function, name, "one or more floats in the range [0.0, 1.0]", values)
+    return np.array([check_share(function, name, item) for item in items])
 
 
 def check_positive(function: str, name: str, value: object) -> float:
@@ -54,3 +66,17 @@ def str_among(options: Collection[str]) -> str:
 def check_option(function: str, name: str, value: object, options: Collection[str]) -> None:
     if not isinstance(value, str) or value not in options:
         raise invalid(function, name, str_among(options), value)
+
+
+def omits_missing(function: str, nan_policy: object) -> bool:
+    check_option(function, "nan_policy", nan_policy, ("raise", "omit"))
+    return nan_policy == "omit"
+
+
+def unknown_name(kind: str, name: object, known: Collection[object]) -> UnknownNameError:
+    by_spelling = {str(option).casefold(): option for option in known}
+    nearest = difflib.get_close_matches(str(name).casefold(), by_spelling, 1, 0.5)
+    hint = f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(f"{option!r:.80}" for option in list(known)[:50])
+    more = f" and {len(known) - 50} more" if len(known) > 50 else ""
+    return UnknownNameError(f"There is no {kind} {name!r}.{hint} There are: {listed}{more}.")

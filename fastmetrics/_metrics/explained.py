@@ -25,7 +25,7 @@ from fastmetrics._metrics.scoring import (
 from fastmetrics._runtime.errors import warn_undefined
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 
-_VARIANCE_MODES = (*OUTPUT_MODES, "variance_weighted")
+VARIANCE_MODES = (*OUTPUT_MODES, "variance_weighted")
 _TRUTH_MOMENTS = (centre("TRUTH"), centre_rest("TRUTH"), TRUTH_VARIANCE)
 
 
@@ -170,7 +170,7 @@ def _loss_of_constant(metric: Metric, source: Source, high: Value, low: Value = 
 
 
 def _check_options(function: str, multioutput: Any, force_finite: object) -> None:
-    check_multioutput(function, multioutput, _VARIANCE_MODES)
+    check_multioutput(function, multioutput, VARIANCE_MODES)
     if force_finite is not True and not isinstance(force_finite, bool | np.bool_):
         expected = "an instance of 'bool' or an instance of 'numpy.bool'"
         raise invalid(function, "force_finite", expected, force_finite)

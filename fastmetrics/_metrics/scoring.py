@@ -95,10 +95,10 @@ def combine(scores: Value, multioutput: Any, variances: Value = None) -> float |
         return float(average(scores, _output_weights(multioutput, np.size(scores))))
     if multioutput == "raw_values":
         return np.array(scores, np.float64, ndmin=1)
-    if type(scores) is float:
-        return scores
-    if len(scores) == 1:
-        return float(scores[0])
+    if isinstance(scores, float):
+        return float(scores)
+    if scores.size == 1:
+        return float(scores.item())
     by_variance = multioutput == "variance_weighted" and variances.any()
     return float(average(scores, variances if by_variance else None))
 

@@ -1,14 +1,33 @@
 """Errors and warnings that several layers raise."""
 
+import importlib
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 _PACKAGE = str(Path(__file__).parents[1])
 
 
 class InvalidParameterError(ValueError, TypeError):
     """An argument of the wrong type or value. It is both kinds of error, as scikit-learn's is."""
+
+
+class UnknownNameError(ValueError, KeyError):
+    """A metric or column that does not exist."""
+
+    __str__ = ValueError.__str__  # KeyError's would put the message in quotes
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module.split('.')[0]}. Install it, or run "
+            f'pip install ".[{extra}]" in your clone of fastmetrics.'
+        ) from error
 
 
 def out_of_range(what: str = "A sum, square or ratio of these values") -> ValueError:

@@ -1,4 +1,4 @@
-# Blocks: the same few rows of every column, as doubles, with the next ones on their way.
+# Blocks: the same few rows of every column, as doubles.
 
 # The streams of a block.
 cdef enum:
@@ -10,7 +10,6 @@ cdef enum:
 cdef enum:
     N_INPUTS = CODE + 1
     BUFFER = BLOCK + PADDING
-    CACHE_LINE = 64
 
 
 cdef struct Source:
@@ -22,16 +21,11 @@ cdef struct Source:
     Py_ssize_t n_groups  # the last one takes the rows with a missing code
 
 
-# Each stream is NULL or can be read up to the next multiple of LANES.
+# Each stream is NULL or can be read for PADDING past its end.
 cdef struct Block:
     const double* stream[N_STREAMS]
     Py_ssize_t n
     Py_ssize_t n_missing  # rows left out by `sift`
-
-
-cdef struct Lookahead:
-    const char* next
-    const char* end
 
 
 cdef struct Reader:
@@ -40,7 +34,6 @@ cdef struct Reader:
     Py_ssize_t row, output  # of the current block
     Py_ssize_t n_read  # its rows before screening
     Py_ssize_t stop, first_output, stop_output
-    Lookahead ahead[N_INPUTS]
     bint sifting  # the last block had rows to leave out, so the next probably has too
     double storage[N_STREAMS * BUFFER + PADDING]
 
@@ -54,9 +47,17 @@ cdef inline bint is_wide(const Block* block) noexcept nogil:
     return block.stream[Y_LOW] != NULL or block.stream[P_LOW] != NULL
 
 
-cdef inline Py_ssize_t group_of(const Source* source, double code) noexcept nogil:
-    cdef double group = code - source.first_code, last = source.n_groups - 1
-    return <Py_ssize_t> (group if 0 <= group < last else last)
+cdef void find_groups(const Reader* reader, int32_t* groups) noexcept nogil:
+    cdef const double* codes = reader.block.stream[CODE]
+    cdef vec first = splat(reader.source.first_code), last = splat(reader.source.n_groups - 1)
+    cdef vec group
+    cdef double[BUFFER] clamped
+    cdef Py_ssize_t i
+    for i in range((reader.block.n + LANES - 1) // LANES):
+        group = load(codes + i * LANES) - first
+        select((group >= splat(0)) & (group < last), group, last).store(clamped + i * LANES)
+    for i in range(reader.block.n):
+        groups[i] = <int32_t> clamped[i]
 
 
 cdef inline void open_reader(
@@ -69,42 +70,6 @@ cdef inline void open_reader(
     reader.row, reader.stop, reader.n_read = start, stop, 0
     reader.output = reader.stop_output - 1
     reader.sifting = False
-    memset(reader.ahead, 0, sizeof(reader.ahead))
-
-
-cdef Lookahead next_memory(const Reader* reader, const Layout* layout) noexcept nogil:
-    """The bytes of a column that are worth fetching while the current block is in use."""
-    cdef Py_ssize_t n_outputs = reader.stop_output - reader.first_output
-    cdef Py_ssize_t turn = reader.output - reader.first_output
-    cdef const Span* span = find_span(layout, reader.output, reader.row)
-    cdef Py_ssize_t row = reader.row + reader.n_read, output = reader.first_output, n = BLOCK
-    if 0 <= span.output_stride < span.stride and layout.shared:
-        # Row-major: outputs share cache lines, so each fetches its part of the next rows.
-        n = BLOCK // n_outputs
-        row += turn * n
-    elif turn + 1 < n_outputs:
-        row, output = reader.row, reader.output + 1
-    if row >= reader.stop:
-        return Lookahead(NULL, NULL)
-    span = find_span(layout, output, row)
-    n = min(n, span.stop - row)
-    if not 0 < n * span.stride <= 16 * BLOCK:
-        return Lookahead(NULL, NULL)
-    return Lookahead(address(span, output, row), address(span, output, row + n - 1))
-
-
-cdef inline void fetch_ahead(Reader* reader, int turns_left) noexcept nogil:
-    """Start to fetch one share of the next block, so that memory stays busy between sweeps."""
-    cdef int stream
-    cdef Py_ssize_t line, lines
-    cdef Lookahead* ahead
-    for stream in range(N_INPUTS):
-        ahead = &reader.ahead[stream]
-        if ahead.next < ahead.end:
-            lines = <int> ((ahead.end - ahead.next) // CACHE_LINE) // turns_left + 1
-            for line in range(lines):
-                prefetch(ahead.next + line * CACHE_LINE)
-            ahead.next += lines * CACHE_LINE
 
 
 cdef bint next_block(Reader* reader) noexcept nogil:
@@ -129,8 +94,9 @@ cdef bint next_block(Reader* reader) noexcept nogil:
         block.stream[stream] = NULL
         if layout == NULL:
             continue
-        if source.n_rows > BLOCK:
-            reader.ahead[stream] = next_memory(reader, layout)
+        if stream == P and layout == source.inputs[Y]:  # a pass over one column names it twice
+            block.stream[P], block.stream[P_LOW] = block.stream[Y], block.stream[Y_LOW]
+            continue
         if stream != Y or source.skip == NULL:
             block.stream[stream] = values_in_place(layout, reader.output, reader.row, block.n)
         if block.stream[stream] == NULL:

@@ -107,12 +107,12 @@ cdef bint read_values(
 cdef inline const double* values_in_place(
     const Layout* layout, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n
 ) noexcept nogil:
-    """The caller's own memory, if it already is whole vectors of plain doubles; else NULL."""
+    """The caller's own memory, if it is plain doubles with room for an overhang; else NULL."""
     cdef const Span* span = find_span(layout, output, row)
     cdef const char* data = address(span, output, row)
     if span.format != FLOAT64 or span.stride != 8 or span.swapped or span.missing or span.present:
         return NULL
-    if row + n > span.stop or n % LANES or <uintptr_t> data % 8:
+    if row + n + PADDING > span.stop or <uintptr_t> data % 8:
         return NULL
     return <const double*> data
 
@@ -153,6 +153,22 @@ cdef class Column:
             self.n_rows = row
             self.bounds.push_back(self.spans.size())
         self.layout = Layout(self.spans.data(), self.bounds.data(), len(parts) == 1)
+
+    def flag_missing(self, Py_ssize_t start, Py_ssize_t stop, uint8_t[::1] flags not None):
+        """Set the flag of each row in start:stop in which an output is missing."""
+        cdef double[BLOCK + PADDING] values, unused
+        cdef Py_ssize_t i, n, output
+        cdef uint8_t* block_flags
+        if not 0 <= start <= stop <= self.n_rows == flags.shape[0]:
+            raise IndexError(stop)
+        with nogil:
+            while start < stop:
+                n, block_flags = min(stop - start, <Py_ssize_t> BLOCK), &flags[start]
+                for output in range(self.n_outputs):
+                    read_values(&self.layout, output, start, n, values, unused)
+                    for i in range(n):
+                        block_flags[i] |= values[i] != values[i]
+                start += n
 
     def take(self, const int64_t[::1] rows not None):
         """The given rows as float64, and what rounding lost: two arrays of outputs by rows."""

@@ -9,6 +9,9 @@ cdef enum Format:
 
 ctypedef long double long_double
 
+cdef extern from *:
+    ctypedef double* unaliased_doubles "double* __restrict__"
+
 ctypedef fused Number:
     int8_t
     int16_t
@@ -44,7 +47,7 @@ cdef Format format_of(const Py_buffer* view) noexcept:
 
 
 cdef inline void widen_strided(
-    Number item, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out
+    Number item, const char* data, Py_ssize_t stride, Py_ssize_t n, unaliased_doubles out
 ) noexcept nogil:
     # `item` only selects the type. Reading through memcpy is safe at any alignment.
     cdef Py_ssize_t i
@@ -56,11 +59,13 @@ cdef inline void widen_strided(
 cdef inline void widen(
     Number item, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out
 ) noexcept nogil:
-    # A stride known at compile time lets the compiler vectorise the loop.
-    if stride == <Py_ssize_t> sizeof(item):
-        widen_strided(item, data, sizeof(item), n, out)
-    else:
-        widen_strided(item, data, stride, n, out)
+    # A stride and a length known at compile time let the compiler vectorise the loop.
+    cdef Py_ssize_t done = 0, per_line = CACHE_LINE // sizeof(item)
+    while stride == <Py_ssize_t> sizeof(item) and done + per_line <= n:
+        prefetch(data + done * sizeof(item) + FETCH_DISTANCE)
+        widen_strided(item, data + done * sizeof(item), sizeof(item), per_line, out + done)
+        done += per_line
+    widen_strided(item, data + done * stride, stride, n - done, out + done)
 
 
 cdef inline void widen_16_bit_floats(
@@ -85,14 +90,14 @@ cdef inline bint widen_integers(
     Integer64 item, const char* data, Py_ssize_t stride, Py_ssize_t n, double* out, double* low
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef vec largest = splat(0)
+    cdef mask rounded = splat(0) != splat(0)
     cdef Integer64 bottom
     cdef Pair value
     widen(item, data, stride, n, out)
     splat(0).store(out + n)
     for i in range((n + LANES - 1) // LANES):
-        largest = vmax(largest, vabs(load(out + i * LANES)))
-    if reduce_max(largest) < 2.0 ** 53:
+        rounded = rounded | (vabs(load(out + i * LANES)) >= splat(2.0 ** 53))
+    if not any_lane(rounded):
         return False
     for i in range(n):
         memcpy(&item, data + i * stride, 8)

@@ -197,4 +197,5 @@ cdef int add_rows(
                     return False
             return True
     work.prepare(steps, 1)
+    reader.sifting = False
     return add_blocks(&work, &reader, source, start, stop, -1, states)

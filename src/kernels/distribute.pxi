@@ -29,21 +29,21 @@ def list_errors(
     rows.check_range(start, stop, stop_output - 1)
     errors_array = np.empty(capacity + PADDING)
     weights_array = np.empty(capacity) if weighted else None
-    groups_array = np.empty(capacity, np.int64) if grouped else None
+    groups_array = np.empty(capacity, np.int32) if grouped else None
     bounds_array = np.zeros(stop_output - first_output + 1, np.int64)
     cdef double[::1] errors = errors_array, weights = weights_array
-    cdef int64_t[::1] groups = groups_array, bounds = bounds_array
+    cdef int32_t[::1] groups = groups_array
+    cdef int64_t[::1] bounds = bounds_array
     with nogil:
         for output in range(first_output, stop_output):
             open_reader(&reader, &rows.source, start, stop, output)
             while valid and next_block(&reader):
                 valid = screen(&reader, block)
-                fetch_ahead(&reader, 1)
                 block_errors(block, absolute, &errors[at])
                 for i in range(block.n if weighted else 0):
                     weights[at + i] = block.stream[W][i]
-                for i in range(block.n if grouped else 0):
-                    groups[at + i] = group_of(&rows.source, block.stream[CODE][i])
+                if grouped:
+                    find_groups(&reader, &groups[at])
                 at += block.n
             bounds[output - first_output + 1] = at
     if not valid:
@@ -90,14 +90,11 @@ cdef class Cells:
         cdef Py_ssize_t i
         if not next_block(reader):
             return 0
-        fetch_ahead(reader, 2)
         if not screen(reader, block):
             return -1
-        fetch_ahead(reader, 1)
         block_errors(block, self.absolute, errors)
         if block.stream[CODE]:
-            for i in range(block.n):
-                cells[i] = <int32_t> group_of(reader.source, block.stream[CODE][i])
+            find_groups(reader, cells)
         else:
             for i in range(block.n):
                 key = order_key(errors[i])

@@ -2,9 +2,8 @@
 
 cpdef enum Reading:
     N_ROWS, N_MISSING, TOTAL_WEIGHT
-    MEAN  # of a sum of terms that are never negative
-    SIGNED_MEAN
-    PLAIN  # a slot or Pair as it stands
+    MEAN  # a Pair over the total weight
+    PLAIN  # a slot as it stands
 
 cdef enum:
     # Up to here one inline call beats waking a thread.
@@ -35,7 +34,7 @@ cdef double read_statistic(Probe probe, const double* state) noexcept nogil:
         return weight
     total = rounded((<const Pair*> (state + probe.offset))[0])
     mean = total / weight
-    if probe.reading == MEAN and total != 0 and (total <= 2 * header.n * DBL_MIN or mean < DBL_MIN):
+    if total != 0 and (fabs(total) <= 2 * header.n * DBL_MIN or fabs(mean) < DBL_MIN):
         return NAN
     return mean if isfinite(mean) else NAN
 
@@ -69,6 +68,7 @@ cdef class Plan:
     """`steps` holds (reduction, subject, parameter); `probes` holds (reading, step, slot)."""
 
     cdef readonly int width
+    cdef readonly list offsets  # of each step's slots
     cdef vector[Step] step_list
     cdef vector[Probe] probes
     cdef Steps steps
@@ -97,6 +97,7 @@ cdef class Plan:
             self.probes.push_back(Probe(reading, offset))
         self.steps.step, self.steps.n = self.step_list.data(), self.step_list.size()
         self.steps.width = self.width
+        self.offsets = [step.offset for step in self.step_list]
 
     def add(
         self, Rows rows not None, Turns turns not None, Py_ssize_t start, Py_ssize_t size,
@@ -113,16 +114,19 @@ cdef class Plan:
             rows.n_groups, rows.n_outputs, self.width
         ):
             raise ValueError("The states do not fit the rows.")
+        # From NumPy, whose large arrays get huge pages. Streams that are not used are not touched.
+        cdef double[:, ::1] space
+        if rows.source.inputs[CODE]:
+            space = np.empty((N_STREAMS, min(chunk_rows(rows.n_groups), size) + PADDING))
+        cdef double* state
         with nogil:
             while valid and (turn := turns.taken.fetch_add(1)) < states.shape[0]:
-                first = start + turn * size
-                stop = min(first + size, rows.n_rows)
+                first, state = start + turn * size, &states[turn, 0, 0, 0]
+                stop = max(min(first + size, rows.n_rows), first)
                 if rows.source.inputs[CODE]:
-                    valid = add_groups(
-                        &self.steps, &rows.source, first, stop, &states[turn, 0, 0, 0]
-                    )
+                    valid = add_groups(&self.steps, &rows.source, first, stop, state, space)
                 else:
-                    valid = add_rows(&self.steps, &rows.source, first, stop, &states[turn, 0, 0, 0])
+                    valid = add_rows(&self.steps, &rows.source, first, stop, state)
         return None if valid else first
 
     def merge(self, double[:, :, ::1] states, const double[:, :, ::1] others, targets=None):
@@ -140,6 +144,16 @@ cdef class Plan:
             for i in range(target.shape[0]):
                 for output in range(states.shape[1]):
                     merge_state(&self.steps, &states[target[i], output, 0], &others[i, output, 0])
+
+    cdef double* lone_state(self, state) except NULL:
+        cdef Span span
+        if describe(state, &span) != 1 or span.stop != self.width or span.stride != 8:
+            raise ValueError("The state belongs to another plan.")
+        return <double*> span.data
+
+    def merge_one(self, state, other):
+        """`merge` for two flat states, at a tenth of its overhead."""
+        merge_state(&self.steps, self.lone_state(state), self.lone_state(other))
 
     def read(self, const double[:, :, ::1] states):
         """The statistics, as an array of probes by groups by outputs."""
@@ -167,7 +181,6 @@ cdef class Plan:
         cdef Span[3] spans
         cdef Layout[3] layouts
         cdef Source source
-        cdef Span target
         cdef int stream
         cdef size_t i
         cdef double value
@@ -192,7 +205,5 @@ cdef class Plan:
                 return None
             statistics.append(value)
         if state is not None:
-            if describe(state, &target) != 1 or target.stop != self.width or target.stride != 8:
-                raise ValueError("The state belongs to another plan.")
-            memcpy(<char*> target.data, &work[0], self.width * sizeof(double))
+            memcpy(self.lone_state(state), &work[0], self.width * sizeof(double))
         return statistics

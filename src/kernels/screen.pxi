@@ -1,36 +1,61 @@
 # Screening: validation inside the pass. What comes after it sees only finite rows that count.
 
-cdef enum:
-    MAX_VECTORS = BLOCK >> 1
+cdef inline Py_ssize_t sift_vector(
+    const Block* block, Py_ssize_t i, double** out, Py_ssize_t kept, Py_ssize_t* n_missing, int how
+) noexcept nogil:
+    """Pack the rows that count at `kept` and return their number, or -1 for an error."""
+    cdef Lanes rows = lanes_at(block, i, how)
+    cdef vec infinity = splat(INFINITY)
+    cdef mask keep = (vabs(rows.e) < infinity) & (rows.w > splat(0)) & (rows.w < infinity)
+    cdef mask missing, infinite, overflowed
+    cdef int stream
+    if any_lane(~keep):
+        missing = (rows.y != rows.y) | (rows.p != rows.p) | (rows.w != rows.w)
+        infinite = (vabs(rows.y) == infinity) | (vabs(rows.p) == infinity) | (rows.w == infinity)
+        overflowed = ~keep & ~missing & (rows.w > splat(0))
+        if any_lane((infinite | overflowed | (rows.w < splat(0))) & first_lanes(block.n - i)):
+            return -1
+        n_missing[0] += popcount((missing & first_lanes(block.n - i)).flags())
+    # Backwards, because a prediction's stream may be the truth's own buffer.
+    for stream in range(P_LOW if how & GENERAL else W if how & WEIGHTED else P, Y, -1):
+        if block.stream[stream]:
+            store_where(keep, load(block.stream[stream] + i), out[stream] + kept)
+    return store_where(keep, rows.y, out[Y] + kept)
+
+
+cdef inline Py_ssize_t sift_vectors(
+    Block block, Py_ssize_t start, Py_ssize_t stop, double** out, Py_ssize_t kept,
+    Py_ssize_t* n_missing, int how,
+) noexcept nogil:
+    cdef Py_ssize_t count
+    while start < stop and kept >= 0:
+        if not how & GENERAL:
+            prefetch(<const char*> (block.stream[Y] + start) + FETCH_DISTANCE)
+            prefetch(<const char*> (block.stream[P] + start) + FETCH_DISTANCE)
+        count = sift_vector(&block, start, out, kept, n_missing, how)
+        kept = kept + count if count >= 0 else -1
+        start += LANES
+    return kept
 
 
 cdef bint sift(Reader* reader, Block* block) noexcept nogil:
     """Pack the rows that count into the reader's buffers. False if any row is an error."""
-    cdef mask[MAX_VECTORS] keep
-    cdef mask missing, infinite, faulty = splat(0) != splat(0)
-    cdef vec n_missing = splat(0), infinity = splat(INFINITY)
-    cdef Lanes rows
-    cdef Py_ssize_t i, kept = 0, n_vectors = (block.n + LANES - 1) // LANES
+    cdef Py_ssize_t kept, n_missing = 0, n_plain = 0 if block.stream[CODE] else plain_rows(block)
+    cdef double* out[N_STREAMS]
     cdef int stream
-    cdef double* out
-    cdef const double* values
-    for i in range(n_vectors):
-        rows = any_lanes_at(block, i * LANES)
-        missing = (rows.y != rows.y) | (rows.p != rows.p) | (rows.w != rows.w)
-        infinite = (vabs(rows.y) == infinity) | (vabs(rows.p) == infinity) | (rows.w == infinity)
-        keep[i] = (rows.w > splat(0)) & ~missing
-        faulty = faulty | infinite | (rows.w < splat(0)) | (keep[i] & ~(vabs(rows.e) < infinity))
-        n_missing = n_missing + one_where(missing)
-    block.n_missing = <Py_ssize_t> reduce_add(n_missing)
-    if any_lane(faulty) or (block.n_missing and not reader.source.omit):
+    for stream in range(N_STREAMS):
+        out[stream] = buffer(reader, stream)
+    if block.stream[W]:
+        kept = sift_vectors(block[0], 0, n_plain, out, 0, &n_missing, WEIGHTED)
+    else:
+        kept = sift_vectors(block[0], 0, n_plain, out, 0, &n_missing, 0)
+    kept = sift_vectors(block[0], n_plain, block.n, out, kept, &n_missing, GENERAL)
+    if kept < 0 or (n_missing and not reader.source.omit):
         return False
     for stream in range(N_STREAMS):
         if block.stream[stream]:
-            values, out, kept = block.stream[stream], buffer(reader, stream), 0
-            for i in range(n_vectors):
-                kept += store_where(keep[i], load(values + i * LANES), out + kept)
-            block.stream[stream] = out
-    reader.sifting, block.n = kept < block.n, kept
+            block.stream[stream] = out[stream]
+    reader.sifting, block.n, block.n_missing = kept < block.n, kept, n_missing
     return True
 
 

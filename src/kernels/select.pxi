@@ -222,10 +222,8 @@ def narrow(
     with nogil:
         open_reader(&reader, &rows.source, start, stop, -1)
         while valid and allowance >= 0 and next_block(&reader):
-            fetch_ahead(&reader, 2)
             valid = screen(&reader, &reader.block)
             for i in range(per_output if valid else 0):
-                fetch_ahead(&reader, per_output - i)
                 ends, at = &brackets[reader.output, i, 0], reader.output * per_output + i
                 if weighted:
                     kept = narrow_block(

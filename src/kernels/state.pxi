@@ -17,7 +17,7 @@ cdef int slots_of(Reduction reduction) noexcept nogil:
     return sizeof(Spread) // 8 if reduction == SPREAD else 2
 
 
-# A positive sum that underflowed is recorded as DBL_MIN, so that it reads as out of range and
+# A sum that underflowed is recorded as DBL_MIN, so that it reads as out of range and
 # never as a perfect score. Beside any sum of ordinary size, that is nothing.
 cdef double UNDERFLOWED = DBL_MIN
 

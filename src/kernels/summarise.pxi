@@ -54,18 +54,28 @@ cdef inline Verdict conclude_step(Workspace* work, int i, double weight) noexcep
     return VANISHED if spread.squares.high <= 0 else SETTLED
 
 
-cdef bint has_positive_term(Step step, const Block* block) noexcept nogil:
-    """Whether a sum that came out as 0 should have been positive."""
+cdef bint is_positive(int term, const double* k, Block block, bint weighted) noexcept nogil:
+    cdef Step step
     cdef Steps one = Steps(&step, 1, 0, False, 0, 0)
-    cdef Block unweighted = block[0]
     cdef Sums[2] sums
-    if step.subject == SIGNED or (step.subject < SQUARED and block.stream[W] == NULL):
-        return False
-    unweighted.stream[W] = NULL
-    if step.subject >= SQUARED:
-        step.subject = ABSOLUTE
-    sweep_block(&one, &unweighted, sums)
+    step.reduction, step.subject, step.k[0] = SUM, term, k[0]
+    if not weighted:
+        block.stream[W] = NULL
+    sweep_block(&one, &block, sums)
     return reduce_add(sums[1].first) > 0
+
+
+cdef bint underflowed(const Step* step, const Block* block) noexcept nogil:
+    """Whether a sum that came out as 0 had terms that were not."""
+    if step.subject >= SQUARED:
+        return is_positive(ABSOLUTE, step.k, block[0], False)
+    if block.stream[W] == NULL:
+        return False
+    if step.subject != SIGNED:
+        return is_positive(step.subject, step.k, block[0], False)
+    return not is_positive(ABSOLUTE, step.k, block[0], True) and is_positive(
+        ABSOLUTE, step.k, block[0], False
+    )
 
 
 cdef bint varies(int variable, const Block* block, const Sums* sums) noexcept nogil:
@@ -131,7 +141,7 @@ cdef bint conclude(Workspace* work, Block* block, double weight) noexcept nogil:
             pivot_on_first_row(work, block)
             return False
         elif step.reduction == SUM:
-            work.state[step.offset] = UNDERFLOWED if has_positive_term(step[0], block) else 0
+            work.state[step.offset] = UNDERFLOWED * underflowed(step, block)
         elif spread.squares.high <= 0:
             spread.squares.high = UNDERFLOWED * varies(step.subject, block, &work.sums[i + 1])
     return settled
@@ -164,9 +174,10 @@ cdef bint add_blocks(
     Workspace* work, Reader* reader, const Source* source, Py_ssize_t start, Py_ssize_t stop,
     Py_ssize_t output, double* states,
 ) noexcept nogil:
+    cdef bint sifting = reader.sifting
     open_reader(reader, source, start, stop, output)
+    reader.sifting = sifting
     while next_block(reader):
-        fetch_ahead(reader, 1)
         if not add_block(work, reader, &reader.block, states + reader.output * work.steps.width):
             return False
     return True

@@ -1,9 +1,6 @@
 # The sweep: the one loop over memory. It runs every step of a plan on each tile, so that any
 # mix of metrics reads the rows once, at an even pace.
 
-cdef enum:
-    FETCH_DISTANCE = 4096  # bytes
-
 cpdef enum Reduction:
     SUM  # of a Term
     EXTREMES  # of a Variable

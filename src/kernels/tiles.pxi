@@ -27,6 +27,10 @@ cdef enum:
 cdef double[8] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7]
 
 
+cdef inline mask first_lanes(Py_ssize_t n) noexcept nogil:
+    return load(LANE_NUMBERS) < splat(<double> n)
+
+
 cdef inline vec one_where(mask condition) noexcept nogil:
     return select(condition, splat(1), splat(0))
 
@@ -43,7 +47,7 @@ cdef inline vec load_stream(const Block* block, int stream, Py_ssize_t i, int ho
         return load_singles(<const float*> values + i, Unaligned())
     if how & GENERAL:
         return select(
-            load(LANE_NUMBERS) < splat(<double> (block.n - i)),
+            first_lanes(block.n - i),
             load(values + (i if i < block.n else 0)),
             splat(values[0]),
         )
@@ -62,7 +66,7 @@ cdef inline Lanes lanes_at(const Block* block, Py_ssize_t i, int how) noexcept n
         return rows
     if block.stream[W]:
         rows.w = load_stream(block, W, i, how)
-    rows.w = select(load(LANE_NUMBERS) < splat(<double> (block.n - i)), rows.w, splat(0))
+    rows.w = select(first_lanes(block.n - i), rows.w, splat(0))
     if is_wide(block):
         if block.stream[Y_LOW]:
             rows.y_low = load_stream(block, Y_LOW, i, how)

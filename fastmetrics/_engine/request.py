@@ -1,0 +1,155 @@
+"""A list of metric names, understood: the plan that serves them, and their scores from a state."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._engine import catalogue
+from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric
+from fastmetrics._engine.domains import FLOORS
+from fastmetrics._engine.plan import Plan
+from fastmetrics._engine.statistics import Statistic, centre, centre_rest, largest, smallest
+from fastmetrics._inputs.parameters import unknown_name
+from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._runtime.typing import Array, Floats
+
+ALL = (*catalogue.NAMED, "medae", "p90", "p95", "p99")
+_EXAMPLES = {"pinball": "0.9", "huber": "2", "tweedie": "1.5", "aoc": "5"}
+KNOWN = (*catalogue.NAMED, "medae", "p90", *(f"{name}({k})" for name, k in _EXAMPLES.items()))
+
+_PERCENTILE = r"p\d+(\.\d+)?"
+_KNOWN_PATTERN = re.compile(
+    "|".join([*ALL, "all", _PERCENTILE, *(rf"{name}(\(.*)?" for name in catalogue.WITH_PARAMETER)])
+)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What a state holds. Every array is groups by outputs."""
+
+    statistics: dict[Statistic, Floats]
+    n_rows: Floats
+    n_missing: Floats
+
+    def outside_domain(self, metric: Metric) -> Array:
+        if metric.domain is None:
+            return np.zeros(self.n_rows.shape, bool)
+        return np.asarray(metric.domain.excludes(*(self.statistics[floor] for floor in FLOORS)))
+
+    def out_of_range(self, metric: Metric) -> bool:
+        lost = np.any([np.isnan(self.statistics[need]) for need in metric.needs], axis=0)
+        return bool((lost & (self.n_rows > 0) & ~self.outside_domain(metric)).any())
+
+    def score(self, metric: Metric) -> Floats:
+        """NaN where there are no rows, or some lie outside the metric's domain."""
+        if self.out_of_range(metric):
+            raise out_of_range()
+        scores = metric.finalise(*(self.statistics[need] for need in metric.needs))
+        return np.where(self.outside_domain(metric), np.nan, scores)
+
+
+class Request:
+    """With `everything`, a metric whose domain the data leaves is dropped and not an error."""
+
+    def __init__(self, names: tuple[str, ...], everything: bool = False) -> None:
+        self.names, self.everything = names, everything
+        parsed = {name: _parse(name) for name in names}
+        self.metrics = {name: m for name, m in parsed.items() if isinstance(m, Metric)}
+        self.quantiles = {name: q for name, q in parsed.items() if isinstance(q, float)}
+        self.levels = np.unique(list(self.quantiles.values()))
+        needs = [need for metric in self.metrics.values() for need in metric.needs]
+        domains = dict.fromkeys(m.domain for m in self.metrics.values() if m.domain)
+        statistics = dict.fromkeys(
+            [*needs, *_for_mean_baseline(needs), *(FLOORS if domains else ())]
+        )
+        self.lenient_plan = Plan(statistics)
+        self.plan = self.lenient_plan if everything or not domains else Plan(statistics, domains)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _cached_request, (self.names, self.everything)
+
+    def measure(self, states: Floats) -> Measured:
+        values, n_rows, n_missing = self.plan.read(states)
+        return Measured(dict(zip(self.plan.statistics, values, strict=True)), n_rows, n_missing)
+
+    def scores(self, measured: Measured, quantiles: Floats | None) -> dict[str, Floats]:
+        """In the order of the request. `quantiles` is groups by outputs by `levels`."""
+        found = {name: measured.score(metric) for name, metric in self.metrics.items()}
+        if quantiles is not None:
+            for name, level in self.quantiles.items():
+                found[name] = quantiles[..., np.searchsorted(self.levels, level)]
+        return {name: found[name] for name in self.names}
+
+
+_cached_request = lru_cache(maxsize=64)(Request)
+
+
+def split_names(metrics: str | Iterable[str]) -> tuple[str, ...]:
+    """Names in one spelling, from a list or from one string with commas."""
+    names = metrics.split(",") if isinstance(metrics, str) else list(metrics)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise TypeError(f"metrics must be one or more names, such as 'mae'. Got {metrics!r}.")
+    return tuple(dict.fromkeys(map(normalise, names)))
+
+
+def normalise(name: str) -> str:
+    return "".join(name.split()).lower()
+
+
+def make_request(metrics: str | Iterable[str] | None, also_known: Iterable[str] = ()) -> Request:
+    """`also_known` names what the caller handles itself, for the suggestions in an error."""
+    names = tuple(catalogue.DEFAULTS) if metrics is None else split_names(metrics)
+    for name in names:
+        if not _KNOWN_PATTERN.fullmatch(name):
+            raise unknown_name("metric", name, (*KNOWN, *also_known))
+    if "all" in names:
+        extras = [name for name in names if name != "all" and name not in ALL]
+        return _cached_request((*ALL, *extras), True)
+    return _cached_request(names, False)
+
+
+def _parse(name: str) -> Metric | float:
+    """A metric, or the level of a quantile."""
+    if name in catalogue.NAMED:
+        return catalogue.NAMED[name]
+    if name == "medae":
+        return 0.5
+    if re.fullmatch(_PERCENTILE, name):
+        if float(name[1:]) > 100:
+            raise ValueError(f"{name!r} is above the 100th percentile. Write p99.9 for that one.")
+        return float(f"{name[1:]}e-2")
+    family, _, rest = name.partition("(")
+    try:
+        parameter = float(rest[:-1] if rest.endswith(")") else "")
+    except ValueError:
+        raise ValueError(f"{name!r} needs a number, as in {family}({_EXAMPLES[family]}).") from None
+    return catalogue.WITH_PARAMETER[family](parameter)
+
+
+def _for_mean_baseline(needs: list[Statistic]) -> list[Statistic]:
+    """What `predicting_the_mean` needs beyond these."""
+    if smallest("RESIDUAL") in needs:
+        return [TRUTH_VARIANCE, centre("TRUTH"), centre_rest("TRUTH"), *_TRUTH_EXTREMES]
+    return [TRUTH_VARIANCE] if catalogue.SQUARED in needs else []
+
+
+_TRUTH_EXTREMES = (smallest("TRUTH"), largest("TRUTH"))
+
+
+def predicting_the_mean(measured: Measured) -> Measured:
+    """Those statistics of always predicting the mean of y_true that follow from the same pass."""
+    known, zero = measured.statistics, np.zeros(measured.n_rows.shape)
+    derived = dict.fromkeys(catalogue.CONCORDANCE.needs, zero)
+    del derived[TRUTH_VARIANCE]
+    if TRUTH_VARIANCE in known:
+        spreads = (TRUTH_VARIANCE, catalogue.SQUARED, *catalogue.EXPLAINED_VARIANCE.needs)
+        derived |= dict.fromkeys(spreads, known[TRUTH_VARIANCE])
+    # From 2**53 on, the extremes of integers are rounded.
+    if centre("TRUTH") in known and all((abs(known[end]) < 2**53).all() for end in _TRUTH_EXTREMES):
+        for end, truth in zip(catalogue.MAX_ERROR.needs, _TRUTH_EXTREMES, strict=True):
+            derived[end] = known[truth] - known[centre("TRUTH")] - known[centre_rest("TRUTH")]
+    return Measured(derived, measured.n_rows, measured.n_missing)

@@ -1,0 +1,1 @@
+"""Many metrics at once: reports, streaming, groups and forecasts."""

@@ -1,0 +1,126 @@
+"""Many metrics from one read of the data."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._engine.histograms import exact_quantiles
+from fastmetrics._engine.keys import regroup
+from fastmetrics._engine.quantiles import error_quantiles, group_quantiles
+from fastmetrics._engine.request import Request, make_request
+from fastmetrics._engine.summary import Summary, summarise
+from fastmetrics._inputs.batch import Batch, Source, predict_constant
+from fastmetrics._inputs.labels import Labels, match_rows
+from fastmetrics._inputs.parameters import omits_missing
+from fastmetrics._reports.baselines import training_constants
+from fastmetrics._reports.report import Report, Scored, assemble, check_has_rows, score_summary
+from fastmetrics._runtime.typing import ArrayLike, Floats
+from fastmetrics._sources.arguments import is_rereadable, notes_of, open_arguments
+
+Change = Callable[[Batch], Batch]
+
+
+def evaluate(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    data: Any = None,
+    metrics: str | Iterable[str] | None = None,
+    by: Any = None,
+    sample_weight: ArrayLike = None,
+    y_train: ArrayLike = None,
+    nan_policy: str = "raise",
+) -> Report:
+    """Score predictions by many metrics at once, overall and by group, beside baselines.
+
+    data: a data frame, mapping of arrays or Arrow stream. `y_true`, `y_pred`, `by` and
+        `sample_weight` are then column names.
+    metrics: names, or "all". The default is mae, mse, rmse, r2, explained_variance, max_error,
+        bias, mape, smape, wape and rmse_mae_ratio. There are also medae, p90 (any percentile of
+        the absolute error), msle, rmsle, poisson, gamma, pearson, ccc, pinball(0.9), huber(2),
+        tweedie(1.5) and aoc(5).
+    by: one key or a list of keys. A missing key is a group of its own.
+    y_train: the training targets, whose mean, median and last value become the baselines.
+    nan_policy: "raise", or "omit" to leave out and count the rows with a missing value.
+
+    >>> fm.evaluate([1, 2, 3, 4], [1, 2, 4, 5], metrics=["mae", "rmse", "r2"])
+    4 rows scored
+    <BLANKLINE>
+    metric    score  predicting mean
+    mae         0.5
+    rmse    0.70711            1.118
+    r2          0.6                0
+    """
+    request, omit = make_request(metrics), omits_missing("evaluate", nan_policy)
+    constants = {} if y_train is None else training_constants(y_train, omit)
+    source = open_arguments(y_true, y_pred, sample_weight, by, data, omit)
+    return evaluate_source(source, request, constants)
+
+
+def evaluate_source(source: Source, request: Request, constants: dict[str, Floats]) -> Report:
+    baselines = {name: partial(_as_baseline, constant=c) for name, c in constants.items()}
+    with_histograms = bool(request.quantiles) and not isinstance(source, Batch)
+    task = partial(_summarise_all, request, list(baselines.values()), with_histograms)
+    summary, *baseline_summaries = source.fold(task, _merge_all)
+    check_has_rows(summary.settle())
+    return assemble(
+        request,
+        summary,
+        _score(request, source.map(_ungrouped), summary.pooled()),
+        _score(request, source, summary) if summary.labels else None,
+        {
+            name: _score(request, source.map(change) if request.quantiles else source, constant)
+            for (name, change), constant in zip(baselines.items(), baseline_summaries, strict=True)
+        },
+        not is_rereadable(source),
+        notes_of(source),
+    )
+
+
+def _summarise_all(
+    request: Request, baselines: list[Change], with_histograms: bool, batch: Batch
+) -> list[Summary]:
+    return [
+        summarise(batch, request.plan, with_histograms),
+        *(summarise(change(batch), request.lenient_plan, with_histograms) for change in baselines),
+    ]
+
+
+def _merge_all(summaries: list[Summary], others: list[Summary]) -> list[Summary]:
+    return [summary.merge(other) for summary, other in zip(summaries, others, strict=True)]
+
+
+def _ungrouped(batch: Batch) -> Batch:
+    return replace(batch, groups=None) if batch.groups else batch
+
+
+def _as_baseline(batch: Batch, constant: Floats) -> Batch:
+    if len(constant) != batch.y_pred.n_outputs:
+        raise ValueError(f"y_train has {len(constant)} output(s), not {batch.y_pred.n_outputs}.")
+    return predict_constant(_ungrouped(batch), constant)
+
+
+def _regrouped(labels: list[Labels], batch: Batch) -> Batch:
+    return replace(batch, groups=regroup(batch.groups, labels)) if batch.groups else batch
+
+
+def _score(request: Request, source: Source, summary: Summary) -> Scored:
+    """With exact quantiles, unless the source can be read only once."""
+    found, levels = None, request.levels
+    if summary.histograms and is_rereadable(source):
+        source = source.map(partial(_regrouped, summary.labels))
+        n_series = len(summary.states) * summary.n_outputs
+        found = exact_quantiles(source, summary.histograms, n_series, levels, absolute=True)
+    elif request.quantiles and isinstance(source, Batch) and source.groups:
+        (slots, wanted), distinct = match_rows(source.groups.labels, summary.labels)
+        by_slot = group_quantiles(source, levels)
+        by_label = np.full((len(distinct[0].values), *by_slot.shape[1:]), np.nan)
+        has_rows = ~np.isnan(by_slot[:, 0, 0, 0])
+        by_label[slots[has_rows]] = by_slot[has_rows]
+        found = by_label[wanted]
+    elif request.quantiles and isinstance(source, Batch):
+        found = error_quantiles(source, summary.n_outputs, levels, absolute=True)
+    return score_summary(request, summary, found)

@@ -1,0 +1,1 @@
+"""Where rows come from: frames, streams, files and Dask, each as batches."""

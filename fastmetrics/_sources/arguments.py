@@ -1,0 +1,88 @@
+"""From the arguments of a call, with or without `data=`, to a source of batches."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from fastmetrics._engine.keys import name_keys
+from fastmetrics._inputs.batch import ARGUMENT_NAMES, Batch, Names, Source
+from fastmetrics._runtime.typing import ArrayLike
+from fastmetrics._sources.frames import ArrowStream, read_frame
+from fastmetrics._sources.pieces import Piece, PiecewiseSource, Recipe
+
+
+def open_arguments(
+    y_true: Any, y_pred: Any, weights: Any, by: Any, data: Any, omit: bool, models: bool = False
+) -> Source:
+    """With `models`, y_pred holds several predictions of one truth: a mapping, or column names."""
+    if data is None:
+        recipe, columns = _recipe_for_arrays(y_true, y_pred, weights, by, omit, models)
+        return recipe(Piece(columns), allow_empty=False)
+    recipe = _recipe_for_names(y_true, y_pred, weights, by, omit, models)
+    wanted = list(dict.fromkeys([*recipe.numbers, *recipe.keys.values()]))
+    if (frame := read_frame(data, wanted)) is not None:
+        return recipe(Piece(frame), allow_empty=False)
+    return PiecewiseSource(ArrowStream(data, wanted), recipe)
+
+
+def is_rereadable(source: Source) -> bool:
+    return not isinstance(source, PiecewiseSource) or source.pieces.rereadable
+
+
+def notes_of(source: Source) -> list[str]:
+    return source.pieces.notes if isinstance(source, PiecewiseSource) else []
+
+
+def names_of(source: Source) -> Names:
+    if isinstance(source, PiecewiseSource):
+        return source.recipe.names
+    return source.names if isinstance(source, Batch) else ARGUMENT_NAMES
+
+
+def column_names(value: Any, argument: str) -> tuple[Hashable, ...]:
+    names = tuple(value) if isinstance(value, list | tuple) else (value,)
+    if not names or not all(isinstance(name, str | int) for name in names):
+        raise TypeError(f"With data=, {argument} must name columns. Got {value!r:.80} instead.")
+    return names
+
+
+def _recipe_for_arrays(
+    y_true: ArrayLike, y_pred: Any, weights: ArrayLike, by: Any, omit: bool, models: bool
+) -> tuple[Recipe, dict[Hashable, ArrayLike]]:
+    if isinstance(y_true, str):
+        raise TypeError(f"y_true={y_true!r} names a column, which needs data=.")
+    if models and not (isinstance(y_pred, Mapping) and y_pred):
+        raise TypeError("Give the models as a mapping from their names to their predictions.")
+    predictions = list(y_pred.values()) if models else [y_pred]
+    keys = {} if by is None else name_keys(by)
+    columns: dict[Hashable, ArrayLike] = {"y_true": y_true, **dict(enumerate(predictions))}
+    columns |= {("key", name): key for name, key in keys.items()}
+    if weights is not None:
+        columns["weights"] = weights
+    recipe = Recipe(
+        ("y_true",),
+        tuple(range(len(predictions))),
+        None if weights is None else "weights",
+        {name: ("key", name) for name in keys},
+        Names(y_pred="the models", outputs=tuple(map(repr, y_pred))) if models else ARGUMENT_NAMES,
+        omit,
+        models,
+    )
+    return recipe, columns
+
+
+def _recipe_for_names(
+    y_true: Any, y_pred: Any, weights: Any, by: Any, omit: bool, models: bool
+) -> Recipe:
+    truth = column_names(y_true, "y_true")
+    is_mapping = models and isinstance(y_pred, Mapping)
+    predictions = column_names(list(y_pred.values()) if is_mapping else y_pred, "y_pred")
+    keys = () if by is None else column_names(by, "by")
+    if weights is not None:
+        (weights,) = column_names([weights], "sample_weight")
+    names = Names(
+        f"column {' or '.join(map(repr, truth))}",
+        f"column {' and '.join(map(repr, predictions))}",
+        f"column {weights!r}",
+        tuple(f"column {name!r}" for name in predictions),
+    )
+    return Recipe(truth, predictions, weights, {str(key): key for key in keys}, names, omit, models)
