@@ -1,5 +1,5 @@
 """Every timed case, by section."""
 
-from benchmarks import functions, reports
+from benchmarks import analysis, functions, reports
 
-SECTIONS = {"Functions": functions.CASES, "Reports": reports.CASES}
+SECTIONS = {"Functions": functions.CASES, "Reports": reports.CASES, "Comparing": analysis.CASES}

@@ -5,6 +5,10 @@ fractions, and `sample_weight` weights every mean and quantile. With several out
 `multioutput` is "uniform_average", "raw_values" (a score for each) or an array of weights.
 """
 
+from fastmetrics._analysis.diagnose import Finding, diagnose
+from fastmetrics._analysis.worst import WorstErrors, worst_errors
+from fastmetrics._comparison.compare import Comparison, compare
+from fastmetrics._comparison.html_report import write_html_report
 from fastmetrics._metrics.errors import (
     max_error,
     mean_absolute_error,
@@ -39,7 +43,10 @@ from fastmetrics._metrics.further import (
 )
 from fastmetrics._metrics.intervals import interval_coverage, mean_interval_score, quantile_crps
 from fastmetrics._metrics.rec import rec_curve, regression_auc_score
+from fastmetrics._metrics.rroc import optimal_shift, rroc_aoc_score, rroc_curve
 from fastmetrics._metrics.scaled import mean_absolute_scaled_error, root_mean_squared_scaled_error
+from fastmetrics._plots.curves import plot_rec_curve_with_annotations, plot_rroc_curve
+from fastmetrics._plots.scatter import plot_predicted_vs_actual, plot_residuals
 from fastmetrics._reports.accumulator import Accumulator
 from fastmetrics._reports.evaluate import evaluate
 from fastmetrics._reports.forecasts import ForecastReport, evaluate_forecasts
@@ -51,15 +58,20 @@ from fastmetrics._runtime.threads import get_num_threads, set_num_threads
 
 __all__ = [
     "Accumulator",
+    "Comparison",
+    "Finding",
     "ForecastReport",
     "Report",
     "Table",
+    "WorstErrors",
     "absolute_error_quantile",
     "adjusted_r2_score",
+    "compare",
     "concordance_correlation",
     "d2_absolute_error_score",
     "d2_pinball_score",
     "d2_tweedie_score",
+    "diagnose",
     "evaluate",
     "evaluate_forecasts",
     "explained_variance_score",
@@ -80,7 +92,12 @@ __all__ = [
     "mean_tweedie_deviance",
     "median_absolute_error",
     "normalized_root_mean_squared_error",
+    "optimal_shift",
     "pearson_correlation",
+    "plot_predicted_vs_actual",
+    "plot_rec_curve_with_annotations",
+    "plot_residuals",
+    "plot_rroc_curve",
     "quantile_crps",
     "r2_score",
     "rec_curve",
@@ -88,10 +105,14 @@ __all__ = [
     "root_mean_squared_error",
     "root_mean_squared_log_error",
     "root_mean_squared_scaled_error",
+    "rroc_aoc_score",
+    "rroc_curve",
     "set_num_threads",
     "show_config",
     "symmetric_mean_absolute_percentage_error",
     "weighted_absolute_percentage_error",
+    "worst_errors",
+    "write_html_report",
 ]
 
 # Pickles, such as a fitted GridSearchCV, then name the public module and outlive any refactoring.

@@ -9,6 +9,8 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy, memset, strcmp
 from libcpp.atomic cimport atomic
+from libcpp.queue cimport priority_queue
+from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from numerics cimport Pair, add_to, difference, order_key, rounded, two_sum
@@ -42,3 +44,4 @@ include "kernels/plan.pxi"
 include "kernels/select.pxi"
 include "kernels/distribute.pxi"
 include "kernels/sorted.pxi"
+include "kernels/inspect.pxi"

@@ -40,3 +40,8 @@ def run_example(name, folder):
 
 def test_quickstart(tmp_path):
     assert "R2 of 100,000,000 rows: 0.84" in run_example("quickstart.py", tmp_path)
+
+
+def test_comparing_models(tmp_path):
+    assert "one prediction spoilt" in run_example("compare_models.py", tmp_path)
+    assert (tmp_path / "diabetes_report.html").exists()

@@ -249,10 +249,13 @@ def _encode_dictionaries(chunks: list[arrow.Array]) -> Groups | None:
     return Groups(kernels.Column([pieces]), 0, entries.labels)
 
 
-def regroup(groups: Groups, known: list[Labels]) -> Groups:
+def regroup(known: list[Labels], batch: Batch) -> Batch:
     """The same rows with a slot for each known row of labels, in their order, and one to spare."""
-    (ours, theirs), distinct = match_rows(groups.labels, known)
+    assert batch.groups
+    (ours, theirs), distinct = match_rows(batch.groups.labels, known)
     slot_of = np.full(len(distinct[0].values), -1, np.int32)
     slot_of[theirs] = np.arange(len(theirs))
-    codes = groups.slots(slot_of[ours])
-    return coded(codes, [labels.with_missing_slot() for labels in known], groups.names)
+    labels = [key.with_missing_slot() for key in known]
+    return replace(
+        batch, groups=coded(batch.groups.slots(slot_of[ours]), labels, batch.groups.names)
+    )

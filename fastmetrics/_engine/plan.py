@@ -128,10 +128,15 @@ class Plan:
 
 def check_values(batch: Batch) -> None:
     """Raise for the first bad row, if there is one."""
-    _NO_STATISTICS.summarise(batch)
+    _COUNT.summarise(batch)
 
 
-_NO_STATISTICS = Plan([])
+def count_rows(source: Source) -> int:
+    """Of a single output, those that count. Bad input raises, as does having none."""
+    return int(_COUNT.measure(source)[0])
+
+
+_COUNT = Plan([N_ROWS])
 
 
 def no_rows(n_missing: float = 0) -> ValueError:

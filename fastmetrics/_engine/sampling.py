@@ -1,11 +1,12 @@
-"""Samples that guide a pass. No result depends on them, only the time that it takes."""
+"""Samples of rows, the same every time, to guide a pass or to show the shape of the data."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._engine.plan import check_values
-from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.batch import Batch, Source
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Floats, Integers
@@ -20,7 +21,7 @@ def sample_rows(n_rows: int, size: int) -> Integers:
     """One row from each of `size` equal stretches, the same every time; at most all rows."""
     if size >= n_rows:
         return np.arange(n_rows)
-    return (_offsets(size) * (n_rows / size)).astype(np.int64)
+    return (_offsets(size) * (n_rows / max(size, 1))).astype(np.int64)
 
 
 def sample_errors(
@@ -34,3 +35,41 @@ def sample_errors(
         raise out_of_range()
     errors, weights, _, bounds = listed
     return errors, weights, bounds
+
+
+class Sample(NamedTuple):
+    """Rows that count, of the first output, and how many rows they stand for."""
+
+    y_true: Floats
+    y_pred: Floats
+    weights: Floats
+    n_represented: int
+
+
+def take_sample(source: Source, size: int) -> Sample:
+    """All rows if there are no more than `size`. It does not look for bad input."""
+    sample: Sample = source.fold(partial(_sample_batch, size), partial(_merge_samples, size))
+    return sample
+
+
+def _sample_batch(size: int, batch: Batch) -> Sample:
+    n_rows = batch.y_pred.n_rows
+    rows = sample_rows(n_rows, size)
+    y_true, y_pred = batch.y_true.take(rows)[0][0], batch.y_pred.take(rows)[0][0]
+    weights = batch.weights.take(rows)[0][0] if batch.weights else np.ones(len(rows))
+    counts = np.isfinite(y_true) & np.isfinite(y_pred) & (weights > 0)
+    if batch.skip is not None:
+        counts &= ~batch.skip[rows]
+    n_represented = n_rows * int(counts.sum()) // max(len(rows), 1)
+    return Sample(y_true[counts], y_pred[counts], weights[counts], n_represented)
+
+
+def _merge_samples(size: int, *samples: Sample) -> Sample:
+    total = sum(sample.n_represented for sample in samples)
+    columns = []
+    for sample in samples:
+        share = -(-size * sample.n_represented // max(total, 1))
+        rows = sample_rows(len(sample.y_true), share)
+        columns.append([array[rows] for array in sample[:3]])
+    y_true, y_pred, weights = map(np.concatenate, zip(*columns, strict=True))
+    return Sample(y_true, y_pred, weights, total)

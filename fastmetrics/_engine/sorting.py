@@ -17,7 +17,7 @@ _SAMPLE = 1 << 15
 _SHORT = 1 << 16  # rows that one thread sorts sooner than several
 _SORT_CELLS = 1 << 10
 _SORT_ROWS = 1 << 15
-_SURVEY_CELLS = 1 << 15
+_CELLS_PER_POINT = 24
 _MIN_ROUND = 1 << 18
 _TASK_ROWS = 1 << 18
 
@@ -81,8 +81,9 @@ def surveyed_errors(batch: Batch, n_points: int) -> tuple[Floats, Floats]:
     """
     if batch.y_pred.n_rows > _SHORT:
         low, high = _usual_range(np.sort(sample_errors(batch, 1 << 11, True)[0]))
-        margin = min(high / low, 16.0) if low else 1.0  # for the tails that the sample lacks
-        cells = kernels.Cells(batch.rows(), 0, True, _SURVEY_CELLS, low / margin, high * margin)
+        margin = min(high / low, 4.0) if low else 1.0  # for the tails that the sample lacks
+        n_cells = _CELLS_PER_POINT * min(max(n_points, 512), 8192)
+        cells = kernels.Cells(batch.rows(), 0, True, n_cells, low / margin, high * margin)
         table = batch.run(cells.survey, _merge_surveys, batch.partitions(1 << 19))
         rough, rest, smallest, largest = table[table[:, 0] > 0].T
         masses = rough + rest

@@ -56,6 +56,8 @@ class Batch:
     skip: Array | None = None  # flags further rows as missing
     groups: Groups | None = None
     locate: Callable[[int], str] = _row_number
+    piece: int = 0  # which of its source's batches this is
+    first_row: int = 0  # among all of its source's rows; see `number_rows`
 
     def fold(
         self, task: Callable[["Batch"], Result], merge: Callable[[Result, Result], Result]
@@ -168,6 +170,20 @@ def predict_constant(batch: Batch, high: Floats, low: Floats | None = None) -> B
     return replace(batch, y_pred=constant_column(high, batch.y_pred.n_rows, low), skip=skip)
 
 
+def ungrouped(batch: Batch) -> Batch:
+    return replace(batch, groups=None) if batch.groups else batch
+
+
+def one_model(index: int, batch: Batch) -> Batch:
+    """Of several predictions of one truth, just one, on the rows that all of them have."""
+    name = batch.names.outputs[index]
+    return replace(
+        batch,
+        y_pred=kernels.Column([batch.y_pred.parts[index]]),
+        names=batch.names._replace(y_pred=name, outputs=()),
+    )
+
+
 def make_batch(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -201,6 +217,8 @@ def make_batch(
             else f"{names.y_true} and {names.y_pred} have different number of output "
             f"({truth.n_outputs}!={prediction.n_outputs}). Give them the same columns."
         )
+    if shared_truth and names.outputs and len(names.outputs) != prediction.n_outputs:
+        raise ValueError(f"{names.outputs[0]} must be one column, not {prediction.n_outputs}.")
     # All outputs are scored on the same rows.
     skip = missing_rows([truth, prediction]) if omit and prediction.n_outputs > 1 else None
     return Batch(truth, prediction, weights, omit, names, skip)

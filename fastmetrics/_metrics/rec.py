@@ -67,7 +67,13 @@ def trace_rec_curve(batch: Batch, squared: bool, n_points: int | None) -> tuple[
         if tolerance[1] < sys.float_info.min**0.5 or tolerance[-1] > sys.float_info.max**0.5:
             raise out_of_range("A squared error")
         np.square(tolerance, out=tolerance)
-    if n_points is None or len(tolerance) <= n_points:
+    return (
+        (tolerance, accuracy) if n_points is None else thin_rec_curve(tolerance, accuracy, n_points)
+    )
+
+
+def thin_rec_curve(tolerance: Floats, accuracy: Floats, n_points: int) -> tuple[Floats, Floats]:
+    if len(tolerance) <= n_points:
         return tolerance, accuracy
     kept = spread_points(tolerance / tolerance[-1] + 2 * accuracy, n_points)
     return tolerance[kept], accuracy[kept]

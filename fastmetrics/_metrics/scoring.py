@@ -21,25 +21,36 @@ def open_source(
     sample_weight: ArrayLike,
     names: Names = ARGUMENT_NAMES,
     shared_truth: bool = False,
+    omit: bool = False,
 ) -> tuple[Source, int]:
     """The rows, and their number of outputs."""
-    batch = make_batch(y_true, y_pred, sample_weight, names=names, shared_truth=shared_truth)
+    batch = make_batch(
+        y_true, y_pred, sample_weight, omit=omit, names=names, shared_truth=shared_truth
+    )
     return batch, batch.y_pred.n_outputs
 
 
 def open_single_output(
-    function: str, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike
+    function: str,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike,
+    omit: bool = False,
 ) -> Source:
-    source, n_outputs = open_source(y_true, y_pred, sample_weight)
+    source, n_outputs = open_source(y_true, y_pred, sample_weight, omit=omit)
     if n_outputs > 1:
         raise ValueError(f"Multioutput not supported in {function}. Score each column by itself.")
     return source
 
 
 def open_in_memory(
-    function: str, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike
+    function: str,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    sample_weight: ArrayLike,
+    omit: bool = False,
 ) -> Batch:
-    source = open_single_output(function, y_true, y_pred, sample_weight)
+    source = open_single_output(function, y_true, y_pred, sample_weight, omit)
     if not isinstance(source, Batch):
         raise TypeError(f"{function} needs its rows in memory. Call .compute() on them first.")
     return source

@@ -1,7 +1,6 @@
 """Many metrics from one read of the data."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,13 +11,14 @@ from fastmetrics._engine.keys import regroup
 from fastmetrics._engine.quantiles import error_quantiles, group_quantiles
 from fastmetrics._engine.request import Request, make_request
 from fastmetrics._engine.summary import Summary, summarise
-from fastmetrics._inputs.batch import Batch, Source, predict_constant
-from fastmetrics._inputs.labels import Labels, match_rows
+from fastmetrics._inputs.batch import Batch, Source, predict_constant, ungrouped
+from fastmetrics._inputs.labels import match_rows
 from fastmetrics._inputs.parameters import omits_missing
 from fastmetrics._reports.baselines import training_constants
 from fastmetrics._reports.report import Report, Scored, assemble, check_has_rows, score_summary
 from fastmetrics._runtime.typing import ArrayLike, Floats
-from fastmetrics._sources.arguments import is_rereadable, notes_of, open_arguments
+from fastmetrics._sources.arguments import open_arguments
+from fastmetrics._sources.pieces import is_rereadable, notes_of
 
 Change = Callable[[Batch], Batch]
 
@@ -69,7 +69,7 @@ def evaluate_source(source: Source, request: Request, constants: dict[str, Float
     return assemble(
         request,
         summary,
-        _score(request, source.map(_ungrouped), summary.pooled()),
+        _score(request, source.map(ungrouped), summary.pooled()),
         _score(request, source, summary) if summary.labels else None,
         {
             name: _score(request, source.map(change) if request.quantiles else source, constant)
@@ -93,25 +93,18 @@ def _merge_all(summaries: list[Summary], others: list[Summary]) -> list[Summary]
     return [summary.merge(other) for summary, other in zip(summaries, others, strict=True)]
 
 
-def _ungrouped(batch: Batch) -> Batch:
-    return replace(batch, groups=None) if batch.groups else batch
-
-
 def _as_baseline(batch: Batch, constant: Floats) -> Batch:
     if len(constant) != batch.y_pred.n_outputs:
         raise ValueError(f"y_train has {len(constant)} output(s), not {batch.y_pred.n_outputs}.")
-    return predict_constant(_ungrouped(batch), constant)
-
-
-def _regrouped(labels: list[Labels], batch: Batch) -> Batch:
-    return replace(batch, groups=regroup(batch.groups, labels)) if batch.groups else batch
+    return predict_constant(ungrouped(batch), constant)
 
 
 def _score(request: Request, source: Source, summary: Summary) -> Scored:
     """With exact quantiles, unless the source can be read only once."""
     found, levels = None, request.levels
     if summary.histograms and is_rereadable(source):
-        source = source.map(partial(_regrouped, summary.labels))
+        if summary.labels:
+            source = source.map(partial(regroup, summary.labels))
         n_series = len(summary.states) * summary.n_outputs
         found = exact_quantiles(source, summary.histograms, n_series, levels, absolute=True)
     elif request.quantiles and isinstance(source, Batch) and source.groups:

@@ -23,7 +23,7 @@ def format_value(value: Any) -> str:
         return "-" if not isinstance(value, float) else "nan"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e10 else f"{value:.5g}"
-    return format_label(value)
+    return f"{value:,}" if isinstance(value, np.integer) else format_label(value)
 
 
 def format_label(value: Any) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from fastmetrics._engine.keys import name_keys
-from fastmetrics._inputs.batch import ARGUMENT_NAMES, Batch, Names, Source
+from fastmetrics._inputs.batch import ARGUMENT_NAMES, Names, Source
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.frames import ArrowStream, read_frame
 from fastmetrics._sources.pieces import Piece, PiecewiseSource, Recipe
@@ -24,18 +24,12 @@ def open_arguments(
     return PiecewiseSource(ArrowStream(data, wanted), recipe)
 
 
-def is_rereadable(source: Source) -> bool:
-    return not isinstance(source, PiecewiseSource) or source.pieces.rereadable
-
-
-def notes_of(source: Source) -> list[str]:
-    return source.pieces.notes if isinstance(source, PiecewiseSource) else []
-
-
-def names_of(source: Source) -> Names:
-    if isinstance(source, PiecewiseSource):
-        return source.recipe.names
-    return source.names if isinstance(source, Batch) else ARGUMENT_NAMES
+def model_names(models: Any) -> list[Hashable]:
+    """Of a mapping from names to predictions, or of a list of columns."""
+    names = list(models) if isinstance(models, Mapping) else list(column_names(models, "models"))
+    if len(set(names)) < len(names):
+        raise ValueError(f"A model is named twice in {names}.")
+    return names
 
 
 def column_names(value: Any, argument: str) -> tuple[Hashable, ...]:

@@ -70,4 +70,4 @@ class ArrowStream:
 
     def _piece(self, batch: Any, n_before: int) -> Piece:
         columns = {name: batch.column(name) for name in self._wanted}
-        return Piece(columns, lambda row: f"row {n_before + row}")
+        return Piece(columns, lambda row: f"row {n_before + row}", first_row=n_before)

@@ -1,12 +1,14 @@
 """What every source has in common: pieces of named columns, and a recipe for their batches."""
 
+import itertools
+import operator
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from fastmetrics._engine.keys import group_rows
-from fastmetrics._inputs.batch import Batch, Names, Result, make_batch
+from fastmetrics._inputs.batch import Batch, Names, Result, Source, make_batch
 from fastmetrics._inputs.columns import Stack
 from fastmetrics._runtime.typing import ArrayLike
 
@@ -16,6 +18,8 @@ class Piece(NamedTuple):
 
     columns: Mapping[Hashable, ArrayLike]
     locate: Callable[[int], str] | None = None  # describes one of its rows to the user
+    number: int = 0
+    first_row: int = 0  # set only by sources that can be read just once
 
 
 class Pieces(Protocol):
@@ -59,6 +63,7 @@ class Recipe:
             allow_empty=allow_empty,
         )
         batch.locate = piece.locate or batch.locate
+        batch.piece, batch.first_row = piece.number, piece.first_row
         if self.keys:
             keys = {name: piece.columns[column] for name, column in self.keys.items()}
             batch.groups = group_rows(keys, batch.y_pred.n_rows)
@@ -84,3 +89,28 @@ def _chain(functions: tuple[Callable[[Any], Any], ...], value: Any) -> Any:
     for function in functions:
         value = function(value)
     return value
+
+
+def is_rereadable(source: Source) -> bool:
+    return not isinstance(source, PiecewiseSource) or source.pieces.rereadable
+
+
+def notes_of(source: Source) -> list[str]:
+    return source.pieces.notes if isinstance(source, PiecewiseSource) else []
+
+
+def number_rows(source: Source) -> tuple[Source, int | None]:
+    """A source whose batches know their `first_row`, and its number of rows if that is known."""
+    if not is_rereadable(source):
+        return source, None
+    sizes = source.fold(_size_by_piece, operator.or_)
+    starts = list(itertools.accumulate(sizes.values(), initial=0))
+    return source.map(partial(_start_at, dict(zip(sizes, starts, strict=False)))), starts[-1]
+
+
+def _size_by_piece(batch: Batch) -> dict[int, int]:
+    return {batch.piece: batch.y_pred.n_rows}
+
+
+def _start_at(starts: dict[int, int], batch: Batch) -> Batch:
+    return replace(batch, first_row=starts[batch.piece])

@@ -47,6 +47,11 @@ cdef inline bint is_wide(const Block* block) noexcept nogil:
     return block.stream[Y_LOW] != NULL or block.stream[P_LOW] != NULL
 
 
+cdef inline void fetch_rows(const Block* block, Py_ssize_t i) noexcept nogil:
+    prefetch(<const char*> (block.stream[Y] + i) + FETCH_DISTANCE)
+    prefetch(<const char*> (block.stream[P] + i) + FETCH_DISTANCE)
+
+
 cdef void find_groups(const Reader* reader, int32_t* groups) noexcept nogil:
     cdef const double* codes = reader.block.stream[CODE]
     cdef vec first = splat(reader.source.first_code), last = splat(reader.source.n_groups - 1)

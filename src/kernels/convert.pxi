@@ -65,7 +65,10 @@ cdef inline void widen(
         prefetch(data + done * sizeof(item) + FETCH_DISTANCE)
         widen_strided(item, data + done * sizeof(item), sizeof(item), per_line, out + done)
         done += per_line
-    widen_strided(item, data + done * stride, stride, n - done, out + done)
+    if stride == 0:
+        widen_strided(item, data, 0, n, out)
+    else:
+        widen_strided(item, data + done * stride, stride, n - done, out + done)
 
 
 cdef inline void widen_16_bit_floats(

@@ -6,6 +6,7 @@ cdef inline const double* block_errors(
     cdef Py_ssize_t i = 0
     cdef vec error
     while i < block.n:
+        fetch_rows(block, i)
         error = any_lanes_at(block, i).e
         # Adding 0 turns -0 into 0.
         (vabs(error) if absolute else error + splat(0)).store(out + i)

@@ -29,9 +29,7 @@ cdef inline Py_ssize_t sift_vectors(
 ) noexcept nogil:
     cdef Py_ssize_t count
     while start < stop and kept >= 0:
-        if not how & GENERAL:
-            prefetch(<const char*> (block.stream[Y] + start) + FETCH_DISTANCE)
-            prefetch(<const char*> (block.stream[P] + start) + FETCH_DISTANCE)
+        fetch_rows(&block, start)
         count = sift_vector(&block, start, out, kept, n_missing, how)
         kept = kept + count if count >= 0 else -1
         start += LANES

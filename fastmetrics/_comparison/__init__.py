@@ -1,0 +1,1 @@
+"""Several models on the same rows: the leaderboard and the HTML report."""

@@ -1,0 +1,101 @@
+"""The regression ROC curve of Hernández-Orallo (2013): what shifting all predictions trades."""
+
+import math
+import sys
+
+import numpy as np
+
+from fastmetrics._engine.catalogue import Metric
+from fastmetrics._engine.selection import midpoint
+from fastmetrics._engine.sorting import distinct_errors
+from fastmetrics._engine.statistics import TOTAL_WEIGHT, variance
+from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.parameters import check_integer, check_share
+from fastmetrics._metrics.rec import spread_points
+from fastmetrics._metrics.scoring import (
+    measure_quantiles,
+    open_in_memory,
+    open_single_output,
+    score_single_output,
+)
+from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._runtime.threads import parallel_map
+from fastmetrics._runtime.typing import ArrayLike, Floats
+
+
+def _area(spread: float, weight: float) -> float:
+    area = spread * weight * weight / 2
+    if spread and not sys.float_info.min < area < math.inf:
+        raise out_of_range()
+    return area
+
+
+RROC_AREA = Metric((variance("RESIDUAL"), TOTAL_WEIGHT), _area)
+
+
+def rroc_curve(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike = None,
+    n_points: int | None = None,
+) -> tuple[Floats, Floats, Floats]:
+    """(over, under, shift): with d = y_pred + shift - y_true, the sums of positive and negative d.
+
+    There is a point at each shift that makes some d zero, in ascending order; or at most
+    `n_points` of them.
+
+    >>> fm.rroc_curve([1, 2, 3, 4], [2, 2, 2, 8])
+    (array([0., 3., 5., 8.]), array([-12.,  -3.,  -1.,   0.]), array([-4., -1.,  0.,  1.]))
+    """
+    if n_points is not None:
+        n_points = check_integer("rroc_curve", "n_points", n_points, 2)
+    return trace_rroc_curve(open_in_memory("rroc_curve", y_true, y_pred, sample_weight), n_points)
+
+
+def trace_rroc_curve(batch: Batch, n_points: int | None) -> tuple[Floats, Floats, Floats]:
+    shift, masses = distinct_errors(batch, absolute=False)
+    # The two sides are mirror images. Each sums positive terms only, so neither cancels.
+    over, under = parallel_map(lambda way: _overshoot(shift[::way], masses[::way])[::way], [1, -1])
+    if n_points is not None and len(shift) > n_points:
+        kept = spread_points(over / over[-1] - under / under[0], n_points)
+        over, under, shift = over[kept], under[kept], shift[kept]
+    return over, np.ascontiguousarray(under), shift
+
+
+def _overshoot(shift: Floats, masses: Floats) -> Floats:
+    """For each i, the sum over j < i of masses[j] (shift[i] - shift[j])."""
+    sums = np.zeros(len(shift))
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.cumsum(masses[:-1], out=sums[1:])
+        sums[1:] *= np.diff(shift)
+        np.cumsum(sums, out=sums)
+    if len(sums) > 1 and not sys.float_info.min < abs(sums[-1]) < math.inf:
+        raise out_of_range()
+    return sums
+
+
+def rroc_aoc_score(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
+) -> float:
+    """The area over the RROC curve: var(e) n² / 2, where n is the total weight. Lower is better.
+
+    >>> fm.rroc_aoc_score([1, 2, 3, 4], [2, 2, 2, 8])
+    28.0
+    """
+    return score_single_output("rroc_aoc_score", RROC_AREA, y_true, y_pred, sample_weight)
+
+
+def optimal_shift(
+    y_true: ArrayLike, y_pred: ArrayLike, *, alpha: float = 0.5, sample_weight: ArrayLike = None
+) -> float:
+    """What to add to y_pred to minimise the pinball loss: the `alpha` quantile of y_true - y_pred.
+
+    If a unit too low costs c times a unit too high, alpha is c / (1 + c).
+
+    >>> fm.optimal_shift([1, 2, 3, 4], [2, 2, 2, 8], alpha=0.9)
+    1.0
+    """
+    level = np.array([check_share("optimal_shift", "alpha", alpha)])
+    source = open_single_output("optimal_shift", y_true, y_pred, sample_weight)
+    return float(midpoint(measure_quantiles(source, 1, level, absolute=False))[0, 0])
