@@ -1,5 +1,10 @@
 """Every timed case, by section."""
 
-from benchmarks import analysis, functions, reports
+from benchmarks import analysis, files, functions, reports
 
-SECTIONS = {"Functions": functions.CASES, "Reports": reports.CASES, "Comparing": analysis.CASES}
+SECTIONS = {
+    "Functions": functions.CASES,
+    "Reports": reports.CASES,
+    "Comparing": analysis.CASES,
+    "Files": files.CASES,
+}

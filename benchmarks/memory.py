@@ -2,12 +2,16 @@
 
 import multiprocessing
 import re
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import fastmetrics as fm
 from benchmarks.data import ROWS, predictions, with_missing_values
+from benchmarks.files import THREE, parquet_file, score_npy_arguments
 
 MB = 1e6
 FIXED = 16 * MB
@@ -36,6 +40,32 @@ def on_arrays(function, allowed=FIXED, *, weighted=False, change=lambda array: a
     return measure
 
 
+def on_file(write, allowed):
+    def measure():
+        path = write()
+        call = partial(fm.evaluate, "y", "p", data=path, metrics=THREE)
+        return peak_rise(call)[0], allowed
+
+    return measure
+
+
+def on_npy_files():
+    """Mapped pages are the file cache's, so here only private memory counts."""
+    command = [sys.executable, "-c", PRIVATE_PEAK, *score_npy_arguments()]
+    return int(subprocess.check_output(command).split()[-1]) * 1024, 100 * MB
+
+
+PRIVATE_PEAK = """
+import re, threading, time
+from fastmetrics._cli.main import main
+peak, command = 0, threading.Thread(target=main)
+command.start()
+while command.is_alive():
+    peak = max(peak, int(re.search(r"RssAnon:\\s+(\\d+)", open("/proc/self/status").read())[1]))
+    time.sleep(0.001)
+print(peak)
+"""
+
 CASES = {
     "R²": on_arrays(fm.r2_score),
     "R², weighted float32": on_arrays(fm.r2_score, weighted=True, change=np.float32),
@@ -51,6 +81,9 @@ CASES = {
     "Full REC curve, weighted": on_arrays(fm.rec_curve, weighted=True),
     "Full REC curve, float32": on_arrays(fm.rec_curve, change=np.float32),
     "Full REC curve, rounded": on_arrays(fm.rec_curve, change=lambda array: array.round(3)),
+    "Parquet, 2e7 rows": on_file(parquet_file, 400 * MB),
+    "Parquet, 2e8 rows": on_file(partial(parquet_file, 10), 400 * MB),
+    "NPY, 1e9 float32 rows, whole process": on_npy_files,
 }
 
 
@@ -59,6 +92,8 @@ def _measure(name):
 
 
 def table_row(name):
+    if name.startswith("Parquet"):  # written here, so that the child starts with a clean heap
+        parquet_file(), parquet_file(10)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         used, allowed = pool.apply(_measure, (name,))
     verdict = "" if used <= allowed else " **missed**"

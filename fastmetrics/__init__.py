@@ -55,10 +55,12 @@ from fastmetrics._reports.table import Table
 from fastmetrics._runtime.config import __version__ as __version__
 from fastmetrics._runtime.config import show_config
 from fastmetrics._runtime.threads import get_num_threads, set_num_threads
+from fastmetrics._sources.files.file_set import Files
 
 __all__ = [
     "Accumulator",
     "Comparison",
+    "Files",
     "Finding",
     "ForecastReport",
     "Report",

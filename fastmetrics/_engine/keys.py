@@ -45,8 +45,10 @@ def name_keys(by: Any) -> dict[str, ArrayLike]:
         raise TypeError(
             f"by={by!r} names a column, which needs data=. Or pass the keys themselves."
         )
-    if isinstance(by, Mapping) or (hasattr(by, "columns") and not hasattr(by, "column_names")):
-        return {str(name): by[name] for name in (by if isinstance(by, Mapping) else by.columns)}
+    if isinstance(by, Mapping):
+        return {str(name): key for name, key in by.items()}
+    if hasattr(by, "columns") and getattr(by, "ndim", 2) == 2:
+        return {str(name): by[name] for name in getattr(by, "column_names", by.columns)}
     is_list = isinstance(by, list | tuple) and len(by) > 0
     several = is_list and hasattr(by[0], "__len__") and not isinstance(by[0], str | bytes)
     keys = by if several else [by]
@@ -70,6 +72,8 @@ def group_rows(keys: Mapping[str, ArrayLike], n_rows: int) -> Groups:
 
 def encode(key: Any, name: str) -> Groups:
     """The groups of one key."""
+    if isinstance(key, Groups):
+        return key
     if any(is_instance_of(type(key), "pandas", kind) for kind in ("Series", "Index")):
         key = _pandas_values(key)
     if is_instance_of(type(key), "pandas", "Categorical"):
@@ -116,10 +120,10 @@ def _encode_objects(values: Array) -> Groups:
     items = values.tolist()
     code_of = dict(zip(dict.fromkeys(items), itertools.count()))
     codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
-    return _deduplicated(codes, labels_of(np.fromiter(code_of, object, len(code_of))))
+    return deduplicated(codes, labels_of(np.fromiter(code_of, object, len(code_of))))
 
 
-def _deduplicated(codes: Array, labels: Labels) -> Groups:
+def deduplicated(codes: Array, labels: Labels) -> Groups:
     """Joins the labels that are equal in meaning only: the kinds of missing, 0.0 and -0.0."""
     ranks, distinct = rank_rows([labels.with_missing_slot()])
     return coded(ranks.astype(np.int32)[codes], distinct)
@@ -144,7 +148,7 @@ def _encode_fixed(chunks: list[Chunk], meaning: np.dtype[Any]) -> Groups:
     codes, index = _hash([(len(c.values), hasher(c), _missing_flags(c)) for c in chunks])
     labels = labels_of(index.keys()[1].view(stored).astype(meaning.newbyteorder("=")))
     if stored.kind in "fmM":
-        return _deduplicated(codes, labels)
+        return deduplicated(codes, labels)
     return coded(codes, [labels.with_missing_slot()])
 
 

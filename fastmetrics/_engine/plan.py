@@ -1,5 +1,6 @@
 """One pass over the rows: from batches to a mergeable state, and from a state to statistics."""
 
+import operator
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from fastmetrics._engine.domains import FLOORS, Domain
 from fastmetrics._engine.statistics import N_MISSING, N_ROWS, Statistic
-from fastmetrics._inputs.batch import Batch, Source
+from fastmetrics._inputs.batch import ARGUMENT_NAMES, Batch, Source, empty_input
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.threads import cut, get_num_threads, parallel_map
@@ -110,7 +111,10 @@ class Plan:
 
     def measure(self, source: Source) -> list[Value]:
         """The statistics of all rows: floats or, for several outputs, arrays."""
-        values = self.read_in_range(source.fold(self.summarise, self.merge))
+        states = source.fold(self.summarise, self.merge)
+        if not states[0, 0, :2].any():
+            raise no_rows_in(source)
+        values = self.read_in_range(states)
         return list(values[:, 0] if values.shape[2] > 1 else values.ravel().tolist())
 
     def measure_short(
@@ -143,3 +147,12 @@ def no_rows(n_missing: float = 0) -> ValueError:
     if n_missing:
         return ValueError(f"No rows are left to score: {n_missing:,.0f} have a missing value.")
     return ValueError("Sample weights must contain at least one non-zero number.")
+
+
+def no_rows_in(source: Source) -> ValueError:
+    """For a source in which no row counts and none is missing."""
+    return no_rows() if source.fold(_has_rows, operator.or_) else empty_input(ARGUMENT_NAMES)
+
+
+def _has_rows(batch: Batch) -> bool:
+    return batch.y_pred.n_rows > 0

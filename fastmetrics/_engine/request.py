@@ -85,7 +85,9 @@ class Request:
         return {name: found[name] for name in self.names}
 
 
-_cached_request = lru_cache(maxsize=64)(Request)
+@lru_cache(maxsize=64)
+def _cached_request(names: tuple[str, ...], everything: bool) -> Request:
+    return Request(names, everything)
 
 
 def split_names(metrics: str | Iterable[str]) -> tuple[str, ...]:

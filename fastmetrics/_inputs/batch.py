@@ -1,6 +1,6 @@
 """A batch: truth, prediction and weights in memory, checked for shape and ready for a kernel."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, NoReturn, Protocol, TypeVar
 
@@ -56,7 +56,7 @@ class Batch:
     skip: Array | None = None  # flags further rows as missing
     groups: Groups | None = None
     locate: Callable[[int], str] = _row_number
-    piece: int = 0  # which of its source's batches this is
+    piece: Hashable = 0  # which of its source's batches this is
     first_row: int = 0  # among all of its source's rows; see `number_rows`
 
     def fold(

@@ -74,6 +74,10 @@ def check_lengths(lengths: list[int], names: str) -> None:
         )
 
 
+def is_dask(value: object) -> bool:
+    return type(value).__module__.startswith("dask")
+
+
 def is_instance_of(kind: type, module: str, name: str) -> bool:
     return module in sys.modules and issubclass(kind, getattr(sys.modules[module], name))
 
@@ -91,6 +95,8 @@ def _reader_for(kind: type) -> Reader:
         ("scipy.sparse", "sparray", _refuse_sparse),
         ("scipy.sparse", "spmatrix", _refuse_sparse),
     ]
+    if kind.__module__.startswith("dask"):
+        return _refuse_dask
     if kind is Stack:
         return _read_stack
     if kind is kernels.Column:
@@ -178,6 +184,10 @@ def _refuse_sparse(value: object, name: str) -> tuple[Parts, int]:
         f"Sparse data was passed for {name}, but dense data is required. "
         "Use '.toarray()' or '.to_dense()' to convert it."
     )
+
+
+def _refuse_dask(value: object, name: str) -> tuple[Parts, int]:
+    raise TypeError(f"Here {name} must be in memory, and is not gathered unasked. Call .compute().")
 
 
 def _refuse_scalar(value: object, name: str) -> tuple[Parts, int]:

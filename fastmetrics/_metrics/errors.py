@@ -12,11 +12,11 @@ from fastmetrics._metrics.scoring import (
     check_multioutput,
     combine,
     measure_quantiles,
-    open_source,
     score,
     score_single_output,
 )
 from fastmetrics._runtime.typing import ArrayLike, Floats
+from fastmetrics._sources.arguments import open_arrays
 
 _HALF = np.array([0.5])
 
@@ -156,7 +156,7 @@ def median_absolute_error(
     1.0
     """
     check_multioutput("median_absolute_error", multioutput)
-    found = measure_quantiles(*open_source(y_true, y_pred, sample_weight), _HALF, absolute=True)
+    found = measure_quantiles(*open_arrays(y_true, y_pred, sample_weight), _HALF, absolute=True)
     return combine(midpoint(found)[:, 0], multioutput)
 
 

@@ -20,10 +20,10 @@ from fastmetrics._metrics.scoring import (
     measure,
     measure_quantiles,
     open_single_output,
-    open_source,
 )
 from fastmetrics._runtime.errors import warn_undefined
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
+from fastmetrics._sources.arguments import open_arrays
 
 VARIANCE_MODES = (*OUTPUT_MODES, "variance_weighted")
 _TRUTH_MOMENTS = (centre("TRUTH"), centre_rest("TRUTH"), TRUTH_VARIANCE)
@@ -122,7 +122,7 @@ def d2_pinball_score(
     alpha = check_share("d2_pinball_score", "alpha", alpha)
     check_multioutput("d2_pinball_score", multioutput)
     metric = catalogue.pinball(alpha)
-    source, n_outputs = open_source(y_true, y_pred, sample_weight)
+    source, n_outputs = open_arrays(y_true, y_pred, sample_weight)
     n_rows, *sides = _counting_plan(metric).measure(source)
     if _is_too_few(n_rows, "D^2"):
         return math.nan

@@ -19,10 +19,10 @@ from fastmetrics._metrics.scoring import (
     combine,
     measure,
     measure_quantiles,
-    open_source,
     score,
 )
 from fastmetrics._runtime.typing import ArrayLike, Floats
+from fastmetrics._sources.arguments import open_arrays
 
 _NORMALIZATIONS = {
     "mean": Plan([SQUARED, centre("TRUTH")]),
@@ -189,7 +189,7 @@ def normalized_root_mean_squared_error(
     low, high = truth
     if np.any(high / 2 - low / 2 < abs(high) * 2.0**-10):
         # The extremes are rounded to float64. So far from 0, digits beyond that would show.
-        source, _ = open_source(y_true, y_pred, sample_weight)
+        source, _ = open_arrays(y_true, y_pred, sample_weight)
         centred = source.map(partial(predict_constant, high=np.atleast_1d(low)))
         low, high = MAX_ERROR.plan.measure(centred)
     return combine(divide(sqrt(mse) / 2, high / 2 - low / 2), multioutput)
@@ -213,6 +213,6 @@ def absolute_error_quantile(
     wanted = check_shares("absolute_error_quantile", "q", q)
     check_multioutput("absolute_error_quantile", multioutput)
     levels, places = np.unique(wanted, return_inverse=True)
-    found = measure_quantiles(*open_source(y_true, y_pred, sample_weight), levels, absolute=True)
+    found = measure_quantiles(*open_arrays(y_true, y_pred, sample_weight), levels, absolute=True)
     scores = [combine(outputs, multioutput) for outputs in midpoint(found).T[places]]
     return np.array(scores) if np.ndim(q) else scores[0]

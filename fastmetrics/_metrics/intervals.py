@@ -13,9 +13,10 @@ from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import mean, smallest
 from fastmetrics._inputs.batch import Batch, Names, Source
 from fastmetrics._inputs.parameters import check_share, check_shares
-from fastmetrics._metrics.scoring import check_multioutput, combine, open_source
+from fastmetrics._metrics.scoring import check_multioutput, combine
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
+from fastmetrics._sources.arguments import open_arrays
 
 # An interval is three pairs of columns, each read as (truth, prediction).
 _PAIRS = {
@@ -71,7 +72,7 @@ def quantile_crps(
     """
     alphas = check_shares("quantile_crps", "levels", levels)
     names = Names(y_pred="y_quantiles")
-    source, n_columns = open_source(y_true, y_quantiles, sample_weight, names, shared_truth=True)
+    source, n_columns = open_arrays(y_true, y_quantiles, sample_weight, names, shared_truth=True)
     if n_columns != len(alphas):
         raise ValueError(f"y_quantiles has {n_columns} column(s) for {len(alphas)} level(s).")
     losses = catalogue.pinball_loss(alphas, *catalogue.pinball(0.5).plan.measure(source))
@@ -109,5 +110,5 @@ def _score_arrays(
 ) -> tuple[Value, Value]:
     arrays = {"y_true": y_true, "lower": lower, "upper": upper}
     return score_interval(
-        lambda a, b: open_source(arrays[a], arrays[b], weights, Names(a, b))[0], Plan.measure, level
+        lambda a, b: open_arrays(arrays[a], arrays[b], weights, Names(a, b))[0], Plan.measure, level
     )

@@ -6,28 +6,14 @@ import numpy as np
 
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.catalogue import Metric
-from fastmetrics._engine.plan import Plan, no_rows
+from fastmetrics._engine.plan import Plan, no_rows_in
 from fastmetrics._engine.quantiles import error_quantiles
-from fastmetrics._inputs.batch import ARGUMENT_NAMES, Batch, Names, Source, make_batch
+from fastmetrics._inputs.batch import Batch, Source
 from fastmetrics._inputs.parameters import invalid, str_among
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
+from fastmetrics._sources.arguments import open_arrays
 
 OUTPUT_MODES = ("raw_values", "uniform_average")
-
-
-def open_source(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    sample_weight: ArrayLike,
-    names: Names = ARGUMENT_NAMES,
-    shared_truth: bool = False,
-    omit: bool = False,
-) -> tuple[Source, int]:
-    """The rows, and their number of outputs."""
-    batch = make_batch(
-        y_true, y_pred, sample_weight, omit=omit, names=names, shared_truth=shared_truth
-    )
-    return batch, batch.y_pred.n_outputs
 
 
 def open_single_output(
@@ -37,7 +23,7 @@ def open_single_output(
     sample_weight: ArrayLike,
     omit: bool = False,
 ) -> Source:
-    source, n_outputs = open_source(y_true, y_pred, sample_weight, omit=omit)
+    source, n_outputs = open_arrays(y_true, y_pred, sample_weight, omit=omit)
     if n_outputs > 1:
         raise ValueError(f"Multioutput not supported in {function}. Score each column by itself.")
     return source
@@ -58,14 +44,14 @@ def open_in_memory(
 
 def measure(plan: Plan, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike) -> list[Value]:
     return plan.measure_short(y_true, y_pred, weights) or plan.measure(
-        open_source(y_true, y_pred, weights)[0]
+        open_arrays(y_true, y_pred, weights)[0]
     )
 
 
 def measure_quantiles(source: Source, n_outputs: int, levels: Floats, absolute: bool) -> Floats:
     found = error_quantiles(source, n_outputs, levels, absolute)
     if np.isnan(found[0, 0, 0]):
-        raise no_rows()
+        raise no_rows_in(source)
     return found
 
 

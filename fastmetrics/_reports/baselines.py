@@ -8,8 +8,9 @@ from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.quantiles import error_quantiles
 from fastmetrics._engine.selection import midpoint
 from fastmetrics._engine.statistics import MEAN_RESIDUAL
-from fastmetrics._inputs.batch import Batch, Names, Source, make_batch, predict_constant
+from fastmetrics._inputs.batch import Batch, Names, Source, predict_constant
 from fastmetrics._runtime.typing import ArrayLike, Floats
+from fastmetrics._sources.arguments import open_arrays
 from fastmetrics._sources.pieces import PiecewiseSource
 
 _MEAN = Plan([MEAN_RESIDUAL])
@@ -19,7 +20,7 @@ def training_constants(y_train: ArrayLike, omit: bool) -> dict[str, Floats]:
     """The mean, median and last value of each output. `y_train` may already be a source."""
     source: Source = y_train
     if not isinstance(y_train, Batch | PiecewiseSource):
-        source = make_batch(y_train, y_train, omit=omit, names=Names("y_train", "y_train"))
+        source = open_arrays(y_train, y_train, None, Names("y_train", "y_train"), omit=omit)[0]
     last = source.fold(_last_values, lambda earlier, later: earlier if later is None else later)
     if last is None:
         raise ValueError("y_train holds no value to build a baseline from.")

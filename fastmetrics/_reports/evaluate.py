@@ -1,6 +1,7 @@
 """Many metrics from one read of the data."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,9 +17,10 @@ from fastmetrics._inputs.labels import match_rows
 from fastmetrics._inputs.parameters import omits_missing
 from fastmetrics._reports.baselines import training_constants
 from fastmetrics._reports.report import Report, Scored, assemble, check_has_rows, score_summary
+from fastmetrics._reports.table import with_integer_keys
 from fastmetrics._runtime.typing import ArrayLike, Floats
 from fastmetrics._sources.arguments import open_arguments
-from fastmetrics._sources.pieces import is_rereadable, notes_of
+from fastmetrics._sources.pieces import is_rereadable, notes_of, text_keys_of
 
 Change = Callable[[Batch], Batch]
 
@@ -36,8 +38,8 @@ def evaluate(
 ) -> Report:
     """Score predictions by many metrics at once, overall and by group, beside baselines.
 
-    data: a data frame, mapping of arrays or Arrow stream. `y_true`, `y_pred`, `by` and
-        `sample_weight` are then column names.
+    data: a data frame, a mapping of arrays, an Arrow stream, a Dask frame, or a path, glob or list
+        of paths (see `Files`). `y_true`, `y_pred`, `by` and `sample_weight` are then column names.
     metrics: names, or "all". The default is mae, mse, rmse, r2, explained_variance, max_error,
         bias, mape, smape, wape and rmse_mae_ratio. There are also medae, p90 (any percentile of
         the absolute error), msle, rmsle, poisson, gamma, pearson, ccc, pinball(0.9), huber(2),
@@ -66,7 +68,7 @@ def evaluate_source(source: Source, request: Request, constants: dict[str, Float
     task = partial(_summarise_all, request, list(baselines.values()), with_histograms)
     summary, *baseline_summaries = source.fold(task, _merge_all)
     check_has_rows(summary.settle())
-    return assemble(
+    report = assemble(
         request,
         summary,
         _score(request, source.map(ungrouped), summary.pooled()),
@@ -78,6 +80,10 @@ def evaluate_source(source: Source, request: Request, constants: dict[str, Float
         not is_rereadable(source),
         notes_of(source),
     )
+    if report.groups and (text_keys := text_keys_of(source)):
+        places = [summary.key_names.index(name) for name in text_keys]
+        return replace(report, groups=with_integer_keys(report.groups, places))
+    return report
 
 
 def _summarise_all(

@@ -1,17 +1,20 @@
 """The table that results come in."""
 
 import html
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from fastmetrics._inputs.labels import labels_of, rank_rows
 from fastmetrics._inputs.parameters import unknown_name
 from fastmetrics._reports.text import align, count, format_label, format_value, json_list, printable
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import Array, ArrayLike
 
 _SHOWN_ROWS = 30
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
 class Table(Mapping[str, Array]):
@@ -109,6 +112,17 @@ def keyed_table(keys: Mapping[str, Array], columns: Mapping[str, Any], n_labels:
     """A key that has the name of another column, such as "n", gains the suffix "_key"."""
     renamed = {f"{name}_key" if name in columns else name: values for name, values in keys.items()}
     return Table({**renamed, **columns}, len(keys) + n_labels)
+
+
+def with_integer_keys(table: Table, places: list[int]) -> Table:
+    """Keys of text that are all plain integers become integers, so that 2 sorts before 10."""
+    columns, names = dict(table), list(table)[: table.n_keys]
+    for name in (names[place] for place in places):
+        if all(text is None or _INTEGER.fullmatch(str(text)) for text in table[name]):
+            integers = np.array([text and int(text) for text in table[name]], object)
+            columns[name] = labels_of(integers).as_array()
+    order = rank_rows([labels_of(columns[name]) for name in names])[0].argsort()
+    return Table({name: values[order] for name, values in columns.items()}, table.n_keys)
 
 
 class Printable:

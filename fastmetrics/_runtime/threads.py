@@ -1,17 +1,20 @@
 """A pool of helper threads that survives fork, and an ordered parallel fold on it."""
 
 import contextlib
+import functools
 import math
 import operator
 import os
 import threading
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_TOTAL = -1  # the turn under which a fold keeps what it has merged
 
 
 def _cgroup_quota() -> float:
@@ -88,12 +91,30 @@ class _Pool:
             self._jobs.put(job)
 
     def _serve(self) -> None:
+        _thread.works_alone = True
         while True:
             self._jobs.get()()
 
 
 _pool = _Pool()
 os.register_at_fork(after_in_child=_pool.reset)
+
+
+class _ThreadState(threading.local):
+    works_alone = False
+
+
+_thread = _ThreadState()
+
+
+@contextlib.contextmanager
+def working_alone() -> Iterator[None]:
+    """Within this, the current thread asks for no help: the other cores have work of their own."""
+    before, _thread.works_alone = _thread.works_alone, True
+    try:
+        yield
+    finally:
+        _thread.works_alone = before
 
 
 class _Fold(Generic[Item, Result]):
@@ -113,19 +134,21 @@ class _Fold(Generic[Item, Result]):
         self._stopped = False
         self._waiting: dict[int, Result] = {}
         self._failures: dict[int, Exception] = {}
-        self._total: Result
 
     def run(self, helpers: int) -> Result:
         try:
             _pool.offer(self._help, helpers)
-            self._work()
+            with working_alone():
+                self._work()
         finally:  # Ctrl-C arrives here too; no helper may go on reading the caller's arrays
             with self._idle:
                 self._stopped = True
                 self._idle.wait_for(lambda: self._n_helping == 0)
+            # A busy pool may hold this object long after the call; it must not hold the data.
+            del self._task, self._items
         if self._failures:
             raise self._failures[min(self._failures)]
-        return self._total
+        return self._waiting.pop(_TOTAL)
 
     def _help(self) -> None:
         with self._idle:
@@ -156,7 +179,9 @@ class _Fold(Generic[Item, Result]):
             self._waiting[turn] = result
             while self._n_merged in self._waiting:
                 result = self._waiting.pop(self._n_merged)
-                self._total = self._merge(self._total, result) if self._n_merged else result
+                if self._n_merged:
+                    result = self._merge(self._waiting[_TOTAL], result)
+                self._waiting[_TOTAL] = result
                 self._n_merged += 1
 
 
@@ -169,10 +194,10 @@ def parallel_fold(
 
     Of several failures, that of the earliest item is raised.
     """
-    n_items = len(items) if isinstance(items, Sized) else _count + 1
-    if n_items == 1:
-        return task(next(iter(items)))
-    return _Fold(task, items, merge).run(min(_count, n_items) - 1)
+    n_threads = min(_count, len(items)) if isinstance(items, Sized) else _count
+    if n_threads == 1 or _thread.works_alone:
+        return functools.reduce(merge, map(task, items))
+    return _Fold(task, items, merge).run(n_threads - 1)
 
 
 def parallel_map(task: Callable[[Item], Result], items: list[Item]) -> list[Result]:

@@ -1,11 +1,15 @@
 """From the arguments of a call, with or without `data=`, to a source of batches."""
 
+import os
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 from fastmetrics._engine.keys import name_keys
-from fastmetrics._inputs.batch import ARGUMENT_NAMES, Names, Source
+from fastmetrics._inputs.batch import ARGUMENT_NAMES, Names, Source, make_batch
+from fastmetrics._inputs.columns import is_dask
 from fastmetrics._runtime.typing import ArrayLike
+from fastmetrics._sources.dask import DaskColumns, DaskFrame, count_outputs
+from fastmetrics._sources.files.file_set import Files
 from fastmetrics._sources.frames import ArrowStream, read_frame
 from fastmetrics._sources.pieces import Piece, PiecewiseSource, Recipe
 
@@ -16,12 +20,43 @@ def open_arguments(
     """With `models`, y_pred holds several predictions of one truth: a mapping, or column names."""
     if data is None:
         recipe, columns = _recipe_for_arrays(y_true, y_pred, weights, by, omit, models)
+        if any(map(is_dask, columns.values())):
+            return PiecewiseSource(DaskColumns(columns), recipe)
         return recipe(Piece(columns), allow_empty=False)
     recipe = _recipe_for_names(y_true, y_pred, weights, by, omit, models)
-    wanted = list(dict.fromkeys([*recipe.numbers, *recipe.keys.values()]))
-    if (frame := read_frame(data, wanted)) is not None:
-        return recipe(Piece(frame), allow_empty=False)
-    return PiecewiseSource(ArrowStream(data, wanted), recipe)
+    keys = list(recipe.keys.values())
+    wanted = list(dict.fromkeys([*recipe.numbers, *keys]))
+    if isinstance(data, str | os.PathLike | list | tuple | Files):
+        files = data if isinstance(data, Files) else Files(data)
+        return PiecewiseSource(files.pieces(recipe.numbers, keys), recipe)
+    if is_dask(data):
+        return PiecewiseSource(DaskFrame(data, wanted), recipe)
+    if (frame := read_frame(data, wanted)) is None:
+        return PiecewiseSource(ArrowStream(data, wanted), recipe)
+    if any(map(is_dask, frame.values())):
+        return PiecewiseSource(DaskColumns(frame), recipe)
+    return recipe(Piece(frame), allow_empty=False)
+
+
+def open_arrays(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    weights: ArrayLike,
+    names: Names = ARGUMENT_NAMES,
+    shared_truth: bool = False,
+    omit: bool = False,
+) -> tuple[Source, int]:
+    """The rows of a function's arguments, and their number of outputs."""
+    if not (is_dask(y_true) or is_dask(y_pred) or is_dask(weights)):
+        batch = make_batch(
+            y_true, y_pred, weights, omit=omit, names=names, shared_truth=shared_truth
+        )
+        return batch, batch.y_pred.n_outputs
+    columns: dict[Hashable, Any] = {0: y_true, 1: y_pred} | (
+        {} if weights is None else {2: weights}
+    )
+    recipe = Recipe((0,), (1,), None if weights is None else 2, {}, names, omit, shared_truth)
+    return PiecewiseSource(DaskColumns(columns), recipe), count_outputs(y_pred)
 
 
 def model_names(models: Any) -> list[Hashable]:

@@ -8,7 +8,7 @@ from fastmetrics._inputs.batch import Result
 from fastmetrics._inputs.parameters import unknown_name
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._sources.pieces import Piece
+from fastmetrics._sources.pieces import Piece, Pieces
 
 
 def check_columns(wanted: Collection[Hashable], found: Collection[Hashable]) -> None:
@@ -37,7 +37,7 @@ def read_frame(data: Any, wanted: Collection[Hashable]) -> dict[Hashable, ArrayL
     return {name: frame.get_column(name).to_native() for name in wanted}
 
 
-class ArrowStream:
+class ArrowStream(Pieces):
     """Record batches that can be read once."""
 
     rereadable = False
@@ -52,7 +52,6 @@ class ArrowStream:
         self._reader = self._pyarrow.RecordBatchReader.from_stream(data)
         check_columns(wanted, self._reader.schema.names)
         self._wanted = wanted
-        self.notes: list[str] = []
 
     def fold(
         self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]

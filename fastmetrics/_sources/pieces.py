@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from fastmetrics._engine.keys import group_rows
 from fastmetrics._inputs.batch import Batch, Names, Result, Source, make_batch
@@ -18,17 +18,26 @@ class Piece(NamedTuple):
 
     columns: Mapping[Hashable, ArrayLike]
     locate: Callable[[int], str] | None = None  # describes one of its rows to the user
-    number: int = 0
+    number: Hashable = 0  # tells it from the source's other pieces
     first_row: int = 0  # set only by sources that can be read just once
+    keys: Mapping[Hashable, ArrayLike] | None = None  # if they are read apart from `columns`
 
 
-class Pieces(Protocol):
-    rereadable: bool
-    notes: list[str]  # on what reading found
+class Pieces:
+    rereadable = True
 
     def fold(
         self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result: ...
+    ) -> Result:
+        raise NotImplementedError
+
+    def notes(self) -> list[str]:
+        """On what reading has found."""
+        return []
+
+    def text_keys(self) -> list[str]:
+        """The keys that were read as text only because their file has no types."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,9 @@ class Recipe:
         batch.locate = piece.locate or batch.locate
         batch.piece, batch.first_row = piece.number, piece.first_row
         if self.keys:
-            keys = {name: piece.columns[column] for name, column in self.keys.items()}
+            keys = {
+                name: (piece.keys or piece.columns)[column] for name, column in self.keys.items()
+            }
             batch.groups = group_rows(keys, batch.y_pred.n_rows)
         return batch
 
@@ -96,7 +107,11 @@ def is_rereadable(source: Source) -> bool:
 
 
 def notes_of(source: Source) -> list[str]:
-    return source.pieces.notes if isinstance(source, PiecewiseSource) else []
+    return source.pieces.notes() if isinstance(source, PiecewiseSource) else []
+
+
+def text_keys_of(source: Source) -> list[str]:
+    return source.pieces.text_keys() if isinstance(source, PiecewiseSource) else []
 
 
 def number_rows(source: Source) -> tuple[Source, int | None]:
@@ -108,9 +123,9 @@ def number_rows(source: Source) -> tuple[Source, int | None]:
     return source.map(partial(_start_at, dict(zip(sizes, starts, strict=False)))), starts[-1]
 
 
-def _size_by_piece(batch: Batch) -> dict[int, int]:
+def _size_by_piece(batch: Batch) -> dict[Hashable, int]:
     return {batch.piece: batch.y_pred.n_rows}
 
 
-def _start_at(starts: dict[int, int], batch: Batch) -> Batch:
+def _start_at(starts: dict[Hashable, int], batch: Batch) -> Batch:
     return replace(batch, first_row=starts[batch.piece])

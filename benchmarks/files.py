@@ -1,0 +1,147 @@
+"""Files, Dask and the command line. The files, 12 GB in all, are kept in build/benchmark-data."""
+
+import contextlib
+import io
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from unittest import mock
+
+import dask
+import dask.array as da
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import fastmetrics as fm
+from benchmarks.data import predictions, read_floor
+from benchmarks.harness import FLOOR, OURS, Case, faster, within
+from benchmarks.reports import POLARS_THREE, THREE
+from fastmetrics._cli.main import main
+
+FOLDER = Path(__file__).parents[1] / "build/benchmark-data"
+SQL = (
+    "select avg(abs(y - p)), sqrt(avg((y - p) * (y - p))), 1 - avg((y - p) * (y - p)) / var_pop(y)"
+)
+PANDAS_SCRIPT = """
+import sys, pandas, sklearn.metrics as m
+frame = pandas.read_csv(sys.argv[1])
+print([f(frame.y, frame.p) for f in (m.mean_absolute_error, m.root_mean_squared_error, m.r2_score)])
+"""
+
+
+def kept(name, write):
+    path, draft = FOLDER / name, FOLDER / f"draft-{name}"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        write(draft)
+        draft.rename(path)
+    return path
+
+
+def parquet_file(n_copies=1):
+    def write(path):
+        table = pa.table(dict(zip("yp", predictions(), strict=False)))
+        pq.write_table(pa.concat_tables([table] * n_copies), path)
+
+    return kept(f"{n_copies}.parquet", write)
+
+
+def csv_file(n_rows):
+    def write(path):
+        pl.DataFrame(dict(zip("yp", predictions(), strict=False))).head(n_rows).write_csv(path)
+
+    return kept(f"{n_rows}.csv", write)
+
+
+def npy_files():
+    def write(which, path):
+        np.lib.format.open_memmap(path, "w+", "f4", (10**9,)).reshape(50, -1)[:] = predictions()[
+            which
+        ]
+
+    return [kept(f"{name}.npy", partial(write, which)) for which, name in enumerate("yp")]
+
+
+def score_npy_arguments():
+    y, p = npy_files()
+    return ["score", "--true", str(y), "--pred", str(p), "--metrics", ",".join(THREE)]
+
+
+def on_file(path, scan):
+    return {
+        OURS: partial(fm.evaluate, "y", "p", data=path, metrics=THREE),
+        "DuckDB": lambda: duckdb.sql(f"{SQL} from '{path}'").fetchall(),
+        "polars": lambda: scan(path).select(POLARS_THREE).collect(engine="streaming"),
+    }
+
+
+def parquet():
+    path = parquet_file()
+    return on_file(path, pl.scan_parquet) | {"pyarrow's read": partial(pq.read_table, path)}
+
+
+def long_parquet():
+    score = partial(fm.evaluate, "y", "p", metrics=THREE)
+    return {
+        OURS: partial(score, data=parquet_file(10)),
+        "2e7 rows": partial(score, data=parquet_file()),
+    }
+
+
+def npy():
+    def command():
+        with (
+            mock.patch.object(sys, "argv", ["fastmetrics", *score_npy_arguments()]),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            return main()
+
+    def read(way):
+        return read_floor(*(np.asarray(np.load(path, "r")) for path in npy_files()))[way]()
+
+    return {OURS: command, FLOOR: (partial(read, 0), partial(read, 1))}
+
+
+def dask_arrays():
+    y, p = (
+        da.concatenate([da.from_array(values, 10_000_000, name=False)] * 10).persist()
+        for values in predictions()[:2]
+    )
+    mse = ((y - p) ** 2).mean()
+    return {
+        OURS: partial(fm.evaluate, y, p, metrics=THREE),
+        "Dask expressions": partial(
+            dask.compute, abs(y - p).mean(), da.sqrt(mse), 1 - mse / y.var()
+        ),
+    }
+
+
+def whole_process():
+    path, run = csv_file(100), partial(subprocess.check_output, text=True)
+    ours = [sys.executable, "-m", "fastmetrics", "score", path, "--true", "y", "--pred", "p"]
+    return {
+        OURS: partial(run, ours),
+        "a pandas script": partial(run, [sys.executable, "-c", PANDAS_SCRIPT, path]),
+    }
+
+
+CASES = [
+    Case(
+        "Parquet",
+        parquet,
+        (faster(1.25, "DuckDB"), faster(1.25, "polars"), within(1.1, "pyarrow's read")),
+    ),
+    Case("Parquet, 2e8 rows", long_parquet, (within(11, "2e7 rows"),)),
+    Case(
+        "CSV, 5e6 rows",
+        lambda: on_file(csv_file(5_000_000), pl.scan_csv),
+        (within(1, "DuckDB"), within(1.5, "polars")),
+    ),
+    Case("NPY, 1e9 float32 rows", npy, (within(1.3),)),
+    Case("Dask arrays, 2e8 rows", dask_arrays, (faster(3, "Dask expressions"),)),
+    Case("The command on 100 rows, whole process", whole_process, (faster(3, "a pandas script"),)),
+]

@@ -1,0 +1,61 @@
+"""Results on standard output, and progress on standard error."""
+
+import contextlib
+import csv
+import json
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from fastmetrics._comparison.compare import Comparison
+from fastmetrics._reports.report import Report
+from fastmetrics._reports.table import Table, list_notes
+from fastmetrics._reports.text import format_label, printable
+from fastmetrics._runtime.errors import require
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_result(result: Report | Comparison, form: str | None) -> None:
+    if form == "json":
+        print(json.dumps(result.to_dict(), allow_nan=False, indent=2))
+    elif form == "csv":
+        _write_csv(result.table if isinstance(result, Comparison) else _scores_table(result))
+        if result.notes:
+            print(list_notes(result.notes), file=sys.stderr)
+    else:
+        print(result.to_text(max_rows=None))
+    sys.stdout.flush()
+
+
+def _scores_table(report: Report) -> Table:
+    overall = {"n": report.n, "n_missing": report.n_missing, **report}
+    return report.groups or Table({name: [value] for name, value in overall.items()}, 0)
+
+
+def _write_csv(table: Table) -> None:
+    columns = [
+        values.tolist() if values.dtype.kind in "fiu" else map(_cell, values)
+        for values in table.values()
+    ]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_cell, table))
+    writer.writerows(zip(*columns, strict=True))
+
+
+def _cell(label: Any) -> str:
+    if not isinstance(label, str):
+        return "" if label is None or label != label else format_label(label)
+    text = printable(label)
+    # A spreadsheet set to semicolons would begin a new cell after each one.
+    return ";".join(
+        "'" * part.lstrip(' "').startswith(_FORMULA_STARTS) + part for part in text.split(";")
+    )
+
+
+@contextlib.contextmanager
+def progress_bar(n_bytes: float) -> Iterator[Callable[[float], object]]:
+    """For one pass over the files. It appears only if that takes a while."""
+    options = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False, "desc": "Reading"}
+    with require("tqdm", "files").tqdm(total=n_bytes, file=sys.stderr, **options) as bar:
+        yield lambda done: bar.update(min(done, n_bytes - bar.n))

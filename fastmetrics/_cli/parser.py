@@ -1,0 +1,119 @@
+"""The command line's grammar."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+from fastmetrics._comparison.compare import check_metric
+from fastmetrics._engine.request import KNOWN, make_request
+from fastmetrics._runtime.config import __version__
+
+_SCORE_EXAMPLES = """\
+  fastmetrics score test.csv --true actual --pred forecast
+  fastmetrics score 'runs/*.parquet' --true y --pred p --by region --metrics mae,p90
+  fastmetrics score --true y.npy --pred p.npy --format json
+  zcat test.tsv.gz | fastmetrics score - --true y --pred p --nan-policy omit
+"""
+_COMPARE_EXAMPLES = """\
+  fastmetrics compare test.csv --true y --pred old --pred new --metric mae
+  fastmetrics compare test.parquet --true y --pred a --pred b --cluster user --html report.html
+"""
+_STATUS = "\nexit status: 0 on success, 1 for bad data, 2 for a wrong call"
+
+
+def _checked_by(check: Callable[[str], object]) -> Callable[[str], str]:
+    def convert(text: str) -> str:
+        try:
+            check(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        return text
+
+    return convert
+
+
+class _Once(argparse.Action):
+    """argparse would keep the last of two and say nothing."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not self.default:
+            hint = "; to rank several models, use fastmetrics compare" * (option == "--pred")
+            parser.error(f"{option} may be given once{hint}")
+        setattr(namespace, self.dest, values)
+
+
+def _add_command(commands: Any, name: str, summary: str, examples: str, **pred: Any) -> Any:
+    command = commands.add_parser(
+        name,
+        help=summary,
+        description=f"{summary.capitalize()}.",
+        epilog=f"examples:\n{examples}{_STATUS}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.set_defaults(parser=command)
+    command.register("action", None, _Once)
+    add = command.add_argument
+    add(
+        "files",
+        nargs="*",
+        action="store",
+        metavar="FILE",
+        help="CSV or TSV (gzipped too), Parquet, Arrow or NPY; a folder or glob; - for standard "
+        "input. Without any, each COL is an NPY file",
+    )
+    add("--true", required=True, metavar="COL", help="the true values")
+    add("--pred", required=True, metavar="COL", **pred)
+    add("--weight", metavar="COL", help="the rows' weights")
+    add("--nan-policy", choices=["raise", "omit"], help="omit leaves out rows with a missing value")
+    add("--format", choices=["table", "json", "csv"], help="of the output (default: table)")
+    add("--html", metavar="OUT", help="also write a report with plots to this file")
+    add = command.add_argument_group("for CSV files that need them").add_argument
+    add(
+        "--separator", metavar="CHAR", help="one character, or tab (default: found from the header)"
+    )
+    add(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help=". or , (default: found from the numbers)",
+    )
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
+    return command.add_argument
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fastmetrics",
+        description="Score and compare regression predictions in files of any size.",
+        epilog=f"examples:\n{_SCORE_EXAMPLES}{_COMPARE_EXAMPLES}{_STATUS}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"fastmetrics {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    add = _add_command(
+        commands, "score", "score one model", _SCORE_EXAMPLES, help="the predictions"
+    )
+    add("--by", action="append", metavar="COL", help="also score each group; may be repeated")
+    add(
+        "--metrics",
+        type=_checked_by(make_request),
+        metavar="A,B",
+        help=f"all, or any of {', '.join(KNOWN)}",
+    )
+    add("--train", metavar="FILE", help="training data, whose --true column gives the baselines")
+
+    summary, pred = "rank models, with paired intervals", "a model's predictions; give one for each"
+    add = _add_command(commands, "compare", summary, _COMPARE_EXAMPLES, action="append", help=pred)
+    check = _checked_by(lambda name: check_metric("compare", name))
+    add("--metric", type=check, metavar="NAME", help="what to rank by (default: rmse)")
+    add(
+        "--cluster",
+        metavar="COL",
+        help="resample the rows of each value together, such as a user's",
+    )
+    add(
+        "--block-size", type=int, metavar="N", help="resample runs of N rows in time order together"
+    )
+    add("--seed", type=int, metavar="N", help="of the resamples (default: 0)")
+    return parser

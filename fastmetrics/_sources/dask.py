@@ -1,0 +1,149 @@
+"""Dask collections: a task for each partition, and a tree of merges. No rows are gathered."""
+
+import copy
+import functools
+import itertools
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._inputs.batch import Result
+from fastmetrics._inputs.columns import check_lengths, is_dask
+from fastmetrics._runtime.errors import require
+from fastmetrics._runtime.threads import working_alone
+from fastmetrics._sources.frames import check_columns
+from fastmetrics._sources.pieces import Piece, Pieces
+
+_FAN_IN = 8
+
+
+class _MisalignedError(Exception):
+    """Partitions of unknown length turned out not to match."""
+
+
+def count_outputs(value: Any) -> int:
+    if hasattr(value, "columns") and is_dask(value):
+        return len(value.columns)
+    ndim = value.ndim if is_dask(value) else np.ndim(value)
+    return int(np.shape(value)[1]) if ndim > 1 else 1
+
+
+class DaskFrame(Pieces):
+    def __init__(self, frame: Any, wanted: list[Hashable]) -> None:
+        if not hasattr(frame, "columns"):
+            raise TypeError("Pass Dask arrays as y_true and y_pred themselves, without data=.")
+        check_columns(wanted, list(frame.columns))
+        self._names, self._partitions = wanted, frame[wanted].to_delayed()
+
+    def fold(
+        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        run = partial(_run_on_frame, task, self._names)
+        return _reduce(run, [[partition] for partition in self._partitions], merge)
+
+
+class DaskColumns(Pieces):
+    """Arrays, series and frames, any of them in memory, paired by position."""
+
+    def __init__(self, columns: Mapping[Hashable, Any]) -> None:
+        self._names = list(columns)
+        self._partitions, lengths = zip(*map(_partitions_of, columns.values()), strict=True)
+        # Lengths that are unknown usually match, and finding them out takes a pass.
+        if len(set(map(len, self._partitions))) == 1 and not any(lengths):
+            self._rows = list(zip(*self._partitions, strict=True))
+        else:
+            self._rows = self._align(lengths)
+
+    def fold(
+        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        run = partial(_run, task, self._names)
+        try:
+            return _reduce(run, self._rows, merge)
+        except _MisalignedError:
+            self._rows = self._align([None] * len(self._names))
+            return _reduce(run, self._rows, merge)
+
+    def _align(self, known: Any) -> list[tuple[Any, ...]]:
+        """Cut every column wherever any Dask one is cut."""
+        dask = require("dask", "dask")
+        lengths = [
+            own or [dask.delayed(len)(partition) for partition in partitions]
+            for own, partitions in zip(known, self._partitions, strict=True)
+        ]
+        if not all(known):
+            (lengths,) = dask.compute(lengths)
+        check_lengths([sum(own) for own in lengths], "all arrays")
+        bounds = [list(itertools.accumulate(own, initial=0)) for own in lengths]
+        ranges = list(itertools.pairwise(sorted(set().union(*bounds)))) or [(0, 0)]
+        columns = []
+        for partitions, own in zip(self._partitions, bounds, strict=True):
+            holders = np.searchsorted(own[:-1], [start for start, _ in ranges], "right") - 1
+            columns.append(
+                [
+                    _rows_of(partitions[i], start - own[i], stop - own[i], own[i + 1] - own[i])
+                    for i, (start, stop) in zip(holders, ranges, strict=True)
+                ]
+            )
+        return list(zip(*columns, strict=True))
+
+
+def _partitions_of(value: Any) -> tuple[list[Any], list[int] | None]:
+    """And their lengths, if those are known."""
+    if not is_dask(value):
+        return [value], [len(value)]
+    if not hasattr(value, "chunks"):
+        return list(value.to_delayed()), None
+    if value.ndim == 0:
+        raise TypeError("A Dask input must have at least one dimension.")
+    if value.npartitions > value.numblocks[0]:
+        value = value.rechunk(dict.fromkeys(range(1, value.ndim), -1))
+    # Unoptimised, so that a truth and a prediction that share their work still do.
+    partitions = list(value.to_delayed(optimize_graph=False).ravel())
+    return partitions, None if np.isnan(value.shape[0]) else list(value.chunks[0])
+
+
+def _rows_of(partition: Any, start: int, stop: int, length: int) -> Any:
+    delayed = require("dask", "dask").delayed
+    if not is_dask(partition):
+        return delayed(_slice(partition, start, stop), traverse=False)
+    return partition if stop - start == length else delayed(_slice)(partition, start, stop)
+
+
+def _slice(values: Any, start: int, stop: int) -> Any:
+    return getattr(values, "iloc", values)[start:stop]
+
+
+def _run(
+    task: Callable[[Piece], Result], names: list[Hashable], number: int, *columns: Any
+) -> Result:
+    if len(set(map(len, columns))) > 1:
+        raise _MisalignedError
+    named = dict(zip(names, columns, strict=True))
+    with working_alone():  # Dask has a task for each core
+        return task(Piece(named, lambda row: f"row {row} of partition {number}", number))
+
+
+def _run_on_frame(
+    task: Callable[[Piece], Result], names: list[Hashable], number: int, frame: Any
+) -> Result:
+    return _run(task, names, number, *(frame[name] for name in names))
+
+
+def _merge_copies(merge: Callable[[Result, Result], Result], *results: Result) -> Result:
+    # Merging reuses its first argument, which Dask may need again if a worker is lost.
+    return functools.reduce(merge, results[1:], copy.deepcopy(results[0]))
+
+
+def _reduce(
+    run: Callable[..., Result], rows: list[Any], merge: Callable[[Result, Result], Result]
+) -> Result:
+    delayed = partial(require("dask", "dask").delayed, pure=False, traverse=False)
+    score, combine = delayed(run), delayed(partial(_merge_copies, merge))
+    level = [score(number, *partitions) for number, partitions in enumerate(rows)]
+    while len(level) > 1:
+        level = [combine(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+    result: Result = level[0].compute()
+    return result

@@ -1,0 +1,1 @@
+"""Files, read a piece at a time."""

@@ -1,0 +1,63 @@
+"""What the readers of all formats have in common."""
+
+import unicodedata
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from fastmetrics._inputs.parameters import unknown_name
+from fastmetrics._sources.pieces import Piece
+
+
+class Unit(NamedTuple):
+    """A part of a file that one thread can read while others read the rest."""
+
+    read: Callable[[], Iterator[Piece]]
+    n_bytes: float  # of the file, for showing progress
+
+
+@dataclass
+class TableFile:
+    path: Path
+    name: str  # for messages
+    numbers: Sequence[Hashable]  # the columns wanted, as the user spelt them
+    keys: Sequence[Hashable]
+    # By unit, so that reading again adds none.
+    n_empty_rows: dict[int, int] = field(default_factory=dict, init=False)
+
+    @property
+    def wanted(self) -> list[Hashable]:
+        return list(dict.fromkeys([*self.numbers, *self.keys]))
+
+    @property
+    def piece_rows(self) -> int:
+        # Small pieces stay in the cache. Large ones spread the cost of matching groups.
+        return 1 << (20 if self.keys else 17)
+
+    def units(self) -> Iterator[Unit]:
+        """At least one, with at least one piece, even if there are no rows."""
+        raise NotImplementedError
+
+
+def spelling(name: object) -> str:
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def find_columns(wanted: Sequence[Hashable], found: Sequence[str]) -> dict[Hashable, int]:
+    """Each wanted column's place: by its exact name, or else regardless of case and spaces."""
+    places = {}
+    for name in wanted:
+        matches = [i for i, column in enumerate(found) if column.strip() == str(name).strip()]
+        matches = matches or [
+            i for i, column in enumerate(found) if spelling(column) == spelling(name)
+        ]
+        if not matches:
+            raise unknown_name("column", name, [column for column in found if column])
+        if len(matches) > 1:
+            numbers = " and ".join(str(i + 1) for i in matches[:5])
+            raise ValueError(
+                f"The column name {name!r} is doubled, in columns {numbers}. Rename one."
+            )
+        places[name] = matches[0]
+    return places

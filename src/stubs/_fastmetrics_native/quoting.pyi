@@ -1,0 +1,3 @@
+def scan_rows(
+    text: bytes | bytearray | memoryview, separator: int, newline: int
+) -> tuple[int, int, int]: ...

@@ -1,0 +1,145 @@
+"""Every format gives the answer of the same rows in memory."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import fastmetrics as fm
+
+N = 150_000
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    y = rng.gamma(3, 5, N).round(2) + 1
+    p = np.where(rng.random(N) < 0.01, np.nan, y * rng.lognormal(0, 0.3, N))
+    keys = {"site": rng.choice(["a b", "c/d"], N), "user": rng.integers(0, 12, N)}
+    return pd.DataFrame({"y": y, "p": p, "q": y + 1, "w": rng.integers(0, 3, N), **keys})
+
+
+def write_ipc(new_writer, **options):
+    def write(frame, path):
+        table = pa.table(frame)
+        with new_writer(path, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+            writer.write_table(table, 40_000)
+
+    return write
+
+
+def write_npy(frame, path):
+    np.save(path, frame.to_records(index=False, column_dtypes={"site": "U3"}))
+
+
+WRITERS = {
+    "a.parquet": lambda frame, path: frame.to_parquet(path, row_group_size=40_000),
+    "no_suffix": pd.DataFrame.to_parquet,
+    "a.arrow": write_ipc(pa.ipc.new_file),
+    "a.feather": write_ipc(pa.ipc.new_file, compression="zstd"),
+    "a.arrows": write_ipc(pa.ipc.new_stream),
+    "a.npy": write_npy,
+    "a.csv": pd.DataFrame.to_csv,
+    "a.tsv.gz": lambda frame, path: frame.to_csv(path, sep="\t"),
+    "partitioned": lambda frame, path: frame.to_parquet(path, partition_cols=["site", "user"]),
+}
+OPTIONS = {"sample_weight": "w", "nan_policy": "omit"}
+
+
+def assert_same_tables(found, expected):
+    pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas(), rtol=1e-9, atol=1e-12)
+
+
+def assert_same_reports(found, expected):
+    assert (found.n, found.n_missing, found.approximate) == (expected.n, expected.n_missing, ())
+    assert dict(found) == pytest.approx(dict(expected), rel=1e-12)
+    assert_same_tables(found.groups, expected.groups)
+    assert_same_tables(found.baselines, expected.baselines)
+    for name in ("medae", "p99"):
+        assert (found[name], *found.groups[name]) == (expected[name], *expected.groups[name])
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_evaluate(frame, tmp_path, name):
+    WRITERS[name](frame, tmp_path / name)
+    options = OPTIONS | {"by": ["user", "site"], "metrics": "all", "y_train": [3, 9, 20]}
+    found = fm.evaluate("y", "p", data=tmp_path / name, **options)
+    assert_same_reports(found, fm.evaluate("y", "p", data=frame, **options))
+    with pytest.raises(ValueError, match=rf"{name}.*column 'p' at (row|line) \d"):
+        fm.evaluate("y", "p", data=tmp_path / name)
+    with pytest.raises(ValueError, match=rf"{name}.*no column 'z'.* There are: .*'y', 'p'"):
+        fm.evaluate("z", "p", data=tmp_path / name)
+
+
+@pytest.mark.parametrize("name", list(WRITERS)[:-1])
+def test_no_rows(frame, tmp_path, name):
+    WRITERS[name](frame[:0], tmp_path / name)
+    with pytest.raises(ValueError, match=f"{name}: It has no rows"):
+        fm.evaluate("y", "q", data=tmp_path / name, by="site", metrics="all")
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if name not in ("a.csv", "partitioned")])
+@pytest.mark.parametrize("n_lost", [8, 1000])
+def test_a_file_that_is_cut_off(frame, tmp_path, name, n_lost):
+    path = tmp_path / name
+    WRITERS[name](frame[:5000], path)
+    path.write_bytes(path.read_bytes()[:-n_lost])
+    with pytest.raises(ValueError, match=f"{name}: It is cut off"):
+        fm.evaluate("y", "q", data=path)
+
+
+@pytest.fixture
+def parts(frame, tmp_path):
+    for i, rows in enumerate([frame[:7], frame[7:7], frame[7:]]):
+        rows.to_parquet(tmp_path / f"part-{i}.parquet", row_group_size=50_000)
+    for name in ("_SUCCESS", ".part-0.parquet.crc", "README.md"):
+        (tmp_path / name).write_text("not data")
+    return tmp_path
+
+
+def test_globs_folders_and_lists(frame, parts):
+    for data in (parts, f"{parts}/*.parquet", sorted(parts.glob("part*"))):
+        assert fm.evaluate("y", "q", data=data, by="site").n == N
+    with pytest.raises(FileNotFoundError, match="No file matches"):
+        fm.evaluate("y", "q", data=f"{parts}/*.csv")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"metric": "mae"}, {"cluster": "user"}, {"cluster": "y"}, {"block_size": 100, "metric": "r2"}],
+)
+def test_compare(frame, parts, options):
+    found, expected = (
+        fm.compare("y", ["p", "q"], data=data, n_resamples=99, **OPTIONS, **options)
+        for data in (parts, frame)
+    )
+    assert_same_tables(found.table, expected.table)
+    assert found.baseline == pytest.approx(expected.baseline, rel=1e-12)
+
+
+def test_the_html_report(parts):
+    path = fm.write_html_report(parts / "r.html", "y", ["p", "q"], data=parts, by="site", **OPTIONS)
+    assert "Funnel." in path.read_text()
+
+
+def test_quantiles_of_errors_that_share_one_bin(rng, tmp_path):
+    errors = 1000 + rng.normal(size=400_000) * 1e-9
+    pq.write_table(pa.table({"y": errors, "p": 0 * errors}), tmp_path / "a.parquet")
+    assert fm.evaluate("y", "p", data=tmp_path / "a.parquet", metrics="medae")[
+        "medae"
+    ] == np.median(errors)
+
+
+def test_npy_is_never_unpickled(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([[1, 2]], object))
+    with pytest.raises(ValueError, match="pickles, which are never read"):
+        fm.evaluate(0, 1, data=tmp_path / "a.npy")
+    np.save(tmp_path / "a.npy", np.array([[1, 4]]))
+    assert fm.evaluate(0, 1, data=tmp_path / "a.npy")["mae"] == 3
+
+
+def test_too_many_groups(frame, parts, monkeypatch):
+    monkeypatch.setattr("fastmetrics._engine.summary.MAX_GROUPS", 1000)
+    with pytest.raises(ValueError, match="limit of 1,000"):
+        fm.evaluate("y", "q", data=parts, by="y")
