@@ -21,7 +21,7 @@ from fastmetrics._sources.files.table_file import TableFile, Unit
 from fastmetrics._sources.pieces import Piece
 
 MAX_ROW_BYTES = 1 << 24
-_FIRST_SLICE, _SLICE = 1 << 16, 1 << 22
+_FIRST_SLICE, _SLICE = 1 << 16, 1 << 21
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -31,10 +31,10 @@ class _Slice(NamedTuple):
 
 
 class _Cells(NamedTuple):
-    """A slice as strings, without its empty rows."""
+    """A slice as strings."""
 
     columns: dict[Hashable, Any]
-    rows: Any  # each one's number in the slice
+    rows: Any  # each one's number in the slice, if empty rows were dropped
     n_empty: int
 
 
@@ -146,7 +146,7 @@ class CsvFile(TableFile):
                 text = part.text.tobytes()
                 if b"." not in text and (b'"' if separator == "," else b",") not in text:
                     continue
-                cells = self._read_cells(part)
+                cells = self._read_number_cells(part)
                 for name in self.numbers:
                     texts = cells.columns[name].to_pylist()
                     mark, row = csv_numbers.decide_decimal(texts, separator)
@@ -224,6 +224,15 @@ class CsvFile(TableFile):
                     f"{hint * csv_numbers.is_number(cell)}."
                 ) from None
         return Piece(numbers, locate, keys={n: _read_keys(cells.columns[n]) for n in self.keys})
+
+    def _read_number_cells(self, part: _Slice) -> _Cells:
+        """If the slice is tidy, without the imports that `_read_cells` costs a short run."""
+        places = {name: self._header.places[name] for name in self.numbers}
+        try:
+            table = self._parse(part, dict.fromkeys(places.values(), "string"))
+        except require("pyarrow", "files").ArrowInvalid:
+            return self._read_cells(part)
+        return _Cells({name: table[str(place)] for name, place in places.items()}, None, 0)
 
     def _read_cells(self, part: _Slice) -> _Cells:
         arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
