@@ -70,7 +70,7 @@ cdef class Memory:
 
 @cython.final
 cdef class Array:
-    """One chunk: rows offset:offset + length of its buffers."""
+    """One chunk: rows offset:offset + length of its buffers. One of numbers is a buffer itself."""
 
     cdef readonly str format
     cdef readonly Py_ssize_t length, offset, n_buffers
@@ -79,6 +79,23 @@ cdef class Array:
     cdef readonly Array dictionary
     cdef object owner
     cdef const void** buffers
+    cdef bytes item_code
+    cdef Py_ssize_t itemsize
+
+    @property
+    def holds_numbers(self):
+        return self.itemsize > 0 and self.dictionary is None
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        if self.itemsize == 0:
+            raise BufferError(f"Arrow's format {self.format!r} is not one of numbers.")
+        cdef const char* data = <const char*> self.buffers[1]
+        PyBuffer_FillInfo(
+            view, self, <void*> (data + self.offset * self.itemsize if self.length else data),
+            self.length * self.itemsize, 1, flags,
+        )
+        view.format, view.itemsize = self.item_code, self.itemsize
+        view.shape, view.strides = &self.length, &self.itemsize
 
     def buffer(self, Py_ssize_t index, dtype, Py_ssize_t count):
         """The first `count` items of a buffer, which the format must guarantee, as an ndarray."""
@@ -92,6 +109,15 @@ cdef class Array:
         return np.frombuffer(memory, dtype)
 
 
+# From Arrow's format codes to those of the buffer protocol, and their sizes.
+cdef dict NUMBERS = {
+    "c": (b"b", 1), "s": (b"h", 2), "i": (b"i", 4), "l": (b"q", 8),
+    "C": (b"B", 1), "S": (b"H", 2), "I": (b"I", 4), "L": (b"Q", 8),
+    "e": (b"e", 2), "f": (b"f", 4), "g": (b"d", 8),
+}
+cdef tuple NO_NUMBER = (b"", 0)
+
+
 cdef Array wrap(object owner, const ArrowSchema* schema, const ArrowArray* array):
     cdef Array chunk = Array.__new__(Array)
     cdef Array child
@@ -99,6 +125,7 @@ cdef Array wrap(object owner, const ArrowSchema* schema, const ArrowArray* array
     chunk.owner, chunk.buffers, chunk.n_buffers = owner, array.buffers, array.n_buffers
     chunk.format, chunk.length, chunk.offset = schema.format.decode(), array.length, array.offset
     chunk.has_nulls = array.null_count != 0 and array.n_buffers > 0 and array.buffers[0] != NULL
+    chunk.item_code, chunk.itemsize = NUMBERS.get(chunk.format, NO_NUMBER)
     chunk.children = []
     for i in range(array.n_children if chunk.format == "+s" else 0):
         child = wrap(owner, schema.children[i], array.children[i])

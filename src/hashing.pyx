@@ -187,6 +187,15 @@ cdef struct Bin:
     int64_t edge  # the order key of the largest value that it takes
 
 
+# Neighbouring bins take neighbouring places in a small cache, which spares most rows the hashing.
+cdef struct Recent:
+    int64_t edge
+    int32_t series_plus_1, code
+
+cdef enum:
+    RECENT_BINS = 1 << 13
+
+
 cdef inline int64_t upper_edge(int64_t key, int shift) noexcept nogil:
     cdef int64_t below = (<int64_t> 1 << shift) - 1
     return (key + below) & ~below
@@ -209,14 +218,16 @@ cdef class Tally:
     def __len__(self):
         return self.counts.size()
 
-    cdef inline int add_one(self, Bin bin, double weight, int64_t count) except -1 nogil:
-        cdef size_t code = self.index.code_of(<const uint8_t*> &bin, sizeof(Bin))
-        if code == self.counts.size():
+    cdef inline int32_t code_of(self, Bin bin) except -1 nogil:
+        cdef int32_t code = self.index.code_of(<const uint8_t*> &bin, sizeof(Bin))
+        if <size_t> code == self.counts.size():
             self.weights.push_back(Pair(0, 0))
             self.counts.push_back(0)
+        return code
+
+    cdef inline void add_one(self, int32_t code, double weight, int64_t count) noexcept nogil:
         add_to(&self.weights[code], weight, 0)
         self.counts[code] += count
-        return 0
 
     def add_values(
         self, const int64_t[:] series not None, const double[::1] values not None,
@@ -224,32 +235,44 @@ cdef class Tally:
     ):
         """Count finite values; with `within`, only those that fall in one of its bins."""
         cdef Py_ssize_t i
-        cdef Bin coarse
+        cdef Bin bin
         cdef int64_t key
         cdef bint weighted = weights is not None, filtered = within is not None
+        cdef int shift = within.shift if filtered else self.shift
+        cdef vector[Recent] recent = vector[Recent](RECENT_BINS if len(values) > 999 else 1)
+        cdef size_t last_recent = recent.size() - 1
+        cdef Recent* seen
         check_length(series.shape[0], values.shape[0])
         check_length(weights.shape[0] if weighted else values.shape[0], values.shape[0])
         with nogil:
             for i in range(values.shape[0]):
                 key = order_key(values[i])
-                if filtered:
-                    coarse = Bin(series[i], upper_edge(key, within.shift))
-                    if within.index.find(<const uint8_t*> &coarse, sizeof(Bin)).number == 0:
-                        continue
-                self.add_one(
-                    Bin(series[i], upper_edge(key, self.shift)), weights[i] if weighted else 1, 1
-                )
+                bin = Bin(series[i], upper_edge(key, shift))
+                seen = &recent[((bin.edge >> shift) + 1021 * bin.series) & last_recent]
+                if seen.series_plus_1 != bin.series + 1 or seen.edge != bin.edge:
+                    seen.series_plus_1, seen.edge = bin.series + 1, bin.edge
+                    if filtered:
+                        seen.code = within.index.find(<const uint8_t*> &bin, sizeof(Bin)).number
+                    else:
+                        seen.code = self.code_of(bin)
+                if not filtered:
+                    self.add_one(seen.code, weights[i] if weighted else 1, 1)
+                elif seen.code:
+                    bin.edge = upper_edge(key, self.shift)
+                    self.add_one(self.code_of(bin), weights[i] if weighted else 1, 1)
 
     def add_bins(
         self, const int64_t[:] series not None, const double[:] edges not None,
         const double[:] weights not None, const int64_t[:] counts not None,
     ):
         cdef Py_ssize_t i
+        cdef int32_t code
         for i in (edges.shape[0], weights.shape[0], counts.shape[0]):
             check_length(i, series.shape[0])
         with nogil:
             for i in range(series.shape[0]):
-                self.add_one(Bin(series[i], order_key(edges[i])), weights[i], counts[i])
+                code = self.code_of(Bin(series[i], order_key(edges[i])))
+                self.add_one(code, weights[i], counts[i])
 
     def bins(self):
         """Each bin's series, upper edge, weight and number of values, in no particular order."""

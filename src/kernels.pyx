@@ -15,9 +15,9 @@ from libcpp.vector cimport vector
 
 from numerics cimport Pair, add_to, difference, order_key, rounded, two_sum
 from simd cimport (
-    LANES, Unaligned, any_lane, bits, bits_of, fma, from_bits, load, load_singles, mask, opaque,
-    popcount, prefetch, reduce_add, reduce_max, reduce_min, select, splat, splat_bits, store_where,
-    vabs, vec, vmax, vmin,
+    HAS_COMPRESS, LANES, Unaligned, any_lane, bits, bits_of, fma, from_bits, load, load_singles,
+    mask, opaque, popcount, prefetch, reduce_add, reduce_max, reduce_min, select, splat, splat_bits,
+    store_where, vabs, vec, vmax, vmin,
 )
 
 import numpy as np

@@ -60,6 +60,15 @@ def test_an_outlier_is_shown_and_squashes_nothing(rng, plot, n):
     np.testing.assert_array_equal(figure.data[0].z, np.histogram2d(*inside, (100, 150), ranges)[0])
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("n", [10, 400_000])
+def test_bad_rows_are_not_drawn_silently(rng, n, bad):
+    y, p = rng.random((2, n))
+    y[7] = p[7] = bad
+    with pytest.raises(ValueError, match="row 7"):
+        fm.plot_residuals(y, p)
+
+
 def test_figures_stay_small(rng):
     y, p = with_outlier(rng, 10_000_000)
     curves = [fm.plot_rec_curve_with_annotations, fm.plot_rroc_curve]

@@ -16,7 +16,7 @@ ERRORS = {
     "narrow": lambda rng, n: 1000 + rng.normal(size=n) * 1e-7,
     "heavy_tailed": lambda rng, n: rng.standard_cauchy(n) ** 3,
 }
-sizes = pytest.mark.parametrize("n", [1, 2, 1000, 32_769, 400_000])
+sizes = pytest.mark.parametrize("n", [1, 2, 1000, 32_769, 600_000])
 
 
 @sizes
@@ -52,7 +52,7 @@ def test_one_weighted_row_among_many(rng):
     assert fm.median_absolute_error(e, 0 * e, sample_weight=w) == abs(e[12_345])
 
 
-@pytest.mark.parametrize("shape", [(50, 300), (40_000, 3), (140_000, 9)])
+@pytest.mark.parametrize("shape", [(50, 300), (40_000, 3), (270_000, 5)])
 def test_several_outputs(rng, shape):
     y, p = rng.normal(size=(2, *shape))
     found = fm.median_absolute_error(y, p, multioutput="raw_values")

@@ -26,7 +26,7 @@ class Cloud(NamedTuple):
     """Rows as (prediction, truth). `marked` holds all of them if few, else the extremes."""
 
     source: Source
-    n_rows: int
+    n_rows: int  # an estimate, if it is dense
     sample: Floats
     marked: Floats
 
@@ -36,8 +36,9 @@ class Cloud(NamedTuple):
 
 
 def survey(source: Source) -> Cloud:
-    n_rows = count_rows(source)
-    y, p, _, _ = take_sample(source, _SAMPLE)
+    y, p, _, n_rows = take_sample(source, _SAMPLE)
+    if n_rows <= 8 * _SAMPLE:  # for more, the density's own pass counts and checks the rows
+        n_rows = count_rows(source)
     centre = float(np.median(p)) if len(p) else 0.0
     k = n_rows if n_rows <= MAX_POINTS else _EXTREME_ROWS
     by_error, by_prediction = source.fold(
@@ -46,6 +47,7 @@ def survey(source: Source) -> Cloud:
     if k == n_rows:
         return Cloud(source, n_rows, by_error, by_error)
     marked = np.unique(np.concatenate([by_error, by_prediction[:, :20]], axis=1), axis=1)
+    marked = marked[:, np.isfinite(marked).all(axis=0)]
     return Cloud(source, n_rows, np.array([p, y]) if len(p) else marked, marked)
 
 

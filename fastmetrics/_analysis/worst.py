@@ -71,6 +71,6 @@ def worst_rows(batch: Batch, k: int) -> Integers:
     found = batch.run(
         lambda start, stop: kernels.largest_errors(rows, start, stop, k),
         lambda some, others: heapq.nlargest(k, some + others),
-        batch.partitions(max(1024 * k, 1 << 18)),
+        batch.partitions(max(16_384 * k, 1 << 18)),
     )
     return np.array([-row for _, row in sorted(found, reverse=True)], np.int64)

@@ -35,14 +35,18 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Value:
     return np.where(condition, if_true, if_false)
 
 
+def any_of(condition: Value) -> bool:
+    return condition if type(condition) is bool else bool(condition.any())
+
+
 def average(values: Value, weights: Value = None) -> Value:
     """The mean along the last axis, even where the sum overflows."""
     with np.errstate(over="ignore", invalid="ignore"):
         if weights is None:
-            weights = np.ones(values.shape[-1])
+            weights, total = 1, values.shape[-1]
         else:
-            weights = np.ldexp(weights, -np.frexp(np.abs(weights).max())[1])
-        total = weights.sum()
+            weights = np.ldexp(weights, -np.frexp(weights.max())[1])
+            total = weights.sum()
         plain = (values * weights).sum(-1) / total
         if np.isfinite(plain).all():
             return plain

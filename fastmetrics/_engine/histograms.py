@@ -16,7 +16,7 @@ from fastmetrics._runtime.typing import Array, Floats, Integers
 COARSE_SHIFT = 43
 _SHIFT_STEP = 14
 _MAX_EXACT_VALUES = 1 << 16
-_PIECE_CELLS = 1 << 15
+_PIECE_CELLS = 1 << 17
 
 
 class Bins(NamedTuple):
@@ -87,9 +87,11 @@ def tally(
             if listed is None:
                 return None
             errors, weights, groups, bounds = listed
-            series = np.repeat(np.arange(rows.n_outputs), np.diff(bounds))
+            series = np.broadcast_to(np.int64(0), len(errors))
+            if rows.n_outputs > 1:
+                series = np.repeat(np.arange(rows.n_outputs), np.diff(bounds))
             if groups is not None:
-                series += groups * np.int64(rows.n_outputs)
+                series = series + groups * np.int64(rows.n_outputs)
             histograms.tally.add_values(series, errors, weights, within.tally if within else None)
         return histograms
 

@@ -11,7 +11,7 @@ from _fastmetrics_native.hashing import KeyIndex, rename_codes
 
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import largest, smallest
-from fastmetrics._inputs.arrow import NUMBER_TYPES, bitmap, is_arrow, number_chunk, values_of
+from fastmetrics._inputs.arrow import is_arrow, values_of, with_nulls
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.chunks import Chunk
 from fastmetrics._inputs.columns import as_ndarray, check_lengths, is_instance_of
@@ -199,20 +199,19 @@ def _encode_arrow(chunks: list[arrow.Array]) -> Groups | None:
     if code in ("u", "U", "vu"):
         codes, index = _hash([(c.length, _string_hasher(c), _null_flags(c)) for c in chunks])
         return coded(codes, [_decode_strings(index).with_missing_slot()])
-    stored, meaning = _TIME_TYPES.get(code[:3]) or (NUMBER_TYPES.get(code, ""),) * 2
-    if not stored:
+    if code[:3] in _TIME_TYPES:
+        stored, meaning = _TIME_TYPES[code[:3]]
+        return _encode_fixed(
+            [with_nulls(c, values_of(c, stored)) for c in chunks], np.dtype(meaning)
+        )
+    if not chunks[0].holds_numbers:
         return None
-    numbers = [number_chunk(chunk, stored) for chunk in chunks]
-    return _encode_fixed(
-        [c if isinstance(c, Chunk) else Chunk(c) for c in numbers], np.dtype(meaning)
-    )
+    numbers = [with_nulls(chunk, np.asarray(chunk)) for chunk in chunks]
+    return _encode_fixed(numbers, numbers[0].values.dtype)
 
 
 def _null_flags(chunk: arrow.Array) -> Array | None:
-    if not chunk.has_nulls:
-        return None
-    rows = np.broadcast_to(0, chunk.length)
-    return _missing_flags(Chunk(rows, present=bitmap(chunk), first_bit=chunk.offset))
+    return _missing_flags(with_nulls(chunk, np.broadcast_to(0, chunk.length)))
 
 
 def _string_hasher(chunk: arrow.Array) -> Hasher:
@@ -241,7 +240,7 @@ def _encode_dictionaries(chunks: list[arrow.Array]) -> Groups | None:
     if entries is None:
         return None
     sizes = [chunk.dictionary.length for chunk in chunks if chunk.dictionary is not None]
-    indices = [number_chunk(chunk, NUMBER_TYPES[chunk.format]) for chunk in chunks]
+    indices = [with_nulls(chunk, np.asarray(chunk)) for chunk in chunks]
     slots = np.split(entries.slots(), np.cumsum(sizes)[:-1])
     if all(np.array_equal(own, np.arange(len(own))) for own in slots):
         # The chunks agree on one dictionary, so their indices are the codes.

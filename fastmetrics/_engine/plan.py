@@ -12,7 +12,7 @@ from fastmetrics._engine.statistics import N_MISSING, N_ROWS, Statistic
 from fastmetrics._inputs.batch import ARGUMENT_NAMES, Batch, Source, empty_input
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
-from fastmetrics._runtime.threads import cut, get_num_threads, parallel_map
+from fastmetrics._runtime.threads import cut, even_size, get_num_threads, parallel_map
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers, Value
 
 _MIN_PARTITION_CELLS, _MAX_PARTITION_CELLS = 1 << 16, 1 << 18
@@ -28,9 +28,7 @@ def _partition_rows(shape: kernels.Rows) -> int:
     cells = min(max(cells, _MIN_PARTITION_CELLS), _MAX_PARTITION_CELLS)
     # Enough rows for each group and output that merging their states costs little.
     rows = max(cells // shape.n_outputs, min(256 * shape.n_groups, _MAX_PARTITION_ROWS))
-    if rows < shape.n_rows:  # an even number of equal partitions, for when they are few
-        rows = -(-shape.n_rows // (2 * -(-shape.n_rows // (2 * rows))))
-    return -(-min(rows, max(shape.n_rows, 1)) // 256) * 256
+    return even_size(shape.n_rows, rows)
 
 
 class Plan:
@@ -111,11 +109,14 @@ class Plan:
 
     def measure(self, source: Source) -> list[Value]:
         """The statistics of all rows: floats or, for several outputs, arrays."""
-        states = source.fold(self.summarise, self.merge)
-        if not states[0, 0, :2].any():
-            raise no_rows_in(source)
-        values = self.read_in_range(states)
-        return list(values[:, 0] if values.shape[2] > 1 else values.ravel().tolist())
+        values = self._kernel.read_short_rows(source.rows()) if isinstance(source, Batch) else None
+        if values is None or any(domain.excludes(*values[-4:-2]).any() for domain in self.domains):
+            states = source.fold(self.summarise, self.merge)
+            if not states[0, 0, :2].any():
+                raise no_rows_in(source)
+            values = self.read_in_range(states)[:, 0]
+        n = len(self.statistics)
+        return list(values[:n] if values.shape[1] > 1 else values.ravel().tolist()[:n])
 
     def measure_short(
         self, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, state: Floats | None = None

@@ -8,17 +8,16 @@ import numpy as np
 from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
 from fastmetrics._engine.sampling import sample_errors
 from fastmetrics._engine.selection import select
-from fastmetrics._engine.sorting import distribute
+from fastmetrics._engine.sorting import distribute, survey, total_weight
 from fastmetrics._inputs.batch import Batch, Source
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Floats
 
-# Up to this many rows, selecting among all the errors is quickest.
-_DIRECT_ROWS = 1 << 15
-_DIRECT_ROWS_OF_MANY_OUTPUTS = 1 << 17
+_DIRECT_ROWS = 1 << 18  # up to here, selecting among all the errors is quickest
 _TASK_CELLS = 1 << 16
 _MAX_SAMPLE = 1 << 15
+_SURVEY_CELLS = 1 << 13
 _SIGMAS = 4  # of the sample's rank on each side: a bracket misses once in 15,000 times
 
 
@@ -29,12 +28,15 @@ class _BracketsTooWideError(Exception):
 def error_quantiles(source: Source, n_outputs: int, levels: Floats, absolute: bool) -> Floats:
     """Outputs by (lower, upper) by ascending levels; see `select`. NaN if no row counts."""
     if isinstance(source, Batch):
-        limit = _DIRECT_ROWS if n_outputs <= 8 else _DIRECT_ROWS_OF_MANY_OUTPUTS
-        if source.y_pred.n_rows <= limit:
+        if source.y_pred.n_rows <= _DIRECT_ROWS:
             return _select_directly(source, levels, absolute)
-        found = _select_in_brackets(source, levels, absolute)
-        if found is not None:
-            return found
+        # A sample misleads when a few rows hold much of the weight. A survey takes a pass more.
+        for find_brackets in (_sample_brackets, _survey_brackets):
+            found = _select_in_brackets(
+                source, find_brackets(source, levels, absolute), levels, absolute
+            )
+            if found is not None:
+                return found
     coarse = source.fold(partial(tally, absolute=absolute), Histograms.merge)
     return exact_quantiles(source, coarse, n_outputs, levels, absolute)
 
@@ -71,9 +73,12 @@ def _select_directly(batch: Batch, levels: Floats, absolute: bool) -> Floats:
     return np.concatenate(parallel_map(select_outputs, tasks))
 
 
-def _select_in_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
-    """None if the sample misled, as it does when a few rows hold much of the weight."""
-    brackets = _estimate_brackets(batch, levels, absolute)
+def _select_in_brackets(
+    batch: Batch, brackets: Floats | None, levels: Floats, absolute: bool
+) -> Floats | None:
+    """None if a bracket misses its quantile, or holds too many errors."""
+    if brackets is None:
+        return None
     try:
         pieces = _narrow(batch, brackets, absolute)
     except _BracketsTooWideError:
@@ -91,8 +96,8 @@ def _select_in_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats 
     return found.reshape(-1, len(levels), 2).transpose(0, 2, 1)
 
 
-def _estimate_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats:
-    size = min(batch.y_pred.n_rows // 16, _MAX_SAMPLE)
+def _sample_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
+    size = min(batch.y_pred.n_rows // 128, _MAX_SAMPLE)
     errors, weights, bounds = sample_errors(batch, size, absolute)
     effective_size = float(bounds[1])
     if weights is not None and len(weights):
@@ -101,15 +106,34 @@ def _estimate_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats:
         effective_size = first.sum() ** 2 / np.square(first).sum()
     variance = levels * (1 - levels) / max(effective_size, 1)
     margin = _SIGMAS * (np.sqrt(variance) + 2 / max(effective_size, 1))
+    if 2 * margin.sum() * batch.y_pred.n_rows * batch.y_pred.n_outputs > _allowance(batch):
+        return None
     ends, places = np.unique(np.clip([levels - margin, levels + margin], 0, 1), return_inverse=True)
     found = select(errors, weights, bounds, ends, weights is not None)[:, 0]
     found[:, ends == 0], found[:, ends == 1] = -math.inf, math.inf
     return np.ascontiguousarray(found[:, places.reshape(2, -1).T])
 
 
+def _survey_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
+    brackets = []
+    for output in range(batch.y_pred.n_outputs):
+        masses, smallest, largest = survey(batch, output, absolute, _SURVEY_CELLS)
+        if not len(masses):
+            return None
+        ranks = np.outer(levels, [1 - 1e-9, 1 + 1e-9]) * total_weight(masses)
+        first, last = np.searchsorted(masses.cumsum(), ranks).clip(max=len(masses) - 1).T
+        brackets.append(np.column_stack([smallest[first], largest[last]]))
+    return np.array(brackets)
+
+
+def _allowance(batch: Batch) -> int:
+    """How many errors the brackets may hold, at 16 bytes each."""
+    return batch.y_pred.n_rows * batch.y_pred.n_outputs // 20 + (1 << 18)
+
+
 def _narrow(batch: Batch, brackets: Floats, absolute: bool) -> list[list[Floats]]:
     rows = batch.rows()
-    allowance = rows.n_rows * rows.n_outputs // 16 + (1 << 18)
+    allowance = _allowance(batch)
     sizes: list[int] = []
 
     def narrow_range(start: int, stop: int) -> list[list[Floats]] | None:

@@ -14,7 +14,7 @@ from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Floats, Integers
 
 _SAMPLE = 1 << 15
-_SHORT = 1 << 16  # rows that one thread sorts sooner than several
+_SHORT = 1 << 18  # rows that one thread sorts sooner than several
 _SORT_CELLS = 1 << 10
 _SORT_ROWS = 1 << 15
 _CELLS_PER_POINT = 24
@@ -58,20 +58,43 @@ def distinct_errors(batch: Batch, absolute: bool) -> tuple[Floats, Floats]:
     """
     n_rows = batch.y_pred.n_rows
     if n_rows <= _SHORT:
-        cells, done = kernels.Cells(batch.rows(), 0, absolute), n_rows
+        listed = kernels.list_errors(batch.rows(), 0, n_rows, absolute, 0, 1)
+        errors, weights, _, bounds = listed or batch.refuse(0, n_rows)
+        spare = np.empty(int(absolute))
+        weights = None if weights is None else np.concatenate([spare, weights])
+        values, masses = _sort_cells(np.concatenate([spare, errors]), weights, bounds + len(spare))
     else:
-        sample = np.sort(sample_errors(batch, min(n_rows // 8, _SAMPLE), absolute)[0])
-        cells = kernels.Cells(batch.rows(), 0, absolute, _SORT_CELLS, *_usual_range(sample))
-        # Heavily tied errors are sorted a round at a time, so that memory follows the result.
-        expected = _estimate_distinct(sample, n_rows)
-        done = n_rows if expected > 0.75 * n_rows else min(max(expected // 4, _MIN_ROUND), n_rows)
+        values, masses = _sort_in_rounds(batch, absolute)
+    if not masses[-1:].any():
+        raise no_rows()
+    return values, masses
+
+
+def _sort_in_rounds(batch: Batch, absolute: bool) -> tuple[Floats, Floats]:
+    n_rows = batch.y_pred.n_rows
+    sample = np.sort(sample_errors(batch, min(n_rows // 32, _SAMPLE), absolute)[0])
+    cells = kernels.Cells(batch.rows(), 0, absolute, _SORT_CELLS, *_usual_range(sample))
+    # Heavily tied errors are sorted a round at a time, so that memory follows the result.
+    expected = _estimate_distinct(sample, n_rows)
+    done = n_rows if expected > 0.75 * n_rows else min(max(expected // 4, _MIN_ROUND), n_rows)
     values, masses = _sort_cells(*distribute(batch, cells, 0, done, spare=int(absolute)))
     while done < n_rows:
         start, done = done, min(done + max(len(values) // 4, _MIN_ROUND), n_rows)
         _merge_into(values, masses, *_sort_cells(*distribute(batch, cells, start, done)))
-    if not masses[-1:].any():
-        raise no_rows()
     return values, masses
+
+
+def survey(
+    batch: Batch, output: int, absolute: bool, n_cells: int
+) -> tuple[Floats, Floats, Floats]:
+    """The weight, least error and greatest error of each range of sizes that has rows, in order."""
+    errors, _, bounds = sample_errors(batch, 1 << 11, absolute)
+    low, high = _usual_range(np.sort(errors[bounds[output] : bounds[output + 1]]))
+    margin = min(high / low, 4.0) if low > 0 else 1.0  # for the tails that the sample lacks
+    cells = kernels.Cells(batch.rows(), output, absolute, n_cells, low / margin, high * margin)
+    table = batch.run(cells.survey, _merge_surveys, batch.partitions(32 * n_cells))
+    rough, rest, smallest, largest = table[table[:, 0] > 0].T
+    return rough + rest, smallest, largest
 
 
 def surveyed_errors(batch: Batch, n_points: int) -> tuple[Floats, Floats]:
@@ -79,14 +102,9 @@ def surveyed_errors(batch: Batch, n_points: int) -> tuple[Floats, Floats]:
 
     No lump holds more than 1 / n_points of the weight. This usually takes no sort.
     """
-    if batch.y_pred.n_rows > _SHORT:
-        low, high = _usual_range(np.sort(sample_errors(batch, 1 << 11, True)[0]))
-        margin = min(high / low, 4.0) if low else 1.0  # for the tails that the sample lacks
+    if batch.y_pred.n_rows > _SHORT // 4:
         n_cells = _CELLS_PER_POINT * min(max(n_points, 512), 8192)
-        cells = kernels.Cells(batch.rows(), 0, True, n_cells, low / margin, high * margin)
-        table = batch.run(cells.survey, _merge_surveys, batch.partitions(1 << 19))
-        rough, rest, smallest, largest = table[table[:, 0] > 0].T
-        masses = rough + rest
+        masses, smallest, largest = survey(batch, 0, True, n_cells)
         if len(masses) and (masses[smallest < largest] <= total_weight(masses) / n_points).all():
             if largest[0] == 0:
                 return largest.copy(), masses

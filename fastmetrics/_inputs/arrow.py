@@ -6,13 +6,6 @@ from _fastmetrics_native import arrow
 from fastmetrics._inputs.chunks import Chunk, Parts
 from fastmetrics._runtime.typing import Array
 
-# Arrow's format codes.
-NUMBER_TYPES = {
-    "c": "i1", "s": "i2", "i": "i4", "l": "i8",
-    "C": "u1", "S": "u2", "I": "u4", "L": "u8",
-    "e": "f2", "f": "f4", "g": "f8",
-}  # fmt: skip
-
 
 def is_arrow(value: object) -> bool:
     return hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__")
@@ -26,11 +19,8 @@ def values_of(array: arrow.Array, dtype: str | np.dtype[np.generic], extra: int 
     return array.buffer(1, dtype, array.offset + array.length + extra)[array.offset :]
 
 
-def number_chunk(array: arrow.Array, dtype: str) -> Array | Chunk:
-    values = values_of(array, dtype)
-    if array.has_nulls:
-        return Chunk(values, present=bitmap(array), first_bit=array.offset)
-    return values
+def with_nulls(array: arrow.Array, values: Array) -> Chunk:
+    return Chunk(values, present=bitmap(array) if array.has_nulls else None, first_bit=array.offset)
 
 
 def read_arrow(value: object) -> tuple[Parts, int] | None:
@@ -42,7 +32,9 @@ def read_arrow(value: object) -> tuple[Parts, int] | None:
     outputs = (
         list(zip(*(chunk.children for chunk in chunks), strict=True)) if is_table else [chunks]
     )
-    if not outputs or any(o[0].format not in NUMBER_TYPES or o[0].dictionary for o in outputs):
+    if not outputs or not all(output[0].holds_numbers for output in outputs):
         return None
-    parts = [[number_chunk(a, NUMBER_TYPES[a.format]) for a in output] for output in outputs]
+    parts = [
+        [with_nulls(a, np.asarray(a)) if a.has_nulls else a for a in output] for output in outputs
+    ]
     return parts, 2 if is_table else 1

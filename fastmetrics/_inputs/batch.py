@@ -10,12 +10,11 @@ from fastmetrics._inputs.columns import as_column, check_lengths, constant_colum
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
-from fastmetrics._runtime.threads import cut, parallel_fold, parallel_map
+from fastmetrics._runtime.threads import cut, even_size, parallel_fold, parallel_map
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
 
 Result = TypeVar("Result")
 
-_BLOCK = 1024
 _SCAN_CELLS = 1 << 16
 
 
@@ -75,7 +74,7 @@ class Batch:
         """Ranges of rows for threads. They depend on the shape alone, and so do the results."""
         n_rows, n_outputs = self.y_pred.n_rows, self.y_pred.n_outputs
         cells = min(max(n_rows * n_outputs // 32, 1 << 16), 1 << 21)
-        return cut(n_rows, -(-max(cells // n_outputs, at_least, 1) // _BLOCK) * _BLOCK)
+        return cut(n_rows, even_size(n_rows, max(cells // n_outputs, at_least, 1)))
 
     def run(
         self,

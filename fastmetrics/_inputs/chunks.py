@@ -3,9 +3,10 @@
 import datetime
 import numbers
 import sys
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from _fastmetrics_native.sequences import read_list
 
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Array, ArrayLike
@@ -26,8 +27,9 @@ class Chunk(NamedTuple):
     bfloat16: bool = False
 
 
-# A list of chunks for each output, or one list of two-dimensional chunks.
-Parts: TypeAlias = list[list[Array | Chunk]]
+# A list of chunks for each output, or one list of two-dimensional ones. A chunk that needs no
+# decoding may be a bare buffer.
+Parts: TypeAlias = list[list[Any]]
 
 
 def as_pairs(high: Array, low: Array) -> Array:
@@ -41,6 +43,9 @@ def as_pairs(high: Array, low: Array) -> Array:
 
 def as_chunk(value: ArrayLike, name: str, missing: Array | None = None) -> Array | Chunk:
     """Anything that NumPy takes as an array. Numbers stay where they are."""
+    items = list(value) if type(value) is tuple else value
+    if type(items) is list and (plain := read_list(items)) is not None:
+        return plain
     try:
         array = np.asarray(value)
     except ValueError as error:

@@ -44,7 +44,7 @@ def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
 
     def slice_chunks(chunks: list[Any]) -> list[Any]:
         sliced, first = [], 0
-        for chunk in (c if isinstance(c, Chunk) else Chunk(c) for c in chunks):
+        for chunk in (c if isinstance(c, Chunk) else Chunk(np.asarray(c)) for c in chunks):
             rows = slice(max(start - first, 0), max(stop - first, 0))
             first += len(chunk.values)
             if len(values := chunk.values[rows]):
@@ -153,7 +153,7 @@ def _read_tensor(tensor: Any, name: str) -> tuple[Parts, int]:
 
 def _read_pandas_column(column: Any, name: str) -> tuple[Parts, int]:
     if isinstance(column.dtype, np.dtype):
-        return _read_array(column.values, name)
+        return _read_array(getattr(column, "values", column), name)
     array = getattr(column, "array", column)
     if hasattr(array, "_mask"):  # nullable types have no public view of their memory
         return _single(as_chunk(array._data, name, array._mask))
@@ -170,12 +170,16 @@ def _read_pandas_frame(frame: Any, name: str) -> tuple[Parts, int]:
             return _read_array(frame.to_numpy(), name)
         if np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy()):
             return _read_array(frame.to_numpy(), name)  # one block, so this is a view
-    return [_read_pandas_column(column, name)[0][0] for _, column in frame.items()], 2
+    # The public ways build a Series for each column, which takes longer than scoring it.
+    return [_read_pandas_column(array, name)[0][0] for array in frame._iter_column_arrays()], 2
 
 
 def _read_polars_frame(frame: Any, name: str) -> tuple[Parts, int]:
-    # Column by column, because exporting a whole frame joins its chunks.
     check_shape(frame.shape, name)
+    # Exporting a whole frame joins its chunks, which is a copy.
+    is_cheap = frame.height * frame.width <= _SMALL_FRAME_CELLS or max(frame.n_chunks("all")) == 1
+    if is_cheap and (whole := read_arrow(frame)) is not None:
+        return whole
     return [_read_arrow(column, name)[0][0] for column in frame.get_columns()], 2
 
 

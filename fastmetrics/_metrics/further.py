@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fastmetrics._engine import catalogue
-from fastmetrics._engine.arithmetic import divide, sqrt
+from fastmetrics._engine.arithmetic import any_of, divide, sqrt
 from fastmetrics._engine.catalogue import MAX_ERROR, SQUARED, TRUTH_VARIANCE
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.selection import midpoint
@@ -187,7 +187,7 @@ def normalized_root_mean_squared_error(
         scale = sqrt(truth[0]) if normalization == "std" else abs(truth[0])
         return combine(divide(sqrt(mse), scale), multioutput)
     low, high = truth
-    if np.any(high / 2 - low / 2 < abs(high) * 2.0**-10):
+    if any_of(high / 2 - low / 2 < abs(high) * 2.0**-10):
         # The extremes are rounded to float64. So far from 0, digits beyond that would show.
         source, _ = open_arrays(y_true, y_pred, sample_weight)
         centred = source.map(partial(predict_constant, high=np.atleast_1d(low)))

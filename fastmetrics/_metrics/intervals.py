@@ -1,5 +1,6 @@
 """Scores of prediction intervals and of quantile forecasts."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._engine import catalogue
-from fastmetrics._engine.arithmetic import average
+from fastmetrics._engine.arithmetic import any_of, average, where
 from fastmetrics._engine.catalogue import OVER, UNDER
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import mean, smallest
@@ -80,19 +81,18 @@ def quantile_crps(
 
 
 def score_interval(
-    open_pair: Callable[[str, str], Source], measure: Callable[[Plan, Source], Any], level: float
+    open_pair: Callable[[str, str], Source], measure: Callable[[Plan, str, str], Any], level: float
 ) -> tuple[Value, Value]:
-    """Coverage and interval score. `open_pair` takes two of "y_true", "lower" and "upper"."""
+    """Coverage and interval score. Both callables take two of "y_true", "lower" and "upper"."""
     (reached, below), (passed, above), (width, narrowest) = (
-        measure(plan, open_pair(*pair)) for pair, plan in _PAIRS.items()
+        measure(plan, *pair) for pair, plan in _PAIRS.items()
     )
-    if np.any(narrowest < 0):
-        where = open_pair("upper", "lower").fold(partial(Batch.find, is_wrong=np.less), _first)
-        raise ValueError(f"The bounds cross: lower is above upper at {where}. Swap or mend them.")
+    if any_of(narrowest < 0):
+        row = open_pair("upper", "lower").fold(partial(Batch.find, is_wrong=np.less), _first)
+        raise ValueError(f"The bounds cross: lower is above upper at {row}. Swap or mend them.")
     with np.errstate(over="ignore"):
-        return np.clip(reached - passed, 0, 1), _within_range(
-            width + 2 / (1 - level) * (below + above)
-        )
+        score = width + 2 / (1 - level) * (below + above)
+    return where(reached > passed, reached - passed, 0 * passed), _within_range(score)
 
 
 def _first(found: str | None, later: str | None) -> str | None:
@@ -100,7 +100,7 @@ def _first(found: str | None, later: str | None) -> str | None:
 
 
 def _within_range(score: Value) -> Value:
-    if np.isinf(score).any():
+    if any_of(score == math.inf):
         raise out_of_range()
     return score
 
@@ -109,6 +109,11 @@ def _score_arrays(
     y_true: ArrayLike, lower: ArrayLike, upper: ArrayLike, weights: ArrayLike, level: float
 ) -> tuple[Value, Value]:
     arrays = {"y_true": y_true, "lower": lower, "upper": upper}
-    return score_interval(
-        lambda a, b: open_arrays(arrays[a], arrays[b], weights, Names(a, b))[0], Plan.measure, level
-    )
+
+    def open_pair(a: str, b: str) -> Source:
+        return open_arrays(arrays[a], arrays[b], weights, Names(a, b))[0]
+
+    def measure(plan: Plan, a: str, b: str) -> list[Value]:
+        return plan.measure_short(arrays[a], arrays[b], weights) or plan.measure(open_pair(a, b))
+
+    return score_interval(open_pair, measure, level)

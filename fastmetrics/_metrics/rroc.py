@@ -56,7 +56,8 @@ def rroc_curve(
 def trace_rroc_curve(batch: Batch, n_points: int | None) -> tuple[Floats, Floats, Floats]:
     shift, masses = distinct_errors(batch, absolute=False)
     # The two sides are mirror images. Each sums positive terms only, so neither cancels.
-    over, under = parallel_map(lambda way: _overshoot(shift[::way], masses[::way])[::way], [1, -1])
+    run = parallel_map if len(shift) > 1 << 16 else map
+    over, under = run(lambda way: _overshoot(shift[::way], masses[::way])[::way], [1, -1])
     if n_points is not None and len(shift) > n_points:
         kept = spread_points(over / over[-1] - under / under[0], n_points)
         over, under, shift = over[kept], under[kept], shift[kept]

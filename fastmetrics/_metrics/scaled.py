@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._engine import catalogue
-from fastmetrics._engine.arithmetic import divide, where
+from fastmetrics._engine.arithmetic import any_of, divide, where
 from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.plan import check_values
 from fastmetrics._inputs.batch import Batch, Names
@@ -78,7 +78,7 @@ def _score(
     scale = _naive_error(metric, y_train, season)
     if np.size(scale) != np.size(error):
         raise ValueError(f"y_train has {np.size(scale)} output(s), not {np.size(error)}.")
-    if np.any(scale == 0):
+    if any_of(scale == 0):
         warn_undefined(
             f"{name.upper()} is not defined: y_train repeats itself every {season} rows."
         )
@@ -92,6 +92,11 @@ def _naive_error(metric: Metric, y_train: ArrayLike, season: int) -> Value:
         raise ValueError(
             f"y_train has {n} row(s), but season={season} needs at least {season + 1}."
         )
-    check_values(Batch(history, history, names=names))  # finds bad rows by their own number
-    lagged = Batch(slice_rows(history, season, n), slice_rows(history, 0, n - season), names=names)
-    return metric.finalise(*metric.plan.measure(lagged))
+    later, earlier = slice_rows(history, season, n), slice_rows(history, 0, n - season)
+    if n < 2 * season:  # some rows are in neither
+        check_values(Batch(history, history, names=names))
+    try:
+        return metric.finalise(*metric.plan.measure(Batch(later, earlier, names=names)))
+    except ValueError:
+        check_values(Batch(history, history, names=names))  # names a bad row by its own number
+        raise

@@ -90,12 +90,14 @@ def draw_scatter(clouds: Mapping[Hashable, Cloud], residuals: bool) -> Figure:
         horizontal_spacing=0.06 / len(clouds),
     )
     in_legend: set[str] = set()
+    sizes = []
     for column, cloud in enumerate(clouds.values(), 1):
         traces = _marks(cloud, cloud.marked[0], height(cloud.marked), x_range, y_range)
         if cloud.is_dense:
             traces.insert(
                 0, _heatmap(cloud, "RESIDUAL" if residuals else "TRUTH", x_range, y_range)
             )
+        sizes.append(f"{traces[0].z.sum() if cloud.is_dense else cloud.n_rows:,}")
         if residuals:
             traces += _trend_lines(cloud.sample[0], height(cloud.sample))
         for trace in traces:
@@ -106,11 +108,9 @@ def draw_scatter(clouds: Mapping[Hashable, Cloud], residuals: bool) -> Figure:
         line = {"x0": x_range[0], "x1": x_range[1], "y0": ends[0], "y1": ends[1]}
         figure.add_shape(type="line", line=_REFERENCE, row=1, col=column, **line)
     styled(figure, "Residuals against predictions" if residuals else "Actual against predicted")
-    sizes = " and ".join(f"{cloud.n_rows:,}" for cloud in clouds.values())
     is_dense = any(cloud.is_dense for cloud in clouds.values())
-    set_subtitle(
-        figure, f"All {sizes} rows" + "; darker cells hold more, on a log scale" * is_dense
-    )
+    shading = "; darker cells hold more, on a log scale" * is_dense
+    set_subtitle(figure, f"All {' and '.join(sizes)} rows{shading}")
     figure.update_xaxes(title="Predicted", range=x_range, zeroline=False)
     figure.update_annotations(yshift=8)  # clear of the rows pinned to the top
     figure.update_yaxes(range=y_range, zeroline=False)

@@ -11,7 +11,7 @@ from fastmetrics._engine.plan import Plan, no_rows
 from fastmetrics._engine.quantiles import error_quantiles, group_quantiles
 from fastmetrics._engine.request import Request, make_request, split_names
 from fastmetrics._engine.summary import Summary
-from fastmetrics._inputs.batch import Batch, Names, Source, make_batch, missing_rows
+from fastmetrics._inputs.batch import Batch, Names, make_batch, missing_rows
 from fastmetrics._inputs.columns import Stack, as_column
 from fastmetrics._inputs.groups import numbered
 from fastmetrics._inputs.parameters import check_integer, check_share, omits_missing, unknown_name
@@ -183,29 +183,40 @@ def _add_intervals(
     by_series: Scores,
     pooled: Scores,
 ) -> None:
-    def measure(plan: Plan, pair: Source) -> Any:
-        """Each series, and then all of them together."""
-        summary = Summary(plan, pair.fold(plan.summarise, plan.merge))
-        return plan.read_in_range(np.concatenate([summary.states, summary.pooled().states]))[..., 0]
-
     for model, levels in intervals.items():
         if model not in models:
             raise unknown_name("model", model, models)
         for level, (lower, upper) in levels.items():
             check_share("evaluate_forecasts", "intervals", level, closed=False)
-            named = {"lower": f"column {lower!r}", "upper": f"column {upper!r}"}
-            arrays = {"y_true": batch.y_true, "lower": test[lower], "upper": test[upper]}
-
-            def open_pair(a: str, b: str, named: Any = named, arrays: Any = arrays) -> Batch:
-                pair = make_batch(arrays[a], arrays[b], names=Names(named.get(a, a), named[b]))
-                return replace(pair, omit=batch.omit, skip=batch.skip, groups=batch.groups)
-
-            coverage, score = score_interval(open_pair, measure, level)
+            coverage, score = _score_interval(batch, test, lower, upper, level)
             for kind, values in zip(_INTERVALS, (coverage, score, score), strict=True):
                 for scores, rows in ((by_series, values[:-1]), (pooled, values[-1:])):
                     blank = np.full((len(rows), len(models)), np.nan)
                     column = scores.setdefault(f"{kind}_{100 * level:.10g}", blank)
                     column[:, models.index(model)] = rows
+
+
+def _score_interval(
+    batch: Batch, test: Mapping[Hashable, ArrayLike], lower: str, upper: str, level: float
+) -> tuple[Floats, Floats]:
+    """Of each series, and then of all of them together."""
+    names = {
+        "y_true": batch.names.y_true,
+        "lower": f"column {lower!r}",
+        "upper": f"column {upper!r}",
+    }
+    arrays = {"y_true": batch.y_true, "lower": test[lower], "upper": test[upper]}
+
+    def open_pair(a: str, b: str) -> Batch:
+        pair = make_batch(arrays[a], arrays[b], names=Names(names[a], names[b]))
+        return replace(pair, omit=batch.omit, skip=batch.skip, groups=batch.groups)
+
+    def measure(plan: Plan, a: str, b: str) -> Floats:
+        states = plan.summarise(open_pair(a, b))
+        pooled = Summary(plan, states).pooled().states
+        return plan.read_in_range(np.concatenate([states, pooled]))[..., 0]
+
+    return score_interval(open_pair, measure, level)
 
 
 def _scale(panel: Panel, sizes: Array, by_series: Scores, pooled: Scores) -> None:

@@ -207,3 +207,9 @@ def parallel_map(task: Callable[[Item], Result], items: list[Item]) -> list[Resu
 def cut(n: int, size: int) -> list[tuple[int, int]]:
     """0:n in steps of `size`, as (start, stop). Never an empty list."""
     return [(start, min(start + size, n)) for start in range(0, max(n, 1), size)]
+
+
+def even_size(n: int, size: int) -> int:
+    """About `size`, but such that 0:n is one part or an even number of equal ones."""
+    n_parts = 2 * -(-n // (2 * size)) if size < n else 1
+    return -(-max(n, 1) // (256 * n_parts)) * 256

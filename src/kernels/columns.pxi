@@ -24,7 +24,7 @@ cdef struct Layout:
 
 
 cdef Py_ssize_t describe(object array, Span* span) except -1:
-    """Point `span` at an ndarray, and return its number of outputs: 0 if it cannot be read."""
+    """Point `span` at a buffer, and return its number of outputs: 0 if it cannot be read."""
     cdef Py_buffer view
     cdef Py_ssize_t n_outputs = 0
     memset(span, 0, sizeof(Span))
@@ -193,9 +193,9 @@ cdef class Column:
 
 
 cdef Py_ssize_t describe_chunk(object chunk, Span* span) except -1:
-    """`describe` for a bare ndarray or for a Chunk, which adds how to decode one."""
+    """`describe` for a bare buffer or for a Chunk, which adds how to decode one."""
     cdef Span flags
-    cdef bint bare = isinstance(chunk, ndarray)
+    cdef bint bare = not isinstance(chunk, tuple)
     cdef Py_ssize_t n_outputs = describe(chunk if bare else chunk.values, span)
     if n_outputs == 0:
         raise TypeError("A chunk must hold real numbers, in one or two dimensions.")

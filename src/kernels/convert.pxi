@@ -67,8 +67,12 @@ cdef inline void widen(
         done += per_line
     if stride == 0:
         widen_strided(item, data, 0, n, out)
-    else:
-        widen_strided(item, data + done * stride, stride, n - done, out + done)
+        return
+    while done + 4 <= n:
+        prefetch(data + (done + 256) * stride)
+        widen_strided(item, data + done * stride, stride, 4, out + done)
+        done += 4
+    widen_strided(item, data + done * stride, stride, n - done, out + done)
 
 
 cdef inline void widen_16_bit_floats(

@@ -1,4 +1,4 @@
-# Sweeping float32 and row-major arrays where they lie, with no copy into blocks.
+# Sweeping float32 and row-major arrays as they lie, without taking their outputs apart.
 #
 # A row-major array is one flat stream in which lane j belongs to output j % n_outputs. The pattern
 # repeats every few vectors, and each of those "columns" keeps its own sums. Whatever is not clean
@@ -7,127 +7,188 @@
 cdef enum:
     MAX_DIRECT_OUTPUTS = 1 << 12
     TILES_PER_RUN = 256  # additions to one lane before they join the compensated state
-    WEIGHTED_RUN_CELLS = 1 << 12
 
 
+# Rows of one output, or of all, whose cells follow each other in memory.
 cdef struct Stretch:
-    const char* y
-    const char* p
-    bint single
-    Py_ssize_t n_rows  # that lie evenly from here on; 0 if the layout does not suit
+    const Span* spans[2]  # of y and p
+    Py_ssize_t first_output, n_outputs, start, n_rows
 
 
 cdef Stretch find_stretch(
-    const Source* source, Py_ssize_t output, Py_ssize_t n_outputs, Py_ssize_t row, Py_ssize_t stop
+    const Source* source, Py_ssize_t output, Py_ssize_t n_outputs, Py_ssize_t start, Py_ssize_t stop
 ) noexcept nogil:
-    cdef const char* starts[2]
+    """It has no rows if the layout does not suit."""
+    cdef Stretch stretch
     cdef const Span* span
     cdef int stream
-    cdef Format format = find_span(source.inputs[Y], output, row).format
     for stream in range(2):
-        span = find_span(source.inputs[stream], output, row)
-        starts[stream] = address(span, output, row)
+        span = stretch.spans[stream] = find_span(source.inputs[stream], output, start)
         stop = min(stop, span.stop)
         if (
-            span.format != format or format not in (FLOAT32, FLOAT64)
-            or span.swapped or span.missing or span.present or source.skip
+            span.swapped or span.missing or span.present or source.skip
             or span.stride != n_outputs * span.itemsize
             or (n_outputs > 1 and span.output_stride != span.itemsize)
-            or <uintptr_t> starts[stream] % span.itemsize
+            or <uintptr_t> address(span, output, start) % span.itemsize
         ):
-            stop = row
-    return Stretch(starts[Y], starts[P], format == FLOAT32, stop - row)
+            stop = start
+    stretch.first_output, stretch.n_outputs = output, n_outputs
+    stretch.start, stretch.n_rows = start, stop - start
+    return stretch
 
 
-cdef inline double item(const char* values, Py_ssize_t i, bint single) noexcept nogil:
-    return (<const float*> values)[i] if single else (<const double*> values)[i]
+cdef cppclass Interleaving:
+    Workspace work
+    Py_ssize_t n_columns
+    Py_ssize_t tile_rows  # the rows in one tile of each column
+    Py_ssize_t stage_rows  # converted at a time
+    vector[double] stage  # for y, p, w and low parts
+
+    int prepare(const Steps* steps, Py_ssize_t n_outputs) except -1 nogil:
+        cdef Py_ssize_t shared_factor = min(n_outputs & -n_outputs, <Py_ssize_t> LANES)
+        this.n_columns = n_outputs // shared_factor
+        this.tile_rows = TILE * LANES // shared_factor
+        this.stage_rows = max(BLOCK // (this.tile_rows * n_outputs), 1) * this.tile_rows
+        this.stage.resize(4 * (this.stage_rows * n_outputs + PADDING))
+        return this.work.prepare(steps, this.n_columns)
+
+    double* staged(int stream) noexcept nogil:
+        return this.stage.data() + stream * (this.stage.size() // 4)
+
+    double* lane(int step, Py_ssize_t lane) noexcept nogil:
+        """One lane of a step's Sums (-1 for screening): its fields are LANES apart."""
+        cdef Sums* sums = &this.work.sums[lane // LANES * (this.work.steps.n + 1) + step + 1]
+        return <double*> sums + lane % LANES
 
 
-cdef inline Pair first_value(Stretch stretch, int variable, Py_ssize_t output) noexcept nogil:
-    cdef double y = item(stretch.y, output, stretch.single)
-    cdef double p = item(stretch.p, output, stretch.single)
-    return Pair(y if variable == TRUTH else p if variable == PREDICTION else y - p, 0)
-
-
-cdef inline double* lane_of(Workspace* work, int step, Py_ssize_t lane) noexcept nogil:
-    """One lane of a step's Sums (-1 for screening): its fields are LANES apart."""
-    return <double*> &work.sums[lane // LANES * (work.steps.n + 1) + step + 1] + lane % LANES
-
-
-cdef void start_run(
-    Workspace* work, Stretch stretch, Py_ssize_t n_outputs, Py_ssize_t n_columns
+cdef bint stage_values(
+    Interleaving* lanes, Stretch stretch, Py_ssize_t row, Py_ssize_t n
 ) noexcept nogil:
-    cdef Py_ssize_t column, lane, output
-    cdef int i
-    for column in range(n_columns):
-        clear_sums(work.steps, &work.sums[column * (work.steps.n + 1)])
-    for i in range(work.steps.n):
-        output = 0
-        for lane in range(n_columns * LANES if work.steps.step[i].reduction == SPREAD else 0):
-            lane_of(work, i, lane)[2 * LANES] = first_value(
-                stretch, work.steps.step[i].subject, output
-            ).high
-            output = output + 1 if output + 1 < n_outputs else 0
+    """Convert n rows to doubles. False if that rounds any of them."""
+    cdef const Span* span
+    cdef int stream
+    for stream in range(2):
+        span = stretch.spans[stream]
+        if convert(
+            span.format, address(span, stretch.first_output, row), span.itemsize,
+            n * stretch.n_outputs, lanes.staged(stream), lanes.staged(3),
+        ):
+            return False
+    return True
+
+
+cdef const double* stage_weights(
+    Interleaving* lanes, const Layout* layout, Py_ssize_t n_outputs, Py_ssize_t row, Py_ssize_t n
+) noexcept nogil:
+    """A weight for each cell of n rows."""
+    cdef double* cells = lanes.staged(W)
+    cdef double[BUFFER] column
+    cdef Py_ssize_t i, j
+    if layout:
+        read_values(layout, 0, row, n, cells if n_outputs == 1 else &column[0], lanes.staged(3))
+    for i in range(0 if layout and n_outputs == 1 else n):
+        for j in range((n_outputs + LANES - 1) // LANES):
+            splat(column[i] if layout else 1).store(cells + i * n_outputs + j * LANES)
+    return cells
+
+
+cdef bint start_run(Interleaving* lanes, const Source* source, Stretch stretch) noexcept nogil:
+    """Clear the sums, and take the pivots from the first row that counts."""
+    cdef const Steps* steps = lanes.work.steps
+    cdef Py_ssize_t column, lane, output, row = stretch.start
+    cdef double y, p
+    cdef int i, variable
+    while source.inputs[W] and row + 1 < stretch.start + stretch.n_rows:
+        if stage_weights(lanes, source.inputs[W], 1, row, 1)[0] != 0:
+            break
+        row += 1
+    for column in range(lanes.n_columns):
+        clear_sums(steps, &lanes.work.sums[column * (steps.n + 1)])
+    if not stage_values(lanes, stretch, row, 1):
+        return False
+    for i in range(steps.n):
+        output, variable = 0, steps.step[i].subject
+        for lane in range(lanes.n_columns * LANES if steps.step[i].reduction == SPREAD else 0):
+            y, p = lanes.staged(Y)[output], lanes.staged(P)[output]
+            lanes.lane(i, lane)[2 * LANES] = (
+                y if variable == TRUTH else p if variable == PREDICTION else y - p
+            )
+            output = output + 1 if output + 1 < stretch.n_outputs else 0
+    return True
+
+
+cdef bint sweep_run(Interleaving* lanes, const Source* source, Stretch stretch) noexcept nogil:
+    """False if the rows hold digits that a double does not."""
+    cdef const Steps* steps = lanes.work.steps
+    cdef const Layout* weights = source.inputs[W]
+    cdef Format format = stretch.spans[Y].format
+    cdef bint readable = format == stretch.spans[P].format and (
+        format == FLOAT64 or (format == FLOAT32 and not steps.costly)
+    )
+    cdef Py_ssize_t k = stretch.n_outputs, row = stretch.start, stop = row + stretch.n_rows
+    cdef Py_ssize_t n, n_padded, cell
+    cdef bint in_place
+    cdef int stream
+    cdef Block block
+    memset(&block, 0, sizeof(Block))
+    while row < stop:
+        n = stop - row - (stop - row) % lanes.tile_rows
+        in_place = readable and n > 0
+        block.stream[W] = values_in_place(weights, 0, row, n) if weights and k == 1 else NULL
+        if not in_place or (weights and not block.stream[W]):
+            n = min(n or stop - row, lanes.stage_rows)
+        n_padded = max(n, lanes.tile_rows)
+        if n < n_padded or (weights and not block.stream[W]):
+            block.stream[W] = stage_weights(lanes, weights, k, row, n)
+        if not in_place and not stage_values(lanes, stretch, row, n):
+            return False
+        for stream in range(2):
+            block.stream[stream] = lanes.staged(stream)
+            if in_place:
+                block.stream[stream] = <const double*> address(
+                    stretch.spans[stream], stretch.first_output, row
+                )
+        for cell in range(n * k, n_padded * k):
+            lanes.staged(Y)[cell], lanes.staged(P)[cell], lanes.staged(W)[cell] = 1, 1, 0
+        sweep(
+            steps, &block, n_padded * k, lanes.n_columns, in_place and format == FLOAT32,
+            lanes.work.sums.data(),
+        )
+        row += n
+    return True
 
 
 cdef inline Totals gather_lanes(
-    Workspace* work, int step, Py_ssize_t lane, Py_ssize_t n_outputs, Py_ssize_t n_lanes
+    Interleaving* lanes, int step, Py_ssize_t output, Py_ssize_t n_outputs
 ) noexcept nogil:
-    """The totals of the lanes of one output. The pivot is the smallest of theirs."""
-    cdef const double* sums = lane_of(work, step, lane)
-    cdef Totals totals = Totals(sums[0], sums[LANES], Pair(sums[2 * LANES], 0))
-    lane += n_outputs
-    while lane < n_lanes:
-        sums = lane_of(work, step, lane)
-        if step >= 0 and work.steps.step[step].reduction == EXTREMES:
-            totals.first = min(totals.first, sums[0])
-            totals.second = max(totals.second, sums[LANES])
-        else:
-            totals.first += sums[0]
-            totals.second += sums[LANES]
+    """One output's totals: of their pivots the smallest, and of their low parts the sum."""
+    cdef bint extremes = step >= 0 and lanes.work.steps.step[step].reduction == EXTREMES
+    cdef const double* sums = lanes.lane(step, output)
+    cdef Totals totals = Totals(sums[0], sums[LANES], Pair(sums[2 * LANES], sums[3 * LANES]))
+    cdef Py_ssize_t lane = output + n_outputs
+    while lane < lanes.n_columns * LANES:
+        sums = lanes.lane(step, lane)
+        totals.first = min(totals.first, sums[0]) if extremes else totals.first + sums[0]
+        totals.second = max(totals.second, sums[LANES]) if extremes else totals.second + sums[LANES]
         totals.pivot.high = min(totals.pivot.high, sums[2 * LANES])
+        totals.pivot.low += sums[3 * LANES]
         lane += n_outputs
     return totals
 
 
 cdef bint finish_run(
-    Workspace* work, Py_ssize_t output, Py_ssize_t n_outputs, Py_ssize_t n_columns,
-    Py_ssize_t n_rows, bint weighted,
+    Interleaving* lanes, Stretch stretch, Py_ssize_t output, bint weighted
 ) noexcept nogil:
     """Write one output's state to the workspace. False if it is not clean and settled."""
-    cdef Totals screening = gather_lanes(work, -1, output, n_outputs, n_columns * LANES)
-    cdef double weight = screening.second if weighted else n_rows
+    cdef Totals sums = gather_lanes(lanes, -1, output, stretch.n_outputs)
+    cdef Screening found = Screening(stretch.n_rows, stretch.n_rows, 1, sums.first)
     cdef int i
-    if not is_clean(Screening(weight, screening.pivot.high, screening.first)):
-        return False
-    for i in range(work.steps.n):
-        work.totals[i] = gather_lanes(work, i, output, n_outputs, n_columns * LANES)
-    for i in range(work.steps.n):
-        if conclude_step(work, i, weight) != SETTLED:
-            return False
-    (<Header*> work.state.data())[0] = Header(n_rows, 0, Pair(weight, 0))
-    return True
-
-
-cdef const double* weights_by_cell(
-    Reader* reader, const Layout* layout, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t n_outputs,
-    double* cells,
-) noexcept nogil:
-    cdef const double* weights = values_in_place(layout, 0, row, n_rows)
-    cdef double* column = buffer(reader, W)
-    cdef Py_ssize_t i, j, done = 0, n
-    if weights and n_outputs == 1:
-        return weights
-    while done < n_rows:
-        n = min(n_rows - done, <Py_ssize_t> BLOCK)
-        if n_outputs == 1:
-            column = cells + done
-        read_values(layout, 0, row + done, n, column, buffer(reader, Y_LOW))
-        for i in range(n if n_outputs > 1 else 0):
-            for j in range((n_outputs + LANES - 1) // LANES):
-                splat(column[i]).store(cells + (done + i) * n_outputs + j * LANES)
-        done += n
-    return cells
+    if weighted:
+        found = Screening(sums.pivot.low, sums.second, sums.pivot.high, sums.first)
+    for i in range(lanes.work.steps.n):
+        lanes.work.totals[i] = gather_lanes(lanes, i, output, stretch.n_outputs)
+    (<Header*> lanes.work.state.data())[0] = Header(found.n_rows, 0, Pair(found.weight, 0))
+    return is_clean(found) and is_settled(&lanes.work, found)
 
 
 cdef int add_outputs(
@@ -135,49 +196,39 @@ cdef int add_outputs(
     Py_ssize_t first_output, Py_ssize_t n_outputs, double* states,
 ) except -1 nogil:
     """Add rows of one output, or of all outputs if they are row-major."""
-    cdef Py_ssize_t shared_factor = min(n_outputs & -n_outputs, <Py_ssize_t> LANES)
-    cdef Py_ssize_t n_columns = n_outputs // shared_factor
-    cdef Py_ssize_t tile_rows = TILE * LANES // shared_factor, run = TILES_PER_RUN * tile_rows
-    cdef Py_ssize_t n, output
-    cdef bint weighted = source.inputs[W] != NULL
-    cdef vector[double] cell_weights
-    cdef Workspace work, spare
+    cdef Interleaving lanes
+    cdef Workspace work
     cdef Reader reader
-    cdef Block block
     cdef Stretch stretch
-    work.prepare(steps, n_columns)
-    spare.prepare(steps, 1)
-    memset(&block, 0, sizeof(Block))
+    cdef Py_ssize_t end, output
+    lanes.prepare(steps, n_outputs)
+    work.prepare(steps, 1)
     reader.sifting = False
-    if weighted:
-        run = min(run, max(WEIGHTED_RUN_CELLS // n_outputs, 128))
-        cell_weights.resize(min(run, stop - start) * n_outputs + PADDING)
     while start < stop:
-        stretch = find_stretch(source, first_output, n_outputs, start, min(start + run, stop))
-        n = stretch.n_rows - stretch.n_rows % tile_rows
-        if n == 0 or reader.sifting or (stretch.single and steps.costly):
-            n = stretch.n_rows if stretch.n_rows else min(8 * BLOCK, stop - start)
-            output = first_output if n_outputs == 1 else -1
-            if not add_blocks(&spare, &reader, source, start, start + n, output, states):
-                return False
-            start += n
-            continue
-        block.stream[Y], block.stream[P] = <const double*> stretch.y, <const double*> stretch.p
-        if weighted:
-            block.stream[W] = weights_by_cell(
-                &reader, source.inputs[W], start, n, n_outputs, cell_weights.data()
-            )
-        start_run(&work, stretch, n_outputs, n_columns)
-        sweep(steps, &block, n * n_outputs, n_columns, stretch.single, work.sums.data())
-        for output in range(n_outputs):
-            if finish_run(&work, output, n_outputs, n_columns, n, weighted):
-                merge_state(steps, states + (first_output + output) * steps.width, &work.state[0])
-            elif not add_blocks(
-                &spare, &reader, source, start, start + n, first_output + output, states
-            ):
-                return False
-        start += n
+        end = min(start + TILES_PER_RUN * lanes.tile_rows, stop)
+        stretch = find_stretch(source, first_output, n_outputs, start, end)
+        end = start + stretch.n_rows if stretch.n_rows else end
+        if (
+            stretch.n_rows and not reader.sifting
+            and start_run(&lanes, source, stretch) and sweep_run(&lanes, source, stretch)
+        ):
+            for output in range(first_output, first_output + n_outputs):
+                if finish_run(&lanes, stretch, output - first_output, source.inputs[W] != NULL):
+                    merge_state(steps, states + output * steps.width, lanes.work.state.data())
+                elif not add_blocks(&work, &reader, source, start, end, output, states):
+                    return False
+        elif not add_blocks(
+            &work, &reader, source, start, end, first_output if n_outputs == 1 else -1, states
+        ):
+            return False
+        start = end
     return True
+
+
+cdef bint is_one_float_type(const Source* source, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    cdef Stretch stretch = find_stretch(source, 0, 1, start, stop)
+    cdef Format format = stretch.spans[Y].format
+    return stretch.n_rows > 0 and format == stretch.spans[P].format and format in (FLOAT32, FLOAT64)
 
 
 cdef int add_rows(
@@ -187,15 +238,14 @@ cdef int add_rows(
     cdef Py_ssize_t output, n_outputs = source.n_outputs
     cdef Workspace work
     cdef Reader reader
-    if stop - start > TILE * LANES * 4 or (stop > start and n_outputs > 1):
-        if n_outputs <= MAX_DIRECT_OUTPUTS:
-            if find_stretch(source, 0, n_outputs, start, stop).n_rows:
-                return add_outputs(steps, source, start, stop, 0, n_outputs, states)
-        if stop - start > BLOCK and find_stretch(source, 0, 1, start, stop).n_rows:
-            for output in range(n_outputs):
-                if not add_outputs(steps, source, start, stop, output, 1, states):
-                    return False
-            return True
+    if 1 < n_outputs <= MAX_DIRECT_OUTPUTS and stop > start:
+        if find_stretch(source, 0, n_outputs, start, stop).n_rows:
+            return add_outputs(steps, source, start, stop, 0, n_outputs, states)
+    if stop - start > 2 * BLOCK and is_one_float_type(source, start, stop):
+        for output in range(n_outputs):
+            if not add_outputs(steps, source, start, stop, output, 1, states):
+                return False
+        return True
     work.prepare(steps, 1)
     reader.sifting = False
     return add_blocks(&work, &reader, source, start, stop, -1, states)

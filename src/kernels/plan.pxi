@@ -6,8 +6,8 @@ cpdef enum Reading:
     PLAIN  # a slot as it stands
 
 cdef enum:
-    # Up to here one inline call beats waking a thread.
-    QUICK_ROWS = 1 << 15
+    SHORT_CELLS = 1 << 18  # up to here, one call on one thread beats waking another
+    BRIEF_CELLS = 1 << 12  # up to here, releasing the GIL is not worth the wait to get it back
 
 
 cdef struct Probe:
@@ -52,7 +52,7 @@ cdef bint describe_plain(object array, Span* span, Layout* layout) except -1:
     except ValueError:  # NumPy has no buffer for dates
         return False
     layout[0] = Layout(span, &ONE_SPAN[0], True)
-    return 0 < span.stop <= QUICK_ROWS
+    return 0 < span.stop <= SHORT_CELLS
 
 
 @cython.final
@@ -172,6 +172,36 @@ cdef class Plan:
                         )
         return result
 
+    cdef bint add_short(self, const Source* source, double* states) except -1:
+        """False if there are too many rows, none that count, or bad ones."""
+        cdef Py_ssize_t n_cells = source.n_rows * source.n_outputs
+        cdef bint valid = False
+        if n_cells <= BRIEF_CELLS:
+            valid = add_rows(&self.steps, source, 0, source.n_rows, states)
+        elif n_cells <= (SHORT_CELLS >> 2 if self.steps.costly else SHORT_CELLS):
+            with nogil:
+                valid = add_rows(&self.steps, source, 0, source.n_rows, states)
+        return valid and (<Header*> states).n > 0
+
+    def read_short_rows(self, Rows rows not None):
+        """`read_short` for any ungrouped rows, as an array of probes by outputs."""
+        cdef vector[double] states = vector[double](rows.n_outputs * self.width)
+        cdef Py_ssize_t output
+        cdef size_t i
+        cdef Span span
+        if not self.add_short(&rows.source, states.data()):
+            return None
+        result = np.empty((self.probes.size(), rows.n_outputs))
+        describe(result, &span)
+        cdef double* out = <double*> span.data
+        for i in range(self.probes.size()):
+            for output in range(rows.n_outputs):
+                out[0] = read_statistic(self.probes[i], &states[output * self.width])
+                if isnan(out[0]):
+                    return None
+                out += 1
+        return result
+
     def read_short(self, y_true, y_pred, weights, state):
         """The statistics of short, clean ndarrays as a list, without building any object.
 
@@ -184,7 +214,6 @@ cdef class Plan:
         cdef int stream
         cdef size_t i
         cdef double value
-        cdef bint valid
         memset(&source, 0, sizeof(Source))
         for stream in range(2 if weights is None else 3):
             array = y_true if stream == Y else y_pred if stream == P else weights
@@ -195,8 +224,7 @@ cdef class Plan:
             source.inputs[stream] = &layouts[stream]
         source.n_rows, source.n_outputs = spans[0].stop, 1
         cdef vector[double] work = vector[double](self.width)
-        valid = add_rows(&self.steps, &source, 0, source.n_rows, &work[0])
-        if not valid or (<Header*> &work[0]).n == 0:
+        if not self.add_short(&source, work.data()):
             return None
         statistics = []
         for i in range(self.probes.size()):

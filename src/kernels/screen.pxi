@@ -6,10 +6,11 @@ cdef inline Py_ssize_t sift_vector(
     """Pack the rows that count at `kept` and return their number, or -1 for an error."""
     cdef Lanes rows = lanes_at(block, i, how)
     cdef vec infinity = splat(INFINITY)
-    cdef mask keep = (vabs(rows.e) < infinity) & (rows.w > splat(0)) & (rows.w < infinity)
+    cdef mask valid = (vabs(rows.e) < infinity) & (rows.w >= splat(0)) & (rows.w < infinity)
+    cdef mask keep = valid & (rows.w > splat(0))
     cdef mask missing, infinite, overflowed
     cdef int stream
-    if any_lane(~keep):
+    if any_lane(~valid):
         missing = (rows.y != rows.y) | (rows.p != rows.p) | (rows.w != rows.w)
         infinite = (vabs(rows.y) == infinity) | (vabs(rows.p) == infinity) | (rows.w == infinity)
         overflowed = ~keep & ~missing & (rows.w > splat(0))
@@ -53,7 +54,7 @@ cdef bint sift(Reader* reader, Block* block) noexcept nogil:
     for stream in range(N_STREAMS):
         if block.stream[stream]:
             block.stream[stream] = out[stream]
-    reader.sifting, block.n, block.n_missing = kept < block.n, kept, n_missing
+    reader.sifting, block.n, block.n_missing = n_missing > 0, kept, n_missing
     return True
 
 
@@ -61,6 +62,12 @@ cdef bint screen(Reader* reader, Block* block) noexcept nogil:
     """Leave only the rows that count. False on bad input, which the caller then explains."""
     cdef Steps none = Steps(NULL, 0, 0, False, 0, 0)
     cdef Sums sums
-    if not reader.sifting and is_clean(sweep_block(&none, block, &sums)):
-        return True
-    return sift(reader, block)
+    cdef Screening found
+    if not reader.sifting:
+        found = sweep_block(&none, block, &sums)
+        if is_clean(found) and found.n_rows == block.n:
+            return True
+    if not sift(reader, block):
+        return False
+    reader.sifting = block.n < reader.n_read
+    return True

@@ -36,18 +36,43 @@ cdef Pair plus_weights(Pair total, const double* weights, Py_ssize_t n) noexcept
 
 
 cdef inline Py_ssize_t partition(
-    double* values, double* weights, Py_ssize_t n, double pivot, bint inclusive
+    double* values, double* weights, Py_ssize_t n, double pivot, bint inclusive, double* spare
 ) noexcept nogil:
     """Move the values below the pivot to the front, without branching, and count them."""
-    cdef Py_ssize_t i, front = 0
+    cdef Py_ssize_t i = 0, front = 0
+    cdef double* spare_weights = spare + n + PADDING
     cdef double value
-    for i in range(n):
+    cdef vec lanes
+    cdef mask below
+    while HAS_COMPRESS and i + LANES <= n:
+        lanes = load(values + i)
+        below = (lanes <= splat(pivot)) if inclusive else (lanes < splat(pivot))
+        if weights:
+            store_where(~below, load(weights + i), spare_weights + (i - front))
+            store_where(below, load(weights + i), weights + front)
+        store_where(~below, lanes, spare + (i - front))
+        front += store_where(below, lanes, values + front)
+        i += LANES
+    memcpy(values + front, spare, (i - front) * sizeof(double))
+    if weights:
+        memcpy(weights + front, spare_weights, (i - front) * sizeof(double))
+    for i in range(i, n):
         value = values[i]
         values[i], values[front] = values[front], value
         if weights:
             weights[i], weights[front] = weights[front], weights[i]
         front += (value <= pivot) if inclusive else (value < pivot)
     return front
+
+
+cdef double smallest_of(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef vec lanes = splat(INFINITY)
+    cdef Py_ssize_t i
+    for i in range(n // LANES):
+        lanes = vmin(lanes, load(values + i * LANES))
+    for i in range(n - n % LANES, n):
+        lanes = vmin(lanes, splat(values[i]))
+    return reduce_min(lanes)
 
 
 cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
@@ -69,6 +94,7 @@ cdef struct Ranks:
     double total, slack
     double* lower
     double* upper
+    double* spare  # room for the values and their weights, padded
     uint64_t random
 
 
@@ -87,15 +113,15 @@ cdef void select_ranks(
 ) noexcept nogil:
     """Quickselect for levels first:stop. `following` is the next larger value, if one exists."""
     cdef double pivot, successor
-    cdef Py_ssize_t front, split, level, i
+    cdef Py_ssize_t front, split, level
     cdef Pair through
     cdef bint tied
     while first < stop:
         pivot = choose_pivot(values, n, &ranks.random)
-        front = partition(values, weights, n, pivot, False)
+        front = partition(values, weights, n, pivot, False, ranks.spare)
         tied = front == 0
         if tied:
-            front = partition(values, weights, n, pivot, True)
+            front = partition(values, weights, n, pivot, True, ranks.spare)
         through = plus_weights(before, weights, front)
         split = first
         while split < stop and (front == n or excess(ranks, split, through) >= 0):
@@ -103,9 +129,9 @@ cdef void select_ranks(
         if not tied:
             select_ranks(ranks, first, split, values, weights, front, before, &pivot)
         elif split > first:
-            successor = values[front] if front < n else following[0] if following else pivot
-            for i in range(front, n):
-                successor = min(successor, values[i])
+            successor = following[0] if following else pivot
+            if front < n and excess(ranks, split - 1, through) == 0:
+                successor = smallest_of(values + front, n - front)
             for level in range(first, split):
                 ranks.lower[level] = pivot
                 ranks.upper[level] = successor if excess(ranks, level, through) == 0 else pivot
@@ -124,17 +150,20 @@ def select_quantiles(
     Returns an array of segments by 2 by levels, NaN for an empty segment. Reorders the values.
     Two values differ where the cumulative weight is within `tolerance` x total of the rank.
     """
-    cdef Py_ssize_t segment, start, n, n_segments = bounds.shape[0] - 1
+    cdef Py_ssize_t segment, start, n, longest = 0, n_segments = bounds.shape[0] - 1
     cdef Ranks ranks
     cdef double* segment_weights = NULL
     cdef bint weighted = weights is not None
     for segment in range(n_segments):
         if not 0 <= bounds[segment] <= bounds[segment + 1] <= values.shape[0]:
             raise IndexError(bounds[segment])
+        longest = max(longest, bounds[segment + 1] - bounds[segment])
     if weighted and weights.shape[0] != values.shape[0]:
         raise ValueError("There must be one weight for each value.")
     result = np.full((n_segments, 2, levels.shape[0]), np.nan)
     cdef double[:, :, ::1] out = result
+    cdef double[::1] spare = np.empty((1 + weighted) * (longest + PADDING) + PADDING)
+    ranks.spare = &spare[0]
     with nogil:
         for segment in range(n_segments):
             start, n = bounds[segment], bounds[segment + 1] - bounds[segment]

@@ -27,14 +27,14 @@ cdef cppclass Workspace:
         return 0
 
 
-cdef inline Verdict conclude_step(Workspace* work, int i, double weight) noexcept nogil:
+cdef inline Verdict conclude_step(Workspace* work, int i, Screening found) noexcept nogil:
     """Write one step's slots from its totals."""
     cdef const Steps* steps = work.steps
     cdef const Step* step = steps.step + i
     cdef Totals totals = work.totals[i]
     cdef double* slots = &work.state[step.offset]
     cdef Spread* spread = <Spread*> slots
-    cdef double shift
+    cdef double weight = found.weight, shift, least_gap
     slots[0], slots[1] = totals.first, totals.second if step.reduction == EXTREMES else 0
     if step.reduction == SUM and totals.first == 0 and step.subject != MISSED_ZERO:
         return VANISHED
@@ -51,7 +51,23 @@ cdef inline Verdict conclude_step(Workspace* work, int i, double weight) noexcep
     if step.subject == RESIDUAL:
         if spread.squares.high < weight * spread.mean.high * spread.mean.high * 2.0 ** -20:
             return BIASED
+    # If no other double is near enough to the pivot to vanish, a sum of 0 means a constant.
+    least_gap = totals.pivot.high * 2.0 ** -110
+    if spread.squares.high == 0 and least_gap * found.lightest * least_gap > DBL_MIN:
+        return SETTLED
     return VANISHED if spread.squares.high <= 0 else SETTLED
+
+
+cdef bint is_settled(Workspace* work, Screening found) noexcept nogil:
+    """Write every step's slots. False if any needs more care than one sweep."""
+    cdef int i
+    for i in range(work.steps.n):
+        if conclude_step(work, i, found) != SETTLED:
+            return False
+        # The cause may be a row of weight 0, which does not count.
+        if not (isfinite(work.totals[i].first) and isfinite(work.totals[i].second)):
+            return False
+    return True
 
 
 cdef bint is_positive(int term, const double* k, Block block, bint weighted) noexcept nogil:
@@ -95,7 +111,11 @@ cdef inline void set_pivot(Workspace* work, int i, Pair pivot) noexcept nogil:
 
 cdef inline void pivot_on_first_row(Workspace* work, const Block* block) noexcept nogil:
     # Distances from a real row make a constant column exactly 0, and any offset harmless.
-    cdef Lanes rows = lanes_at(block, block.n, GENERAL)
+    cdef Py_ssize_t first = 0
+    cdef const double* weights = block.stream[W]
+    while weights and first + 1 < block.n and weights[first] == 0:
+        first += 1
+    cdef Lanes rows = lanes_at(block, first, GENERAL)
     cdef const Step* step
     cdef int i
     for i in range(work.steps.n):
@@ -111,13 +131,9 @@ cdef inline void pivot_on_first_row(Workspace* work, const Block* block) noexcep
 cdef double[BUFFER] ZEROS
 
 
-cdef bint conclude(Workspace* work, Block* block, double weight) noexcept nogil:
-    """Write the steps' slots after a sweep. False asks for another, which it has prepared."""
+cdef void gather_totals(Workspace* work) noexcept nogil:
     cdef const Step* step
     cdef const Sums* sums
-    cdef Spread* spread
-    cdef Verdict verdict
-    cdef bint settled = True
     cdef int i
     for i in range(work.steps.n):
         step, sums = work.steps.step + i, &work.sums[i + 1]
@@ -127,8 +143,24 @@ cdef bint conclude(Workspace* work, Block* block, double weight) noexcept nogil:
         else:
             work.totals[i].first = reduce_add(sums.first)
             work.totals[i].second = reduce_add(sums.second) if step.reduction == SPREAD else 0
+
+
+cdef Screening sweep_afresh(Workspace* work, const Block* block) noexcept nogil:
+    pivot_on_first_row(work, block)
+    cdef Screening found = sweep_block(work.steps, block, work.sums.data())
+    gather_totals(work)
+    return found
+
+
+cdef bint settle(Workspace* work, Block* block, Screening found) noexcept nogil:
+    """Write the slots of a block whose rows all count. False asks for the sweep it has prepared."""
+    cdef const Step* step
+    cdef Spread* spread
+    cdef Verdict verdict
+    cdef bint settled = True
+    cdef int i
     for i in range(work.steps.n):
-        verdict = conclude_step(work, i, weight)
+        verdict = conclude_step(work, i, found)
         if verdict == SETTLED:
             continue
         step = work.steps.step + i
@@ -149,23 +181,22 @@ cdef bint conclude(Workspace* work, Block* block, double weight) noexcept nogil:
 
 cdef bint add_block(Workspace* work, Reader* reader, Block* block, double* state) noexcept nogil:
     """Merge a block into `state`. False on bad input."""
-    cdef Screening found = Screening(0, 0, 0)
+    cdef Screening found = Screening(0, 0, 0, 0)
     block.n_missing = 0
     if not reader.sifting:
-        pivot_on_first_row(work, block)
-        found = sweep_block(work.steps, block, work.sums.data())
-    if not is_clean(found):
-        if not sift(reader, block):
-            return False
-        if block.n:
-            pivot_on_first_row(work, block)
-            found = sweep_block(work.steps, block, work.sums.data())
-    # Each round brings a pivot 15 digits nearer the mean, so this bound spans float64's range.
-    for _ in range(96 if block.n else 0):
-        if conclude(work, block, found.weight):
-            break
-        sweep_block(work.steps, block, work.sums.data())
-    (<Header*> work.state.data())[0] = Header(block.n, block.n_missing, Pair(found.weight, 0))
+        found = sweep_afresh(work, block)
+    if not (is_clean(found) and is_settled(work, found)):
+        if not is_clean(found) or found.n_rows < block.n:
+            if not sift(reader, block):
+                return False
+            found = sweep_afresh(work, block) if block.n else Screening(0, 0, 0, 0)
+        # Each round brings a pivot 15 digits nearer the mean, so this bound spans float64's range.
+        for _ in range(96 if block.n else 0):
+            if settle(work, block, found):
+                break
+            sweep_block(work.steps, block, work.sums.data())
+            gather_totals(work)
+    (<Header*> work.state.data())[0] = Header(found.n_rows, block.n_missing, Pair(found.weight, 0))
     merge_state(work.steps, state, work.state.data())
     return True
 

@@ -24,8 +24,8 @@ cdef struct Steps:
 
 
 # Running values, lane by lane. A sweep has one Sums for screening and then one for each step:
-#                first                  second                 pivot
-#   screening    sum of w e             sum of w               smallest w
+#                first                  second                 pivot              pivot_low
+#   screening    sum of w e             sum of w               least w but 0      rows with w > 0
 #   SUM          sum of w term
 #   EXTREMES     smallest               largest
 #   SPREAD       sum of w (x - pivot)   sum of w (x - pivot)²
@@ -37,7 +37,8 @@ cdef struct Sums:
 cdef inline void clear_sums(const Steps* steps, Sums* sums) noexcept nogil:
     """All but the pivots."""
     cdef int i
-    sums.first, sums.second, sums.pivot = splat(0), splat(0), splat(INFINITY)
+    sums.first = sums.second = sums.pivot_low = splat(0)
+    sums.pivot = splat(INFINITY)
     for i in range(steps.n):
         sums[i + 1].first = splat(INFINITY if steps.step[i].reduction == EXTREMES else 0)
         sums[i + 1].second = -sums[i + 1].first
@@ -59,14 +60,29 @@ cdef inline void add_spread(Sums* sums, int variable, Tile* tile, int how) noexc
     sums.first, sums.second = sums.first + first, sums.second + second
 
 
-cdef inline void add_extremes(Sums* sums, int variable, Tile* tile) noexcept nogil:
-    cdef vec smallest, largest, value
+cdef inline void add_extremes(Sums* sums, int variable, Tile* tile, int how) noexcept nogil:
+    cdef vec smallest = sums.first, largest = sums.second, value
+    cdef mask counts
     cdef int j
     for j in range(TILE):
-        value = value_of(variable, tile.rows[j])
-        smallest = vmin(smallest, value) if j else value
-        largest = vmax(largest, value) if j else value
-    sums.first, sums.second = vmin(sums.first, smallest), vmax(sums.second, largest)
+        value, counts = value_of(variable, tile.rows[j]), tile.rows[j].w > splat(0)
+        if how & (WEIGHTED | GENERAL):
+            smallest = select(counts, vmin(smallest, value), smallest)
+            largest = select(counts, vmax(largest, value), largest)
+        else:
+            smallest, largest = vmin(smallest, value), vmax(largest, value)
+    sums.first, sums.second = smallest, largest
+
+
+cdef inline void add_weights(Sums* sums, Tile* tile) noexcept nogil:
+    cdef vec total = splat(-0.0), n_rows = sums.pivot_low, lightest = sums.pivot, w
+    cdef int j
+    for j in range(TILE):
+        w = tile.rows[j].w
+        total = total + w
+        n_rows = select(w != splat(0), n_rows + splat(1), n_rows)
+        lightest = select(w != splat(0), vmin(lightest, w), lightest)
+    sums.second, sums.pivot, sums.pivot_low = sums.second + total, lightest, n_rows
 
 
 cdef inline void add_variable(
@@ -75,7 +91,7 @@ cdef inline void add_variable(
     if reduction == SPREAD:
         add_spread(sums, variable, tile, how)
     else:
-        add_extremes(sums, variable, tile)
+        add_extremes(sums, variable, tile, how)
 
 
 cdef inline vec cross_products(
@@ -110,7 +126,6 @@ cdef inline void add_tile(
     cdef Tile tile
     cdef const Step* step = steps.step
     cdef Sums* own = sums + 1
-    cdef vec weight, lightest, w
     cdef int j
     for j in range(TILE):
         tile.rows[j] = lanes_at(block, start + j * stride, how)
@@ -118,11 +133,7 @@ cdef inline void add_tile(
         fetch_tile(block, fetch_from, how)
     sums.first = sums.first + sum_tile(signed_error, &tile, NULL, how)
     if how & WEIGHTED or (how & GENERAL and block.stream[W]):
-        for j in range(TILE):
-            w = load_stream(block, W, start + j * stride, how & GENERAL)
-            weight = weight + tile.rows[j].w if j else tile.rows[j].w
-            lightest = vmin(lightest, w) if j else w
-        sums.second, sums.pivot = sums.second + weight, vmin(sums.pivot, lightest)
+        add_weights(sums, &tile)
     while step != steps.step + steps.n:
         # Or the compiler computes every possible step once, ahead of this loop.
         for j in range(TILE):
@@ -192,12 +203,13 @@ cdef void sweep(
 
 # What screening found.
 cdef struct Screening:
+    double n_rows  # that count
     double weight, lightest, residual
 
 
 cdef inline bint is_clean(Screening found) noexcept nogil:
-    """Whether every row is finite and counts. A NaN or an infinity shows in these sums."""
-    return found.lightest > 0 and isfinite(found.weight) and isfinite(found.residual)
+    """Whether every row is valid and some count. A NaN or an infinity shows in these sums."""
+    return 0 < found.lightest and 0 < found.weight < INFINITY and isfinite(found.residual)
 
 
 cdef Screening sweep_block(const Steps* steps, const Block* block, Sums* sums) noexcept nogil:
@@ -208,6 +220,9 @@ cdef Screening sweep_block(const Steps* steps, const Block* block, Sums* sums) n
         sweep(steps, block, n_plain, 1, False, sums)
     if n_plain < block.n:
         sweep_as(steps[0], block[0], n_plain, block.n, 1, sums, GENERAL | COSTLY)
-    if block.stream[W]:
-        return Screening(reduce_add(sums.second), reduce_min(sums.pivot), reduce_add(sums.first))
-    return Screening(block.n, 1, reduce_add(sums.first))
+    if not block.stream[W]:
+        return Screening(block.n, block.n, 1, reduce_add(sums.first))
+    return Screening(
+        reduce_add(sums.pivot_low), reduce_add(sums.second), reduce_min(sums.pivot),
+        reduce_add(sums.first),
+    )

@@ -136,15 +136,14 @@ cdef inline vec tweedie_series(vec t, const double* k) noexcept nogil:
 
 
 cdef inline vec tweedie_deviance(vec y, vec p, vec e, const double* k) noexcept nogil:
-    cdef vec a = splat(2 - k[0]), b = splat(1 - k[0])
-    cdef vec over_a = splat(k[OVER_A]), over_b = splat(k[OVER_B])
-    cdef vec t = log_ratio(y, p, e).value, over_p = splat(1) / p, shape
+    cdef vec a = splat(2 - k[0]), over_a = splat(k[OVER_A]), over_b = splat(k[OVER_B])
+    cdef vec t = log_ratio(y, p, e).value, over_p = splat(1) / p
     cdef vec ratio = y * over_p, excess = e * over_p
     # Two arrangements of F, each free of the division that blows up near its own power.
-    if k[0] < 1.5:
-        shape = fma(ratio * over_b, expm1(b * t), -excess) * over_a
-    else:
-        shape = fma(over_a, expm1(a * t), -excess) * over_b
+    cdef mask near_poisson = splat(k[0]) < splat(1.5)
+    cdef vec rate = select(near_poisson, splat(1 - k[0]), a)
+    cdef vec lead = select(near_poisson, ratio * over_b, over_a)
+    cdef vec shape = fma(lead, expm1(rate * t), -excess) * select(near_poisson, over_a, over_b)
     shape = select(vabs(t) < splat(k[SERIES_LIMIT]), tweedie_series(t, k), shape)
     shape = select(y > splat(0), shape, fma(ratio, -over_b, over_a))
     cdef vec scale = exp(a * log_ratio(p, splat(1), p - splat(1)).value)

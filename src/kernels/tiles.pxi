@@ -124,4 +124,4 @@ cdef inline vec count_tile(Formula formula, Tile* tile, int how) noexcept nogil:
     cdef int j
     for j in range(TILE):
         unweighted.rows[j].w = one_where(tile.rows[j].w > splat(0))
-    return sum_tile(formula, &unweighted, NULL, how & GENERAL)
+    return sum_tile(formula, &unweighted, NULL, how)

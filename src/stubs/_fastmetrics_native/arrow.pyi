@@ -8,8 +8,10 @@ class Array:
     offset: int
     n_buffers: int
     has_nulls: bool
+    holds_numbers: bool
     children: list[Array]
     dictionary: Array | None
+    def __buffer__(self, flags: int, /) -> memoryview: ...
     def buffer(self, index: int, dtype: DTypeLike, count: int) -> NDArray[Any]: ...
 
 def read_chunks(source: object) -> list[Array]: ...

@@ -1,0 +1,3 @@
+from fastmetrics._runtime.typing import Floats
+
+def read_list(items: list[object]) -> Floats | None: ...
