@@ -34,19 +34,22 @@ function(add_cython_module name source)
   # Hidden symbols keep one instruction set's inline functions out of another's module.
   set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON)
-  # Contraction would break the error-free sums; each loop specialises by forced inlining.
-  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi ${ARGN}
-                                         "-DCYTHON_INLINE=inline __attribute__((always_inline))")
-  if(source STREQUAL kernels.pyx AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    # Or the sweep computes every possible step ahead of its loop over the steps in the plan.
-    target_compile_options(${name} PRIVATE -fno-tree-loop-im -fno-move-loop-invariants -fno-tree-pre)
-    # Interleaves a tile's four logarithms, each of which is one long chain.
-    target_compile_options(${name} PRIVATE -fschedule-insns -fsched-pressure)
-  endif()
+  # Contraction would break the error-free sums.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi ${ARGN})
   if(FASTMETRICS_SANITIZE)
     set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-    target_compile_options(${name} PRIVATE ${sanitizers} -O2 -g1)
+    target_compile_options(${name} PRIVATE ${sanitizers} -O1 -g1)
     target_link_options(${name} PRIVATE ${sanitizers})
+  else()
+    # Each loop specialises by forced inlining. Instrumented, that takes too long to compile.
+    target_compile_definitions(${name} PRIVATE "CYTHON_INLINE=inline __attribute__((always_inline))")
+    if(source STREQUAL kernels.pyx AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+      # Or the sweep computes every possible step ahead of its loop over the steps in the plan.
+      target_compile_options(${name} PRIVATE -fno-tree-loop-im -fno-move-loop-invariants
+                                             -fno-tree-pre)
+      # Interleaves a tile's four logarithms, each of which is one long chain.
+      target_compile_options(${name} PRIVATE -fschedule-insns -fsched-pressure)
+    endif()
   endif()
   install(TARGETS ${name} DESTINATION ${PACKAGE})
 endfunction()
@@ -57,7 +60,9 @@ add_cython_module(hashing hashing.pyx)
 add_cython_module(quoting quoting.pyx)
 add_cython_module(sequences sequences.pyx)
 add_cython_module(baseline kernels.pyx)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ "" TARGETS_X86_64) # the compiler knows, even when cross-building
+if(TARGETS_X86_64)
   add_cython_module(avx2 kernels.pyx -mavx2 -mfma)
   add_cython_module(avx512 kernels.pyx -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw
                     -mprefer-vector-width=512)

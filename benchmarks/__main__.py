@@ -2,9 +2,10 @@
 
 import argparse
 import re
+from pathlib import Path
 
 import fastmetrics as fm
-from benchmarks import memory
+from benchmarks import chart, memory
 from benchmarks.cases import SECTIONS
 from benchmarks.harness import OURS, format_time, race
 
@@ -22,7 +23,8 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="regex for 'section: case'")
     parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
+    parser.add_argument("--chart", type=Path, help="also draw the headline ratios, as SVG")
+    options, results = parser.parse_args(), {}
     fm.show_config()
     for section, cases in SECTIONS.items():
         chosen = [case for case in cases if re.search(options.pattern, f"{section}: {case.name}")]
@@ -31,7 +33,10 @@ def main():
                 f"\n### {section}\n\n| Work | {OURS} | Peers | Ratio (target) |\n|---|---|---|---|"
             )
         for case in chosen:
-            print(table_row(case, race(case.build(), options.rounds)), flush=True)
+            results[case.name] = race(case.build(), options.rounds)
+            print(table_row(case, results[case.name]), flush=True)
+    if options.chart:
+        options.chart.write_text(chart.draw(results))
     if chosen := [name for name in memory.CASES if re.search(options.pattern, f"Memory: {name}")]:
         print("\n### Memory\n\n| Work | Extra memory | At most |\n|---|---|---|")
         for name in chosen:

@@ -16,9 +16,11 @@ pytestmark = pytest.mark.kernel
 SAVED = Path(__file__).with_name("saved")
 
 
-def sample_accumulator():
+def sample_accumulator(accumulator=None):
     """The rows behind saved/accumulator_v1.*, which must open in every later release."""
-    accumulator = fm.Accumulator(["all", "huber(2)", "tweedie(1.5)", "aoc(5)"], nan_policy="omit")
+    accumulator = accumulator or fm.Accumulator(
+        ["all", "huber(2)", "tweedie(1.5)", "aoc(5)"], nan_policy="omit"
+    )
     days = np.array(["2027-01-01", "2027-01-01", "NaT", "2027-01-02", "2027-01-01"], "M8[D]")
     keys = {"site": ["é", "é", None, "b", "é"], "day": days, "id": [2**60, 2**60, 1, 1, 2**60]}
     y, p = [1, 0, 3, 4, np.nan], [2, 2.5, 2, 8, 1]
@@ -34,11 +36,13 @@ def sample_accumulator():
     ],
 )
 def test_version_1_opens_and_goes_on(load):
-    found = load().merge(sample_accumulator()).result()
-    expected = sample_accumulator().merge(sample_accumulator()).result()
+    found = sample_accumulator(load()).result()
+    expected = sample_accumulator(sample_accumulator()).result()
     assert (found.n, found.n_missing, found["mae"]) == (8, 2, pytest.approx(2))
-    assert dict(found) == pytest.approx(dict(expected), rel=1e-13)
-    pd.testing.assert_frame_equal(found.groups.to_pandas(), expected.groups.to_pandas(), rtol=1e-13)
+    assert len(found) == 23
+    assert dict(found) == pytest.approx({name: expected[name] for name in found}, rel=1e-13)
+    groups = expected.groups.to_pandas()[list(found.groups)]
+    pd.testing.assert_frame_equal(found.groups.to_pandas(), groups, rtol=1e-13)
 
 
 def test_other_json_writers_do_no_harm():
@@ -160,6 +164,33 @@ def test_groups_across_batches(rng):
     assert found["group"].tolist() == expected["group"].tolist()
     assert found["r2"] == pytest.approx(expected["r2"], rel=1e-12)
     assert found["p90"] == pytest.approx(expected["p90"], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("batches", "labels"),
+    [
+        ([[1, 2.5], [1.0, 2.5]], [1, 2.5]),
+        ([[2**62 + 1], [0.5], [2**62 + 2]], [0.5, 2**62 + 1, 2**62 + 2]),
+        (
+            [np.array(["9999-12-31"], "M8[D]"), np.array(["2027-01-02"], "M8[ns]")],
+            ["2027-01-02", "9999-12-31"],
+        ),
+    ],
+)
+def test_labels_survive_a_change_of_type(batches, labels):
+    accumulator = fm.Accumulator("mae")
+    for keys in batches:
+        accumulator.update(np.ones(len(keys)), np.ones(len(keys)), by=keys)
+        accumulator = pickle.loads(pickle.dumps(accumulator))
+    assert accumulator.result().groups.to_dict()["group"] == labels
+
+
+def test_a_key_keeps_the_type_of_its_first_label():
+    accumulator = fm.Accumulator("mae")
+    accumulator.update([1], [1], by=[None])
+    accumulator.update([1], [1], by=[1])
+    with pytest.raises(ValueError, match="one type"):
+        accumulator.update([1], [1], by=["1"])
 
 
 def test_the_state_does_not_grow_with_the_rows(rng):

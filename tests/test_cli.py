@@ -90,6 +90,8 @@ def test_npy_files(run, tmp_path):
         " --metrics mae --format csv"
     )
     assert text == "k.npy,n,mae\na,2,0.5\nb,1,4.0\n"
+    assert "overwrite" in run("score --true y.npy --pred p.npy --html p.npy", status=2)
+    assert "overwrite" in run("score '*.npy' --true 0 --pred 0 --html w.npy", status=2)
     np.save(tmp_path / "p", [1])
     assert "inconsistent" in run("score --true y.npy --pred p.npy", status=1)
 

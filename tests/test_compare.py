@@ -157,6 +157,22 @@ def test_identical_and_undefined_models(models):
     assert "undefined for 1 model" in str(comparison)
 
 
+@pytest.mark.parametrize("metric", ["mse", "r2"])
+def test_a_diverged_model_leaves_the_others_intervals_alone(models, metric):
+    y, predictions = models
+    sane = fm.compare(y, predictions, metric=metric).table
+    table = fm.compare(y, predictions | {"wild": y * 1e30}, metric=metric).table
+    for column in ("low", "high"):
+        assert table[column][:3] == pytest.approx(sane[column], rel=1e-9)
+    assert table["diff_low"][:3] == pytest.approx(sane["diff_low"], rel=0.1)
+
+
+def test_two_clusters_prove_nothing(models):
+    comparison = fm.compare(*models, cluster=np.arange(400) % 2)
+    assert np.isnan([comparison.table["p_value"], comparison.table["low"]]).all()
+    assert "no intervals" in str(comparison)
+
+
 def test_a_stream(models):
     y, predictions = models
     stream = pa.table({"y": y, **predictions}).to_reader(150)

@@ -130,6 +130,15 @@ def test_keys_stay_as_typed(score):
     assert score(CLEAN, by="p").groups["p"].tolist() == ["0.25", "1200", "2"]
 
 
+def test_twin_keys_get_a_note(score):
+    assert "1 and 1.0 are separate groups" in str(score("y,p,k\n1,2,1\n1,2,1.0\n", by="k"))
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_unused_columns_need_not_be_utf8(score, ending):
+    assert score(f"y,p,name\n1,2,café\n{ending}".encode("cp1252"))["mae"] == 1
+
+
 def test_large_integers_keep_their_digits(score):
     assert score(f"y,p\n{2**62 + 3},{2**62}\n")["mae"] == 3
 

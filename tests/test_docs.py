@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import fastmetrics as fm
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SESSION = re.compile(r"^```pycon\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -45,3 +47,8 @@ def test_quickstart(tmp_path):
 def test_comparing_models(tmp_path):
     assert "one prediction spoilt" in run_example("compare_models.py", tmp_path)
     assert (tmp_path / "diabetes_report.html").exists()
+
+
+@pytest.mark.parametrize("name", fm.__all__)
+def test_every_public_name_has_an_example(name):
+    assert ">>>" in getattr(fm, name).__doc__

@@ -106,6 +106,26 @@ def test_a_dropped_row_does_not_shift_the_season():
     assert run(test, history, by=None, time="t", metrics="mae").summary["mae"][-1] == 0
 
 
+@pytest.mark.parametrize(
+    ("times", "scored"),
+    [
+        (np.append(202701 + np.arange(8), 202801 + np.arange(3)), [8, 9, 10]),
+        (pd.date_range("2027-01-01", periods=11, freq="MS"), [8, 10]),
+        (pd.date_range("2027-01-01", periods=11, freq="QE"), [9, 10]),
+    ],
+)
+def test_calendars_do_not_shift_the_season(times, scored):
+    rows = pd.DataFrame({"t": times, "y": np.arange(11) % SEASON, "a": 0, "b": 0})
+    assert (
+        run(rows.iloc[scored], rows[:8], by=None, time="t", metrics="mae").summary["mae"][-1] == 0
+    )
+
+
+def test_a_baseline_that_never_has_a_score_blanks_no_other(panel):
+    scores = run(*panel, metrics="pearson").summary["pearson"]
+    assert np.isfinite(scores[:3]).tolist() == [True, False, False]
+
+
 def test_undefined_series_are_left_out_for_all_models(panel):
     test, history = panel
     history.loc[history["sku"] == "s1", "y"] = 0.1

@@ -1,6 +1,7 @@
 """Runs a command, and turns whatever stops it into one message and an exit status."""
 
 import argparse
+import glob
 import importlib.util
 import io
 import os
@@ -57,10 +58,17 @@ def _check_call(options: argparse.Namespace) -> None:
             error("--pred names a model twice")
         if options.cluster and options.block_size:
             error("give --cluster or --block-size, not both")
-    if options.html and Path(options.html).exists():
-        inputs = [*options.files, getattr(options, "train", None) or options.true]
-        if any(Path(name).exists() and Path(name).samefile(options.html) for name in inputs):
-            error("--html would overwrite an input")
+    if options.html and _is_input(Path(options.html), options):
+        error("--html would overwrite an input")
+
+
+def _is_input(path: Path, options: argparse.Namespace) -> bool:
+    # Without a FILE, every column option names one.
+    columns = () if options.files else ("true", "pred", "weight", "by", "cluster")
+    values = [getattr(options, name, None) or [] for name in ("files", "train", *columns)]
+    names = [name for value in values for name in ([value] if isinstance(value, str) else value)]
+    matches = [match for name in names for match in glob.glob(name, recursive=True)]  # noqa: PTH207
+    return path.exists() and any(Path(n).exists() and path.samefile(n) for n in names + matches)
 
 
 def _open(options: argparse.Namespace, paths: list[str], kind: type[Files] = Files) -> Files:

@@ -16,19 +16,15 @@ from fastmetrics._runtime.typing import Floats
 
 _MEAN = Plan([centre("TRUTH"), centre_rest("TRUTH")])
 _SAMPLE = 1 << 14
-_SEARCHED = ("mape", "smape", "msle", "rmsle", "huber", "aoc")
 
 
 def best_constant_score(source: Source, request: Request) -> float:
-    ((name, metric),) = request.metrics.items()
-    family, _, parameter = name.rstrip(")").partition("(")
+    (metric,) = request.metrics.values()
     scores = partial(_score_constants, request, metric)
-    if family in _SEARCHED:
+    if metric.best_constant == "search":
         return _search(source, request, metric)
-    if family in ("mae", "wape", "pinball"):
-        return float(
-            scores(source, truth_quantile(source, np.zeros(1), float(parameter or 0.5)))[0]
-        )
+    if metric.best_constant != "mean":
+        return float(scores(source, truth_quantile(source, np.zeros(1), metric.best_constant))[0])
     mean, rest = np.array(_MEAN.measure(source.map(partial(predict_constant, high=np.zeros(1)))))
     return float(scores(source, np.array([mean]), np.array([rest]))[0])
 

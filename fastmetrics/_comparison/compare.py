@@ -215,7 +215,8 @@ def compare_source(source: Source, names: list[Hashable], settings: Settings) ->
             f"{name} is undefined for {count((~is_scored).sum(), 'model')}: {metric.undefined}."
         )
     if len(states) < _FEW_UNITS:
-        notes.append(f"With only {len(states)} {unit}s to resample, the intervals are rough.")
+        outcome = "the intervals are rough" if len(states) > 2 else "there are no intervals"
+        notes.append(f"With only {len(states)} {unit}s to resample, {outcome}.")
     _, n_rows, n_missing = plan.read(pooled)
     return Comparison(
         Table(table),

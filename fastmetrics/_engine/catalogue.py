@@ -31,6 +31,8 @@ class Metric:
     domain: Domain | None = None
     unranked: str = ""  # why it cannot rank models, if it cannot
     undefined: str = ""  # when it is NaN or infinite, if it can be
+    # What predicting one constant does best with: the mean, a quantile, or one found by search.
+    best_constant: Literal["mean", "search"] | float = "search"
 
     @cached_property
     def plan(self) -> Plan:
@@ -73,54 +75,20 @@ def _concordance(covariance: Value, y_variance: Value, p_variance: Value, bias: 
     return _within_one(divide(covariance / 2, total))
 
 
-_NO_VARIANCE = "the target is constant or there is only one row"
+# The names that reports, comparisons and the command line know.
+NAMED: dict[str, Metric] = {}
+DEFAULTS: list[str] = []
 
-MAE = Metric((ABSOLUTE,))
-MSE = Metric((SQUARED,))
-RMSE = Metric((SQUARED,), sqrt)
-R2 = Metric((SQUARED, TRUTH_VARIANCE), _explained_share_or_nan, "high", undefined=_NO_VARIANCE)
-EXPLAINED_VARIANCE = Metric(
-    (variance("RESIDUAL"), TRUTH_VARIANCE), _explained_share_or_nan, "high", undefined=_NO_VARIANCE
-)
-MAX_ERROR = Metric(
-    (smallest("RESIDUAL"), largest("RESIDUAL")),
-    _largest_size,
-    unranked="one row decides it, so resampling gives no sound interval",
-)
-BIAS = Metric((MEAN_RESIDUAL,), lambda residual: 0 - residual, "zero")
-GUARDED_MAPE = Metric((mean("GUARDED_PERCENTAGE"),))
-MAPE = Metric(
-    (mean("PERCENTAGE"), MISSED_ZEROS),
-    lambda others, n_missed: where(n_missed > 0, math.inf, others),
-    undefined="a zero target was missed",
-)
-SMAPE = Metric((mean("SYMMETRIC_PERCENTAGE"),))
-WAPE = Metric((ABSOLUTE, mean("TRUTH_SIZE")), divide, undefined="every target is zero")
-RMSE_MAE_RATIO = Metric(
-    (SQUARED, ABSOLUTE),
-    lambda mse, mae: divide(sqrt(mse), mae),
-    unranked="it describes the shape of the errors, not their size",
-    undefined="every prediction is perfect",
-)
-MSLE = Metric((mean("SQUARED_LOG"),), domain=log_domain("Mean Squared Logarithmic Error"))
-RMSLE = Metric(MSLE.needs, sqrt, domain=log_domain("Root Mean Squared Logarithmic Error"))
-PEARSON = Metric(
-    (COVARIANCE, TRUTH_VARIANCE, PREDICTION_VARIANCE),
-    _pearson,
-    "high",
-    undefined="the target or the prediction is constant",
-)
-CONCORDANCE = Metric(
-    (*PEARSON.needs, MEAN_RESIDUAL),
-    _concordance,
-    "high",
-    undefined="the target and the prediction are one constant",
-)
+
+def _named(name: str, metric: Metric, *, default: bool = False) -> Metric:
+    NAMED[name] = metric
+    DEFAULTS.extend([name] * default)
+    return metric
 
 
 @lru_cache
 def pinball(alpha: float) -> Metric:
-    return Metric((UNDER, OVER), partial(pinball_loss, alpha))
+    return Metric((UNDER, OVER), partial(pinball_loss, alpha), best_constant=alpha)
 
 
 @lru_cache
@@ -130,7 +98,9 @@ def huber(delta: float) -> Metric:
 
 @lru_cache
 def tweedie(power: float) -> Metric:
-    return Metric((mean("TWEEDIE", power),), domain=tweedie_domain(power)) if power else MSE
+    if power == 0:
+        return MSE
+    return Metric((mean("TWEEDIE", power),), domain=tweedie_domain(power), best_constant="mean")
 
 
 @lru_cache
@@ -141,32 +111,86 @@ def area_over_curve(tolerance: float, term: str = "CLIPPED", normalize: bool = T
     )
 
 
-# The names that reports, comparisons and the command line know.
-DEFAULTS = {
-    "mae": MAE,
-    "mse": MSE,
-    "rmse": RMSE,
-    "r2": R2,
-    "explained_variance": EXPLAINED_VARIANCE,
-    "max_error": MAX_ERROR,
-    "bias": BIAS,
-    "mape": MAPE,
-    "smape": SMAPE,
-    "wape": WAPE,
-    "rmse_mae_ratio": RMSE_MAE_RATIO,
-}
-NAMED = {
-    **DEFAULTS,
-    "msle": MSLE,
-    "rmsle": RMSLE,
-    "poisson": tweedie(1.0),
-    "gamma": tweedie(2.0),
-    "pearson": PEARSON,
-    "ccc": CONCORDANCE,
-}
-WITH_PARAMETER: dict[str, Callable[[float], Metric]] = {
-    "pinball": lambda alpha: pinball(check_share("pinball", "alpha", alpha)),
-    "huber": lambda delta: huber(check_positive("huber", "delta", delta)),
-    "tweedie": lambda power: tweedie(check_power("tweedie", power)),
-    "aoc": lambda tolerance: area_over_curve(check_positive("aoc", "tolerance", tolerance)),
+def _share_of_variance(unexplained: Statistic) -> Metric:
+    return Metric(
+        (unexplained, TRUTH_VARIANCE),
+        _explained_share_or_nan,
+        "high",
+        undefined="the target is constant or there is only one row",
+        best_constant="mean",
+    )
+
+
+def _correlation(finalise: Callable[..., Value], undefined: str, *more: Statistic) -> Metric:
+    needs = (COVARIANCE, TRUTH_VARIANCE, PREDICTION_VARIANCE, *more)
+    return Metric(needs, finalise, "high", undefined=undefined, best_constant="mean")
+
+
+MAE = _named("mae", Metric((ABSOLUTE,), best_constant=0.5), default=True)
+MSE = _named("mse", Metric((SQUARED,), best_constant="mean"), default=True)
+RMSE = _named("rmse", Metric((SQUARED,), sqrt, best_constant="mean"), default=True)
+R2 = _named("r2", _share_of_variance(SQUARED), default=True)
+EXPLAINED_VARIANCE = _named(
+    "explained_variance", _share_of_variance(variance("RESIDUAL")), default=True
+)
+MAX_ERROR = _named(
+    "max_error",
+    Metric(
+        (smallest("RESIDUAL"), largest("RESIDUAL")),
+        _largest_size,
+        unranked="one row decides it, so resampling gives no sound interval",
+    ),
+    default=True,
+)
+BIAS = _named(
+    "bias", Metric((MEAN_RESIDUAL,), lambda e: 0 - e, "zero", best_constant="mean"), default=True
+)
+MAPE = _named(
+    "mape",
+    Metric(
+        (mean("PERCENTAGE"), MISSED_ZEROS),
+        lambda others, n_missed: where(n_missed > 0, math.inf, others),
+        undefined="a zero target was missed",
+    ),
+    default=True,
+)
+SMAPE = _named("smape", Metric((mean("SYMMETRIC_PERCENTAGE"),)), default=True)
+WAPE = _named(
+    "wape",
+    Metric(
+        (ABSOLUTE, mean("TRUTH_SIZE")), divide, undefined="every target is zero", best_constant=0.5
+    ),
+    default=True,
+)
+RMSE_MAE_RATIO = _named(
+    "rmse_mae_ratio",
+    Metric(
+        (SQUARED, ABSOLUTE),
+        lambda mse, mae: divide(sqrt(mse), mae),
+        unranked="it describes the shape of the errors, not their size",
+        undefined="every prediction is perfect",
+    ),
+    default=True,
+)
+MSLE = _named(
+    "msle", Metric((mean("SQUARED_LOG"),), domain=log_domain("Mean Squared Logarithmic Error"))
+)
+RMSLE = _named(
+    "rmsle", Metric(MSLE.needs, sqrt, domain=log_domain("Root Mean Squared Logarithmic Error"))
+)
+_named("poisson", tweedie(1.0))
+_named("gamma", tweedie(2.0))
+PEARSON = _named("pearson", _correlation(_pearson, "the target or the prediction is constant"))
+CONCORDANCE = _named(
+    "ccc",
+    _correlation(_concordance, "the target and the prediction are one constant", MEAN_RESIDUAL),
+)
+GUARDED_MAPE = Metric((mean("GUARDED_PERCENTAGE"),))  # scikit-learn's
+
+# Each with a typical parameter, for messages.
+WITH_PARAMETER: dict[str, tuple[float, Callable[[float], Metric]]] = {
+    "pinball": (0.9, lambda alpha: pinball(check_share("pinball", "alpha", alpha))),
+    "huber": (2, lambda delta: huber(check_positive("huber", "delta", delta))),
+    "tweedie": (1.5, lambda power: tweedie(check_power("tweedie", power))),
+    "aoc": (5, lambda tolerance: area_over_curve(check_positive("aoc", "tolerance", tolerance))),
 }

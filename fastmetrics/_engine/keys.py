@@ -93,7 +93,7 @@ def encode(key: Any, name: str) -> Groups:
     missing = np.ma.getmaskarray(key) if np.ma.is_masked(key) else None
     if array.dtype.kind in "OT":
         return _encode_objects(
-            array if missing is None else np.where(missing, np.nan, array.astype(object))
+            array if missing is None else np.where(missing, np.nan, array.astype(object)), name
         )
     return _encode_fixed([Chunk(array, missing)], array.dtype)
 
@@ -116,9 +116,14 @@ def _encode_polars_categories(key: Any, name: str) -> Groups:
     return replace(groups, labels=[Labels(texts, codes.missing)])
 
 
-def _encode_objects(values: Array) -> Groups:
+def _encode_objects(values: Array, name: str) -> Groups:
     items = values.tolist()
-    code_of = dict(zip(dict.fromkeys(items), itertools.count()))
+    try:
+        code_of = dict(zip(dict.fromkeys(items), itertools.count()))
+    except TypeError as error:
+        raise TypeError(
+            f"The key {name!r} must hold one plain value in each row: {error}."
+        ) from None
     codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
     return deduplicated(codes, labels_of(np.fromiter(code_of, object, len(code_of))))
 

@@ -18,7 +18,7 @@ from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Array, Floats
 
 ALL = (*catalogue.NAMED, "medae", "p90", "p95", "p99")
-_EXAMPLES = {"pinball": "0.9", "huber": "2", "tweedie": "1.5", "aoc": "5"}
+_EXAMPLES = {name: example for name, (example, _) in catalogue.WITH_PARAMETER.items()}
 KNOWN = (*catalogue.NAMED, "medae", "p90", *(f"{name}({k})" for name, k in _EXAMPLES.items()))
 
 _PERCENTILE = r"p\d+(\.\d+)?"
@@ -70,7 +70,7 @@ class Request:
         self.plan = self.lenient_plan if everything or not domains else Plan(statistics, domains)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _cached_request, (self.names, self.everything)
+        return request_for, (self.names, self.everything)
 
     def measure(self, states: Floats) -> Measured:
         values, n_rows, n_missing = self.plan.read(states)
@@ -86,7 +86,7 @@ class Request:
 
 
 @lru_cache(maxsize=64)
-def _cached_request(names: tuple[str, ...], everything: bool) -> Request:
+def request_for(names: tuple[str, ...], everything: bool) -> Request:
     return Request(names, everything)
 
 
@@ -106,12 +106,16 @@ def make_request(metrics: str | Iterable[str] | None, also_known: Iterable[str] 
     """`also_known` names what the caller handles itself, for the suggestions in an error."""
     names = tuple(catalogue.DEFAULTS) if metrics is None else split_names(metrics)
     for name in names:
+        if name in ("mase", "rmsse"):
+            raise ValueError(
+                f"{name} needs a history: use evaluate_forecasts, or its own function."
+            )
         if not _KNOWN_PATTERN.fullmatch(name):
             raise unknown_name("metric", name, (*KNOWN, *also_known))
     if "all" in names:
         extras = [name for name in names if name != "all" and name not in ALL]
-        return _cached_request((*ALL, *extras), True)
-    return _cached_request(names, False)
+        return request_for((*ALL, *extras), True)
+    return request_for(names, False)
 
 
 def _parse(name: str) -> Metric | float:
@@ -129,7 +133,7 @@ def _parse(name: str) -> Metric | float:
         parameter = float(rest[:-1] if rest.endswith(")") else "")
     except ValueError:
         raise ValueError(f"{name!r} needs a number, as in {family}({_EXAMPLES[family]}).") from None
-    return catalogue.WITH_PARAMETER[family](parameter)
+    return catalogue.WITH_PARAMETER[family][1](parameter)
 
 
 def _for_mean_baseline(needs: list[Statistic]) -> list[Statistic]:

@@ -41,7 +41,8 @@ class Summary:
             self.waiting += [other, *other.waiting]
             self.n_waiting += other._size() + other.n_waiting
         self.has_input |= other.has_input
-        if self.n_waiting > self._size():
+        # A key with no type yet takes one at once, so that the next batch is checked against it.
+        if self.n_waiting > self._size() or not all(key.family() for key in self.labels):
             self.settle()
         return self
 

@@ -34,15 +34,15 @@ class Labels(NamedTuple):
 
     def check_comparable(self, other: "Labels") -> None:
         """Refuse two halves of one key whose labels could never be equal, such as 7 and "7"."""
-        if len(kinds := {self._family(), other._family()} - {""}) > 1:
+        if len(kinds := {self.family(), other.family()} - {""}) > 1:
             found = " and ".join(sorted(kinds))
             raise ValueError(f"One key holds both {found}. Give it one type throughout.")
 
-    def _family(self) -> str:
+    def family(self) -> str:
         families = {"M": "dates", "m": "durations", "O": "text"}
         if not len(self.missing) or self.missing[first := self.missing.argmin()]:
             return ""
-        if isinstance(self.values[first], int):  # too large for int64
+        if isinstance(self.values[first], int | float):  # objects, where no dtype holds them all
             return "numbers"
         return families.get(self.values.dtype.kind, "numbers")
 
@@ -62,7 +62,8 @@ def labels_of(values: Array) -> Labels:
     """Gives equal keys one representation, whichever library they came from."""
     kind = values.dtype.kind
     if kind in "OUST":
-        return _labels_of_objects(values.astype(str if kind == "S" else object).tolist())
+        texts = np.char.decode(values, "utf8", "backslashreplace") if kind == "S" else values
+        return _labels_of_objects(texts.tolist())
     if kind in "iu":
         fits = values.dtype != np.uint64 or values.max(initial=0) < 2**63
         values = values.astype(np.int64 if fits else object)
@@ -73,9 +74,26 @@ def concatenate(parts: Sequence[Labels]) -> Labels:
     typed = [part.values for part in parts if not part.missing.all()] or [parts[0].values]
     for part in parts[1:]:
         parts[0].check_comparable(part)
-    dtype = np.result_type(*typed)
+    dtype = _common_type(typed)
     values = [np.zeros(len(p.values), dtype) if p.missing.all() else p.values for p in parts]
+    values = [part.astype(dtype, copy=False) for part in values]
     return Labels(np.concatenate(values), np.concatenate([part.missing for part in parts]))
+
+
+def _common_type(arrays: list[Array]) -> np.dtype[Any]:
+    """One that changes no label, as NumPy's choice would for 2**62 + 1 or the year 9999."""
+    dtypes = list(dict.fromkeys([np.result_type(*arrays), *(array.dtype for array in arrays)]))
+    if len(dtypes) == 1 or dtypes[0].kind == "O":
+        return dtypes[0]
+    with np.errstate(invalid="ignore"):
+        for dtype in dtypes:
+            if all(((a.astype(dtype).astype(a.dtype) == a) | (a != a)).all() for a in arrays):
+                return dtype
+    if dtypes[0].kind in "mM":
+        raise ValueError(
+            f"No one unit holds all the times of a key: {', '.join(map(str, dtypes))}."
+        )
+    return np.dtype(object)
 
 
 def rank_rows(keys: Sequence[Labels]) -> tuple[Integers, list[Labels]]:
@@ -124,9 +142,11 @@ def _as_native(values: Array) -> Array:
 
     if all_are(bool, np.bool_):
         return values.astype(bool)
-    if all_are(Integral) and not all_are(np.timedelta64) and max(map(abs, values)) < 2**63:
-        return values.astype(np.int64)
-    if all_are(float, np.floating):
+    if all_are(datetime.timedelta, np.timedelta64):
+        return np.array(values.tolist(), "timedelta64")
+    if all_are(Integral):
+        return values.astype(np.int64) if max(map(abs, values)) < 2**63 else values
+    if all_are(float, np.floating, int, np.integer) and all(float(v) == v for v in values):
         return values.astype(np.float64)
     if all_are(datetime.date, np.datetime64):
         return np.array([_without_zone(value) for value in values], "datetime64")

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastmetrics._engine.keys import group_rows, name_keys
-from fastmetrics._engine.request import make_request
+from fastmetrics._engine.request import Request, make_request
 from fastmetrics._engine.summary import Summary, summarise
 from fastmetrics._inputs.batch import make_batch
 from fastmetrics._inputs.columns import as_ndarray
@@ -34,7 +34,10 @@ class Accumulator:
     def __init__(
         self, metrics: str | Iterable[str] | None = None, *, nan_policy: str = "raise"
     ) -> None:
-        self._request = make_request(metrics)
+        self._start(make_request(metrics), nan_policy)
+
+    def _start(self, request: Request, nan_policy: str) -> None:
+        self._request = request
         self._omit = omits_missing("Accumulator", nan_policy)
         self._lock = threading.Lock()
         self._scratch = np.empty(self._request.plan.width)
@@ -116,8 +119,8 @@ class Accumulator:
         return self.to_dict()
 
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
-        metrics, nan_policy, summary = saved_state.load(saved)
-        Accumulator.__init__(self, metrics, nan_policy=nan_policy)
+        request, nan_policy, summary = saved_state.load(saved)
+        self._start(request, nan_policy)
         if summary:
             self._absorb(summary)
 

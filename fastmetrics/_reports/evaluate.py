@@ -16,6 +16,7 @@ from fastmetrics._inputs.batch import Batch, Source, predict_constant, ungrouped
 from fastmetrics._inputs.labels import match_rows
 from fastmetrics._inputs.parameters import omits_missing
 from fastmetrics._reports.baselines import training_constants
+from fastmetrics._reports.notes import on_twin_labels
 from fastmetrics._reports.report import Report, Scored, assemble, check_has_rows, score_summary
 from fastmetrics._reports.table import with_integer_keys
 from fastmetrics._runtime.typing import ArrayLike, Floats
@@ -82,7 +83,8 @@ def evaluate_source(source: Source, request: Request, constants: dict[str, Float
     )
     if report.groups and (text_keys := text_keys_of(source)):
         places = [summary.key_names.index(name) for name in text_keys]
-        return replace(report, groups=with_integer_keys(report.groups, places))
+        notes = [*report.notes, *on_twin_labels(report.groups, places)]
+        return replace(report, groups=with_integer_keys(report.groups, places), notes=notes)
     return report
 
 

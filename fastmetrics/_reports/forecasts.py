@@ -14,7 +14,13 @@ from fastmetrics._engine.summary import Summary
 from fastmetrics._inputs.batch import Batch, Names, make_batch, missing_rows
 from fastmetrics._inputs.columns import Stack, as_column
 from fastmetrics._inputs.groups import numbered
-from fastmetrics._inputs.parameters import check_integer, check_share, omits_missing, unknown_name
+from fastmetrics._inputs.parameters import (
+    check_integer,
+    check_share,
+    invalid,
+    omits_missing,
+    unknown_name,
+)
 from fastmetrics._metrics.intervals import score_interval
 from fastmetrics._metrics.scaled import SCALED, scaled
 from fastmetrics._reports.panel import Panel, lay_out
@@ -102,7 +108,7 @@ def evaluate_forecasts(
     own = list(dict.fromkeys(column_names(models, "models")))
     keys = () if by is None else column_names(by, "by")
     shared = [y_true, *keys, *([] if time is None else [time])]
-    bounds = [name for levels in intervals.values() for pair in levels.values() for name in pair]
+    bounds = _interval_columns(intervals)
     test, past = _read(data, "data", [*shared, *own, *bounds]), _read(history, "history", shared)
 
     described = Names(f"column {y_true!r}", "models", outputs=tuple(f"column {m!r}" for m in own))
@@ -146,6 +152,14 @@ def _read(table: Any, argument: str, wanted: list[Hashable]) -> dict[Hashable, A
             f"{argument} must be a data frame or a mapping, not {type(table).__name__}."
         )
     return columns
+
+
+def _interval_columns(intervals: Intervals) -> list[str]:
+    try:
+        return [n for levels in intervals.values() for lo, hi in levels.values() for n in (lo, hi)]
+    except (AttributeError, TypeError, ValueError):
+        expected = 'like {"model": {0.95: ("lower column", "upper column")}}'
+        raise invalid("evaluate_forecasts", "intervals", expected, intervals) from None
 
 
 def _parse_metrics(metrics: str | Iterable[str] | None) -> tuple[tuple[str, ...], Request]:
@@ -249,15 +263,16 @@ def _assemble(
     models, has_rows = np.array(model_names, object), sizes > 0
     means, n_undefined = {}, {}
     for name, scores in by_series.items():
-        # A model without a score in any series has no such interval, and decides nothing.
-        scored = ~np.isnan(scores).all(axis=0) if name.startswith(_INTERVALS) else slice(None)
-        defined = np.isfinite(scores[:, scored]).all(axis=1) & ~np.isnan(scores).all(axis=1)
+        # A model with no score in any series, or without this interval, decides nothing.
+        is_finite = np.isfinite(scores)
+        defined = is_finite[:, is_finite.any(axis=0)].all(axis=1) & is_finite.any(axis=1)
         means[name], n_undefined[name] = (
             _mean_over(scores[defined]),
             int((has_rows & ~defined).sum()),
         )
     notes = [
-        f"{name} is undefined for {n:,} series, left out of its mean for all models."
+        f"{name} is undefined for {n:,} series, for some model or baseline. "
+        "They are left out of its mean for all models."
         for name, n in n_undefined.items()
         if n
     ]

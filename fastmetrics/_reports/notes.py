@@ -75,3 +75,11 @@ def _on_undefined_scores(
         yield f"{' and '.join(names)} {'are' if len(names) > 1 else 'is'} {state}: {reason}."
     if groups and (n_empty := (groups["n"] == 0).sum()):
         yield f"No scores for {count(n_empty, 'group')} in which every row has a missing value."
+
+
+def on_twin_labels(groups: Table, text_keys: list[int]) -> Iterator[str]:
+    """pandas writes 1 as 1.0 in any file in which that key is once missing."""
+    for name in (list(groups)[place] for place in text_keys):
+        labels = set(groups[name].tolist())
+        if twin := next((text for text in groups[name] if f"{text}.0" in labels), None):
+            yield f"In {name}, {twin} and {twin}.0 are separate groups, because keys stay as typed."

@@ -1,5 +1,6 @@
 """A panel of series: each one's history in time order, and the forecasts that follow from it."""
 
+import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
@@ -81,7 +82,7 @@ def _time_codes(column: ArrayLike, name: Hashable, table: str) -> tuple[Array, A
     labels = groups.labels[0]
     if labels.values.dtype.kind == "O":
         try:  # any other text would sort by its letters
-            values = np.where(labels.missing, "NaT", labels.values.astype(str)).astype("datetime64")
+            values = _parse_times(np.where(labels.missing, "NaT", labels.values.astype(str)))
         except ValueError as error:
             raise ValueError(f"Column {name!r} must hold numbers or dates: {error}") from None
         labels = Labels(values, np.isnat(values))
@@ -89,7 +90,13 @@ def _time_codes(column: ArrayLike, name: Hashable, table: str) -> tuple[Array, A
     codes = groups.slots(np.where(labels.missing, -1, ranks))
     if codes.min(initial=0) < 0:
         raise ValueError(f"In {table}, column {name!r} is missing at row {codes.argmin()}.")
-    return codes, distinct.values
+    return codes, distinct.values[~distinct.missing]
+
+
+def _parse_times(texts: Array) -> Array:
+    with warnings.catch_warnings():  # NumPy converts a zone to UTC, and warns that it does
+        warnings.simplefilter("ignore", UserWarning)
+        return texts.astype("datetime64")
 
 
 def _is_in_order(slots: Array, codes: Array | None) -> bool:
@@ -117,6 +124,25 @@ def _sort(slots: Array, codes: Array | None, n_slots: int, n_times: int) -> Inte
     keys.sort()
     keys &= (1 << row_bits) - 1
     return keys
+
+
+def _are_calendar_codes(times: Array) -> bool:
+    """Such as 202752 or 20271231, which jump where the calendar does not."""
+    if times.dtype.kind not in "iuf":
+        return False
+    return any(
+        1900 * scale <= times.min() and times.max() < 2200 * scale for scale in (10, 100, 10_000)
+    )
+
+
+def _are_months(times: Array) -> bool:
+    """Whether all times lie at one distance from the start, or from the end, of their months."""
+    if times.dtype.kind != "M":
+        return False
+    months = times.astype("M8[M]")
+    return any(
+        len(np.unique(times - edge)) == 1 for edge in (months, months + np.timedelta64(1, "M"))
+    )
 
 
 class Panel:
@@ -176,18 +202,23 @@ class Panel:
             return by_position
         first, previous, last = map(past.times_at, (self._starts, self._stops - 2, self._stops - 1))
         Labels(last, last != last).check_comparable(Labels(test.times, test.times != test.times))
-        ahead = test.times[test.time_codes] - last[series]
-        if (early := ahead <= np.zeros((), ahead.dtype)).any():
+        times = test.times[test.time_codes]
+        if (early := times <= last[series]).any():
             row = early.argmax()
             raise ValueError(
                 f"The history of {test.describe(test.slots[row])} runs to "
                 f"{format_label(last[series[row]])}, so it overlaps the rows to be scored."
             )
-        if self._season == 1:
+        known = np.concatenate([past.times, test.times])
+        if self._season == 1 or _are_calendar_codes(known):
             return by_position
+        if _are_months(known):
+            first, previous, last, times = (
+                t.astype("M8[M]") for t in (first, previous, last, times)
+            )
         step = last - previous
         is_even = last - first == step * (self._stops - self._starts - 1)
-        by_time, rest = np.divmod(ahead, step[series])
+        by_time, rest = np.divmod(times - last[series], step[series])
         is_even[series[rest != np.zeros((), rest.dtype)]] = False
         return np.where(is_even[series], by_time, by_position).astype(np.int64)
 
@@ -195,7 +226,8 @@ class Panel:
         if not has_history.all():
             others = f" and {(~has_history).sum() - 1:,} more" * bool((~has_history).sum() > 1)
             raise ValueError(
-                f"With season={self._season}, a series needs {self._season + 1} rows of history. "
+                f"With season={self._season}, a series needs {self._season + 1} rows of history, "
+                "with a known value for each step of the season. "
                 f"There are fewer for {self._test.describe(self._test_slots[has_history.argmin()])}"
                 f"{others}."
             )

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmetrics._engine.histograms import Bins, Histograms
 from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.request import Request, make_request
+from fastmetrics._engine.request import Request, request_for
 from fastmetrics._engine.summary import Summary
 from fastmetrics._inputs.labels import Labels
 
@@ -20,9 +20,9 @@ _BIN_TYPES = {"series": "i8", "edges": "f8", "weights": "f8", "counts": "i8"}
 
 def storable(labels: Labels) -> Labels:
     """Labels that JSON has no type for, such as intervals, become their text."""
-    if labels.values.dtype.kind != "O" or set(map(type, labels.values)) <= {str, int}:
+    if labels.values.dtype.kind != "O" or set(map(type, labels.values)) <= {str, int, float}:
         return labels
-    values = [label if type(label) is int else str(label) for label in labels.values]
+    values = [label if type(label) in (int, float) else str(label) for label in labels.values]
     return labels._replace(values=np.fromiter(values, object, len(values)))
 
 
@@ -37,7 +37,7 @@ def save(request: Request, omit: bool, summary: Summary | None) -> dict[str, Any
     return {**saved, "checksum": _checksum(saved)}
 
 
-def load(saved: Mapping[str, Any]) -> tuple[list[str], str, Summary | None]:
+def load(saved: Mapping[str, Any]) -> tuple[Request, str, Summary | None]:
     if not isinstance(saved, Mapping) or saved.get("format") != FORMAT:
         raise ValueError("This is not a saved Accumulator: pass what to_dict returned.")
     if saved.get("version") != VERSION:
@@ -48,8 +48,10 @@ def load(saved: Mapping[str, Any]) -> tuple[list[str], str, Summary | None]:
     try:
         if saved["checksum"] != _checksum({k: v for k, v in saved.items() if k != "checksum"}):
             raise ValueError("its checksum does not match")
-        rows = saved["rows"] and _load_summary(make_request(saved["metrics"]), saved["rows"])
-        return saved["metrics"], saved["nan_policy"], rows
+        # Exactly the saved metrics, although "all" may have grown since.
+        names = tuple(name for name in saved["metrics"] if name != "all")
+        request = request_for(names, "all" in saved["metrics"])
+        return request, saved["nan_policy"], saved["rows"] and _load_summary(request, saved["rows"])
     except (ValueError, TypeError, LookupError, OverflowError, AttributeError) as error:
         raise ValueError(f"This saved Accumulator is damaged or was edited: {error}") from None
 

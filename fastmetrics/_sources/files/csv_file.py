@@ -245,23 +245,25 @@ class CsvFile(TableFile):
             (blank if is_blank else wrong).append(row)
             return "skip" if is_blank else "error"
 
+        # Only the columns in use have to be UTF-8.
+        text = str(part.text, "utf8", "replace")
+        readable = part._replace(text=memoryview(text.encode()))
         try:
-            str(part.text, "utf8")
-        except UnicodeDecodeError as error:
-            raise ValueError(
-                f"{NOT_UTF8} See {self._line_at(part.offset + error.start)}."
-            ) from None
-        try:
-            table = self._parse(part, dict.fromkeys(range(header.n_fields), "string"), on_bad_row)
+            table = self._parse(
+                readable, dict.fromkeys(range(header.n_fields), "string"), on_bad_row
+            )
         except arrow.ArrowInvalid:
             if not wrong:
                 raise
             row = wrong[0]
             many = "many" if row.actual_columns > header.n_fields else "few"
+            hint = " A quote counts only at the very start of a cell." * (
+                f'{header.separator} "' in row.text
+            )
             raise ValueError(
                 f"The row at {self._locate(part, None, row.number - 1)} has too {many} fields: "
                 f"{row.actual_columns}, where the header has {header.n_fields}. "
-                f"It reads {row.text!r:.80}."
+                f"It reads {row.text!r:.80}.{hint}"
             ) from None
         is_filled = np.zeros(table.num_rows, bool)
         for column in table.columns:
@@ -269,6 +271,11 @@ class CsvFile(TableFile):
                 is_filled |= np.asarray(compute.binary_length(csv_numbers.trim(column))) > 0
         rows = np.delete(np.arange(table.num_rows + len(blank)), [row.number - 1 for row in blank])
         columns = {name: table[str(place)] for name, place in header.places.items()}
+        if readable.text != part.text and any(
+            compute.any(compute.match_substring(column, "\ufffd")).as_py()
+            for column in columns.values()
+        ):
+            raise ValueError(NOT_UTF8)
         if not is_filled.all():
             columns = {name: column.filter(is_filled) for name, column in columns.items()}
         return _Cells(columns, rows[is_filled], len(blank) + int((~is_filled).sum()))

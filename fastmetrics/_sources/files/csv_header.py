@@ -20,8 +20,7 @@ class Header(NamedTuple):
     separator: str
     n_fields: int
     places: dict[Hashable, int]  # of the wanted columns
-    n_lines: int  # up to and including the header
-    n_bytes: int
+    n_bytes: int  # up to and including the header
 
 
 class _Row(NamedTuple):
@@ -62,7 +61,7 @@ def find_header(
     except ValueError as error:
         hint = " If it has another separator, name it with --separator." * (len(cells) < 2)
         raise type(error)(f"{error}{hint}") from None
-    return Header(best.separator, len(cells), places, best.stop, n_bytes)
+    return Header(best.separator, len(cells), places, n_bytes)
 
 
 def _read_row(lines: list[str], start: int, separator: str) -> _Row:

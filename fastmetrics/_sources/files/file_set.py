@@ -165,8 +165,8 @@ def _partition_values(path: Path, wanted: Sequence[Hashable]) -> dict[Hashable, 
 def _reader_for(path: Path) -> type[TableFile]:
     with path.open("rb") as file:
         start = file.read(8)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise ValueError("It is a spreadsheet or a zip archive. Save or unpack it as CSV.")
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")):
+        raise ValueError("It is a spreadsheet or a zip or xz archive. Save or unpack it as CSV.")
     for reader, magic, suffixes in _FORMATS:
         if start.startswith(magic) or path.suffix.lower() in suffixes:
             return reader
