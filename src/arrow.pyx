@@ -145,7 +145,7 @@ cdef int check(ArrowArrayStream* stream, int status) except -1:
 
 def read_chunks(source):
     """The chunks of an object that has __arrow_c_array__ or __arrow_c_stream__."""
-    if hasattr(source, "__arrow_c_array__"):
+    if hasattr(type(source), "__arrow_c_array__"):
         capsules = source.__arrow_c_array__()
         return [
             wrap(

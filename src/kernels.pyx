@@ -1,24 +1,29 @@
 """The numerical kernels. This source is compiled once for each instruction set."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, M_LN2, NAN, fabs, isfinite, isnan
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
 from libc.string cimport memcpy, memset, strcmp
+from libcpp.algorithm cimport remove
 from libcpp.atomic cimport atomic
 from libcpp.queue cimport priority_queue
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from numerics cimport Pair, add_to, difference, order_key, rounded, two_sum
 from simd cimport (
-    HAS_COMPRESS, LANES, Unaligned, any_lane, bits, bits_of, fma, from_bits, load, load_singles,
-    mask, opaque, popcount, prefetch, reduce_add, reduce_max, reduce_min, select, splat, splat_bits,
-    store_where, vabs, vec, vmax, vmin,
+    HAS_COMPRESS, LANES, Unaligned, any_lane, bits, bits_of, compress, fma, from_bits, load,
+    load_bits, load_singles, mask, opaque, popcount, prefetch, reduce_add, reduce_max, reduce_min,
+    select, splat, splat_bits, swizzle, vabs, vec, vmax, vmin,
 )
+
+import threading
 
 import numpy as np
 
@@ -28,8 +33,10 @@ cdef enum:
     CACHE_LINE = 64
     FETCH_DISTANCE = 4096  # bytes ahead at which a loop over the input asks for memory
 
+include "kernels/threads.pxi"
 include "kernels/convert.pxi"
 include "kernels/columns.pxi"
+include "kernels/rows.pxi"
 include "kernels/blocks.pxi"
 include "kernels/tiles.pxi"
 include "kernels/elementary.pxi"
@@ -40,8 +47,11 @@ include "kernels/state.pxi"
 include "kernels/summarise.pxi"
 include "kernels/direct.pxi"
 include "kernels/groups.pxi"
+include "kernels/partitions.pxi"
 include "kernels/plan.pxi"
-include "kernels/select.pxi"
 include "kernels/distribute.pxi"
+include "kernels/divide.pxi"
+include "kernels/select.pxi"
+include "kernels/quantiles.pxi"
 include "kernels/sorted.pxi"
 include "kernels/inspect.pxi"

@@ -46,6 +46,7 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
     vec load_singles "xsimd::load_as<double>"(const float*, Unaligned)
     vec select "xsimd::select"(mask, vec, vec)
     vec compress "xsimd::compress"(vec, mask)
+    vec swizzle "xsimd::swizzle"(vec, bits)
     bint any_lane "xsimd::any"(mask)
 
     vec vabs "xsimd::abs"(vec)
@@ -54,6 +55,7 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
     vec fma "xsimd::fma"(vec, vec, vec)
 
     bits splat_bits "xsimd::batch<uint64_t>"(uint64_t)
+    bits load_bits "xsimd::batch<uint64_t>::load_unaligned"(const uint64_t*)
     bits bits_of "xsimd::bitwise_cast<uint64_t>"(vec)
     vec from_bits "xsimd::bitwise_cast<double>"(bits)
 
@@ -75,18 +77,3 @@ cdef extern from * nogil:
     void opaque "OPAQUE"(vec)
     void prefetch "__builtin_prefetch"(const void*)
     int popcount "__builtin_popcountll"(uint64_t)
-
-
-cdef inline int store_where(mask wanted, vec values, double* out) noexcept nogil:
-    """Pack the wanted lanes at `out` and count them. May write a whole vector."""
-    cdef double[8] lanes
-    cdef uint64_t flags = wanted.flags()
-    cdef int lane, kept = 0
-    if HAS_COMPRESS:
-        compress(values, wanted).store(out)
-        return popcount(flags)
-    values.store(lanes)
-    for lane in range(LANES):
-        out[kept] = lanes[lane]
-        kept += (flags >> lane) & 1
-    return kept

@@ -1,9 +1,10 @@
 """The values on which a metric is defined, checked from the extremes that the pass collects."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple, NoReturn
 
-from fastmetrics._engine.statistics import smallest
+from fastmetrics._engine.statistics import Statistic, smallest
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._runtime.typing import Value
 
@@ -14,6 +15,9 @@ class Domain(NamedTuple):
     truth_above: float
     prediction_above: float
     message: str
+
+    def floors(self) -> Iterable[tuple[Statistic, float]]:
+        return zip(FLOORS, (self.truth_above, self.prediction_above), strict=True)
 
     def excludes(self, y_true: Value, y_pred: Value) -> Value:
         return (y_true <= self.truth_above) | (y_pred <= self.prediction_above)

@@ -81,18 +81,19 @@ def tally(
     def tally_range(start: int, stop: int) -> Histograms | None:
         histograms = Histograms(shift, batch.weights is not None)
         for first, last in cut(stop - start, max(_PIECE_CELLS // rows.n_outputs, 64)):
-            listed = kernels.list_errors(
-                rows, start + first, start + last, absolute, 0, rows.n_outputs
-            )
+            listed = kernels.list_errors(rows, start + first, start + last, absolute)
             if listed is None:
                 return None
-            errors, weights, groups, bounds = listed
-            series = np.broadcast_to(np.int64(0), len(errors))
-            if rows.n_outputs > 1:
-                series = np.repeat(np.arange(rows.n_outputs), np.diff(bounds))
+            errors, weights, groups = listed
+            series = np.arange(rows.n_outputs)[:, None]
             if groups is not None:
                 series = series + groups * np.int64(rows.n_outputs)
-            histograms.tally.add_values(series, errors, weights, within.tally if within else None)
+            histograms.tally.add_values(
+                np.broadcast_to(series, errors.shape).reshape(-1),
+                errors.ravel(),
+                None if weights is None else np.broadcast_to(weights, errors.shape).ravel(),
+                within.tally if within else None,
+            )
         return histograms
 
     return batch.run(tally_range, Histograms.merge, batch.partitions(1 << 18))

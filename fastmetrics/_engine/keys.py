@@ -14,7 +14,7 @@ from fastmetrics._engine.statistics import largest, smallest
 from fastmetrics._inputs.arrow import is_arrow, values_of, with_nulls
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.chunks import Chunk
-from fastmetrics._inputs.columns import as_ndarray, check_lengths, is_instance_of
+from fastmetrics._inputs.columns import check_lengths, is_instance_of
 from fastmetrics._inputs.groups import Groups, coded, numbered
 from fastmetrics._inputs.labels import Labels, labels_of, match_rows, rank_rows
 from fastmetrics._runtime.backend import kernels
@@ -80,6 +80,8 @@ def encode(key: Any, name: str) -> Groups:
         return coded(key.codes, [labels_of(np.asarray(key.categories)).with_missing_slot()])
     if is_instance_of(type(key), "polars", "Series") and hasattr(key.dtype, "categories"):
         return _encode_polars_categories(key, name)
+    if is_instance_of(type(key), "torch", "Tensor"):
+        key = key.detach()
     if hasattr(key, "_mask") and hasattr(key, "_data"):  # masked, in NumPy or in pandas
         key = np.ma.array(key._data, mask=key._mask)
     elif hasattr(key, "__arrow_array__") and getattr(key.dtype, "storage", "") == "pyarrow":
@@ -87,7 +89,7 @@ def encode(key: Any, name: str) -> Groups:
     if is_arrow(key) and (groups := _encode_arrow(arrow.read_chunks(key))) is not None:
         return groups
     is_list = isinstance(key, list | tuple)  # as objects, or NumPy would turn NaN into "nan"
-    array = np.array(key, object) if is_list else np.asarray(as_ndarray(key))
+    array = np.array(key, object) if is_list else np.asarray(key)
     if array.ndim != 1:
         raise ValueError(f"The key {name!r} must be one column, not of shape {array.shape}.")
     missing = np.ma.getmaskarray(key) if np.ma.is_masked(key) else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
 from fastmetrics._engine.sampling import sample_errors
-from fastmetrics._engine.selection import select
+from fastmetrics._engine.selection import select, select_errors
 from fastmetrics._engine.sorting import distribute, survey, total_weight
 from fastmetrics._inputs.batch import Batch, Source
 from fastmetrics._runtime.backend import kernels
@@ -29,7 +29,8 @@ def error_quantiles(source: Source, n_outputs: int, levels: Floats, absolute: bo
     """Outputs by (lower, upper) by ascending levels; see `select`. NaN if no row counts."""
     if isinstance(source, Batch):
         if source.y_pred.n_rows <= _DIRECT_ROWS:
-            return _select_directly(source, levels, absolute)
+            found = select_errors(source, levels, absolute)
+            return source.refuse(0, source.y_pred.n_rows) if found is None else found
         # A sample misleads when a few rows hold much of the weight. A survey takes a pass more.
         for find_brackets in (_sample_brackets, _survey_brackets):
             found = _select_in_brackets(
@@ -59,20 +60,6 @@ def group_quantiles(batch: Batch, levels: Floats) -> Floats:
     return np.stack([select_output(output) for output in range(rows.n_outputs)], axis=1)
 
 
-def _select_directly(batch: Batch, levels: Floats, absolute: bool) -> Floats:
-    rows = batch.rows()
-
-    def select_outputs(outputs: tuple[int, int]) -> Floats:
-        listed = kernels.list_errors(rows, 0, rows.n_rows, absolute, *outputs)
-        errors, weights, _, bounds = listed or batch.refuse(0, rows.n_rows)
-        return select(errors, weights, bounds, levels, weights is not None)
-
-    if rows.n_outputs == 1:
-        return select_outputs((0, 1))
-    tasks = cut(rows.n_outputs, max(_TASK_CELLS // max(rows.n_rows, 1), 1))
-    return np.concatenate(parallel_map(select_outputs, tasks))
-
-
 def _select_in_brackets(
     batch: Batch, brackets: Floats | None, levels: Floats, absolute: bool
 ) -> Floats | None:
@@ -98,26 +85,25 @@ def _select_in_brackets(
 
 def _sample_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
     size = min(batch.y_pred.n_rows // 128, _MAX_SAMPLE)
-    errors, weights, bounds = sample_errors(batch, size, absolute)
-    effective_size = float(bounds[1])
+    errors, weights = sample_errors(batch, size, absolute)
+    effective_size = float(errors.shape[1])
     if weights is not None and len(weights):
         weights = weights / weights.max()
-        first = weights[: bounds[1]]
-        effective_size = first.sum() ** 2 / np.square(first).sum()
+        effective_size = weights.sum() ** 2 / np.square(weights).sum()
     variance = levels * (1 - levels) / max(effective_size, 1)
     margin = _SIGMAS * (np.sqrt(variance) + 2 / max(effective_size, 1))
     if 2 * margin.sum() * batch.y_pred.n_rows * batch.y_pred.n_outputs > _allowance(batch):
         return None
     ends, places = np.unique(np.clip([levels - margin, levels + margin], 0, 1), return_inverse=True)
-    found = select(errors, weights, bounds, ends, weights is not None)[:, 0]
+    whole = np.array([0, errors.shape[1]])
+    found = np.array([select(own, weights, whole, ends, True)[0, 0] for own in errors])
     found[:, ends == 0], found[:, ends == 1] = -math.inf, math.inf
     return np.ascontiguousarray(found[:, places.reshape(2, -1).T])
 
 
 def _survey_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
     brackets = []
-    for output in range(batch.y_pred.n_outputs):
-        masses, smallest, largest = survey(batch, output, absolute, _SURVEY_CELLS)
+    for masses, smallest, largest in survey(batch, absolute, _SURVEY_CELLS):
         if not len(masses):
             return None
         ranks = np.outer(levels, [1 - 1e-9, 1 + 1e-9]) * total_weight(masses)

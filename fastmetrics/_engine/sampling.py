@@ -24,17 +24,14 @@ def sample_rows(n_rows: int, size: int) -> Integers:
     return (_offsets(size) * (n_rows / max(size, 1))).astype(np.int64)
 
 
-def sample_errors(
-    batch: Batch, size: int, absolute: bool
-) -> tuple[Floats, Floats | None, Integers]:
-    """Errors and weights of sampled rows, one output after another, and the outputs' bounds."""
+def sample_errors(batch: Batch, size: int, absolute: bool) -> tuple[Floats, Floats | None]:
+    """Of sampled rows that count: the errors by output, and the weights."""
     rows = batch.take(sample_rows(batch.y_pred.n_rows, size)).rows()
-    listed = kernels.list_errors(rows, 0, rows.n_rows, absolute, 0, rows.n_outputs)
+    listed = kernels.list_errors(rows, 0, rows.n_rows, absolute)
     if listed is None:
         check_values(batch)  # raises for the first bad row, which the sample may lack
         raise out_of_range()
-    errors, weights, _, bounds = listed
-    return errors, weights, bounds
+    return listed[:2]
 
 
 class Sample(NamedTuple):

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -58,11 +59,12 @@ def distinct_errors(batch: Batch, absolute: bool) -> tuple[Floats, Floats]:
     """
     n_rows = batch.y_pred.n_rows
     if n_rows <= _SHORT:
-        listed = kernels.list_errors(batch.rows(), 0, n_rows, absolute, 0, 1)
-        errors, weights, _, bounds = listed or batch.refuse(0, n_rows)
+        listed = kernels.list_errors(batch.rows(), 0, n_rows, absolute)
+        errors, weights, _ = listed or batch.refuse(0, n_rows)
         spare = np.empty(int(absolute))
         weights = None if weights is None else np.concatenate([spare, weights])
-        values, masses = _sort_cells(np.concatenate([spare, errors]), weights, bounds + len(spare))
+        errors = np.concatenate([spare, errors[0]])
+        values, masses = _sort_cells(errors, weights, np.array([len(spare), len(errors)]))
     else:
         values, masses = _sort_in_rounds(batch, absolute)
     if not masses[-1:].any():
@@ -72,7 +74,7 @@ def distinct_errors(batch: Batch, absolute: bool) -> tuple[Floats, Floats]:
 
 def _sort_in_rounds(batch: Batch, absolute: bool) -> tuple[Floats, Floats]:
     n_rows = batch.y_pred.n_rows
-    sample = np.sort(sample_errors(batch, min(n_rows // 32, _SAMPLE), absolute)[0])
+    sample = np.sort(sample_errors(batch, min(n_rows // 32, _SAMPLE), absolute)[0][0])
     cells = kernels.Cells(batch.rows(), 0, absolute, _SORT_CELLS, *_usual_range(sample))
     # Heavily tied errors are sorted a round at a time, so that memory follows the result.
     expected = _estimate_distinct(sample, n_rows)
@@ -84,17 +86,15 @@ def _sort_in_rounds(batch: Batch, absolute: bool) -> tuple[Floats, Floats]:
     return values, masses
 
 
-def survey(
-    batch: Batch, output: int, absolute: bool, n_cells: int
-) -> tuple[Floats, Floats, Floats]:
-    """The weight, least error and greatest error of each range of sizes that has rows, in order."""
-    errors, _, bounds = sample_errors(batch, 1 << 11, absolute)
-    low, high = _usual_range(np.sort(errors[bounds[output] : bounds[output + 1]]))
-    margin = min(high / low, 4.0) if low > 0 else 1.0  # for the tails that the sample lacks
-    cells = kernels.Cells(batch.rows(), output, absolute, n_cells, low / margin, high * margin)
-    table = batch.run(cells.survey, _merge_surveys, batch.partitions(32 * n_cells))
-    rough, rest, smallest, largest = table[table[:, 0] > 0].T
-    return rough + rest, smallest, largest
+def survey(batch: Batch, absolute: bool, n_cells: int) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """For each output: the weight, least error and greatest error of ranges of size, in order."""
+    for output, sample in enumerate(sample_errors(batch, 1 << 11, absolute)[0]):
+        low, high = _usual_range(np.sort(sample))
+        margin = min(high / low, 4.0) if low > 0 else 1.0  # for the tails that the sample lacks
+        cells = kernels.Cells(batch.rows(), output, absolute, n_cells, low / margin, high * margin)
+        table = batch.run(cells.survey, _merge_surveys, batch.partitions(32 * n_cells))
+        rough, rest, smallest, largest = table[table[:, 0] > 0].T
+        yield rough + rest, smallest, largest
 
 
 def surveyed_errors(batch: Batch, n_points: int) -> tuple[Floats, Floats]:
@@ -104,7 +104,7 @@ def surveyed_errors(batch: Batch, n_points: int) -> tuple[Floats, Floats]:
     """
     if batch.y_pred.n_rows > _SHORT // 4:
         n_cells = _CELLS_PER_POINT * min(max(n_points, 512), 8192)
-        masses, smallest, largest = survey(batch, 0, True, n_cells)
+        masses, smallest, largest = next(survey(batch, True, n_cells))
         if len(masses) and (masses[smallest < largest] <= total_weight(masses) / n_points).all():
             if largest[0] == 0:
                 return largest.copy(), masses

@@ -3,7 +3,8 @@
 import numpy as np
 from _fastmetrics_native import arrow
 
-from fastmetrics._inputs.chunks import Chunk, Parts
+from fastmetrics._inputs.chunks import Chunk
+from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array
 
 
@@ -23,11 +24,11 @@ def with_nulls(array: arrow.Array, values: Array) -> Chunk:
     return Chunk(values, present=bitmap(array) if array.has_nulls else None, first_bit=array.offset)
 
 
-def read_arrow(value: object) -> tuple[Parts, int] | None:
-    """A column's or table's parts and dimensions, or None unless it holds plain numbers."""
+def read_arrow(value: object) -> kernels.Column | None:
+    """A column or a table, or None unless it holds plain numbers."""
     chunks = arrow.read_chunks(value)
     if not chunks:
-        return [[np.empty(0)]], 1
+        return kernels.Column([[]])
     is_table = chunks[0].format == "+s" and not any(chunk.has_nulls for chunk in chunks)
     outputs = (
         list(zip(*(chunk.children for chunk in chunks), strict=True)) if is_table else [chunks]
@@ -37,4 +38,4 @@ def read_arrow(value: object) -> tuple[Parts, int] | None:
     parts = [
         [with_nulls(a, np.asarray(a)) if a.has_nulls else a for a in output] for output in outputs
     ]
-    return parts, 2 if is_table else 1
+    return kernels.Column(parts, is_table)

@@ -1,5 +1,6 @@
 """A batch: truth, prediction and weights in memory, checked for shape and ready for a kernel."""
 
+import operator
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, NoReturn, Protocol, TypeVar
@@ -10,7 +11,7 @@ from fastmetrics._inputs.columns import as_column, check_lengths, constant_colum
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
-from fastmetrics._runtime.threads import cut, even_size, parallel_fold, parallel_map
+from fastmetrics._runtime.threads import cut, parallel_fold, parallel_map
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
 
 Result = TypeVar("Result")
@@ -74,7 +75,7 @@ class Batch:
         """Ranges of rows for threads. They depend on the shape alone, and so do the results."""
         n_rows, n_outputs = self.y_pred.n_rows, self.y_pred.n_outputs
         cells = min(max(n_rows * n_outputs // 32, 1 << 16), 1 << 21)
-        return cut(n_rows, even_size(n_rows, max(cells // n_outputs, at_least, 1)))
+        return cut(n_rows, kernels.even_size(n_rows, max(cells // n_outputs, at_least, 1)))
 
     def run(
         self,
@@ -169,6 +170,15 @@ def predict_constant(batch: Batch, high: Floats, low: Floats | None = None) -> B
     return replace(batch, y_pred=constant_column(high, batch.y_pred.n_rows, low), skip=skip)
 
 
+def may_be_rounded(source: Source, values: Floats) -> bool:
+    """Whether these values of y_true may have digits that float64 has lost."""
+    return bool(abs(values).max() >= 2.0**53) or source.fold(_has_long_doubles, operator.or_)
+
+
+def _has_long_doubles(batch: Batch) -> bool:
+    return batch.y_true.has_long_doubles
+
+
 def ungrouped(batch: Batch) -> Batch:
     return replace(batch, groups=None) if batch.groups else batch
 
@@ -194,17 +204,14 @@ def make_batch(
     allow_empty: bool = False,
 ) -> Batch:
     """With `shared_truth`, one column of truth may serve several of predictions."""
-    truth, prediction = as_column(y_true, names.y_true)[0], as_column(y_pred, names.y_pred)[0]
-    columns, weights, weights_ndim = [truth, prediction], None, 1
-    if sample_weight is not None:
-        weights, weights_ndim = as_column(sample_weight, names.weights)
-        columns.append(weights)
-    check_lengths(
-        [column.n_rows for column in columns], " and ".join(map(str, names[: len(columns)]))
-    )
+    truth, prediction = as_column(y_true, names.y_true), as_column(y_pred, names.y_pred)
+    weights = None if sample_weight is None else as_column(sample_weight, names.weights)
+    if not truth.n_rows == prediction.n_rows == (weights or truth).n_rows:
+        lengths = [column.n_rows for column in (truth, prediction, weights) if column]
+        check_lengths(lengths, " and ".join(map(str, names[: len(lengths)])))
     if truth.n_rows == 0 and not allow_empty:
         raise empty_input(names)
-    if weights_ndim != 1:
+    if weights and weights.ndim != 1:
         raise ValueError(
             "Sample weights must be 1D array or scalar, got 2D array. "
             f"Give {names.weights} one weight for each of the {truth.n_rows} rows."

@@ -3,7 +3,7 @@
 import datetime
 import numbers
 import sys
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from _fastmetrics_native.sequences import read_list
@@ -25,11 +25,6 @@ class Chunk(NamedTuple):
     first_bit: int = 0
     swapped: bool = False
     bfloat16: bool = False
-
-
-# A list of chunks for each output, or one list of two-dimensional ones. A chunk that needs no
-# decoding may be a bare buffer.
-Parts: TypeAlias = list[list[Any]]
 
 
 def as_pairs(high: Array, low: Array) -> Array:

@@ -1,19 +1,22 @@
 """Each library's arrays as a Column. No library is imported: only a caller's own is used."""
 
+import contextlib
 import sys
-from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastmetrics._inputs.arrow import is_arrow, read_arrow
-from fastmetrics._inputs.chunks import Chunk, Parts, as_chunk, as_pairs, check_shape
+from fastmetrics._inputs.chunks import Chunk, as_chunk, as_pairs, check_shape
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import InvalidParameterError
-from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
+from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
 
-Reader = Callable[[Any, str], tuple[Parts, int]]
+# An ndarray that needs no decoding stays bare, which saves time on short input.
+Readable: TypeAlias = Array | kernels.Column
+Reader = Callable[[Any, str], Readable]
 
 # Copying a frame this small is quicker than taking out its columns one by one.
 _SMALL_FRAME_CELLS = 1 << 19
@@ -23,20 +26,33 @@ class Stack(list[ArrayLike]):
     """Separate columns to read as the outputs of one, without copying them together."""
 
 
-def as_column(value: ArrayLike, name: str) -> tuple[kernels.Column, int]:
-    """The column, and how many dimensions `value` has."""
-    parts, ndim = _reader_for(value.__class__)(value, name)
-    return kernels.Column(parts), ndim
+def as_column(value: ArrayLike, name: str) -> kernels.Column:
+    found = _reader_for(value.__class__)(value, name)
+    return found if isinstance(found, kernels.Column) else kernels.Column([[found]])
+
+
+def _read_quietly(value: ArrayLike) -> Readable | None:
+    try:
+        # What has no length may be a stream, which could not be read again.
+        return _reader_for(value.__class__)(value, "") if hasattr(value, "__len__") else None
+    except (TypeError, ValueError):
+        return None
+
+
+# From y_true, y_pred and weights straight to Rows, or to None if they need `make_batch`.
+quick_rows = partial(kernels.quick_rows, _read_quietly)
 
 
 def constant_column(high: Floats, n_rows: int, low: Floats | None = None) -> kernels.Column:
     """One value, high + low, for each output, repeated without taking memory."""
-    row = high if low is None else as_pairs(high, low)
-    return kernels.Column([[np.broadcast_to(row, (n_rows, len(row)))]])
+    row = np.ascontiguousarray(high if low is None else as_pairs(high, low))
+    # np.broadcast_to takes longer than scoring a short column.
+    return kernels.Column([[np.ndarray((n_rows, len(row)), row.dtype, row, 0, (0, row.itemsize))]])
 
 
 def take_rows(column: kernels.Column, rows: Integers) -> kernels.Column:
-    return kernels.Column([[as_pairs(*column.take(rows)).T]])
+    by_output = as_pairs(*column.take(rows))
+    return kernels.Column([[by_output.T if column.ndim > 1 else by_output[0]]])
 
 
 def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
@@ -54,16 +70,6 @@ def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
         return sliced
 
     return kernels.Column([slice_chunks(chunks) for chunks in column.parts])
-
-
-def as_ndarray(value: Any) -> Any:
-    """A plain tensor as an ndarray, quickly, for the short path. Anything else is unchanged."""
-    if _reader_for(value.__class__) is _read_tensor and value.is_cpu:
-        try:
-            return (value.detach() if value.requires_grad else value).numpy()
-        except (TypeError, RuntimeError):  # a type or layout that NumPy lacks
-            pass
-    return value
 
 
 def check_lengths(lengths: list[int], names: str) -> None:
@@ -100,7 +106,7 @@ def _reader_for(kind: type) -> Reader:
     if kind is Stack:
         return _read_stack
     if kind is kernels.Column:
-        return lambda column, name: (column.parts, 1 if column.n_outputs == 1 else 2)
+        return lambda column, name: column
     for module, name, reader in readers:
         if is_instance_of(kind, module, name):
             return reader
@@ -112,31 +118,35 @@ def _reader_for(kind: type) -> Reader:
     return _read_array
 
 
-def _single(chunk: Any) -> tuple[Parts, int]:
-    return [[chunk]], (chunk.values if isinstance(chunk, Chunk) else chunk).ndim
+def _read_array(value: ArrayLike, name: str, missing: Array | None = None) -> Readable:
+    chunk = as_chunk(value, name, missing)
+    return kernels.Column([[chunk]]) if isinstance(chunk, Chunk) else chunk
 
 
-def _read_array(value: ArrayLike, name: str) -> tuple[Parts, int]:
-    return _single(as_chunk(value, name))
+def _side_by_side(columns: Iterable[Readable]) -> kernels.Column:
+    parts = [c.parts[0] if isinstance(c, kernels.Column) else [c] for c in columns]
+    return kernels.Column(parts, is_table=True)
 
 
-def _read_stack(stack: Stack, name: str) -> tuple[Parts, int]:
-    columns = [as_column(value, name)[0] for value in stack]
+def _read_stack(stack: Stack, name: str) -> Readable:
+    columns = [as_column(value, name) for value in stack]
     if any(column.n_outputs != 1 for column in columns):
         raise ValueError(f"Each of {name} must be one column.")
     check_lengths([column.n_rows for column in columns], f"each of {name}")
-    return [column.parts[0] for column in columns], 2
+    return _side_by_side(columns)
 
 
-def _read_masked(value: Any, name: str) -> tuple[Parts, int]:
-    return _single(as_chunk(value.data, name, None if value.mask is np.ma.nomask else value.mask))
+def _read_masked(value: Any, name: str) -> Readable:
+    return _read_array(value.data, name, None if value.mask is np.ma.nomask else value.mask)
 
 
-def _read_arrow(value: Any, name: str) -> tuple[Parts, int]:
+def _read_arrow(value: Any, name: str) -> Readable:
     return read_arrow(value) or _read_array(value, name)
 
 
-def _read_tensor(tensor: Any, name: str) -> tuple[Parts, int]:
+def _read_tensor(tensor: Any, name: str) -> Readable:
+    with contextlib.suppress(TypeError, RuntimeError):  # NumPy cannot view it as it is
+        return _read_array(tensor.numpy(), name)
     torch = sys.modules["torch"]
     if not tensor.is_cpu:
         raise ValueError(f"{name} is on {tensor.device}. Move it to the CPU with {name}.cpu().")
@@ -145,56 +155,53 @@ def _read_tensor(tensor: Any, name: str) -> tuple[Parts, int]:
     check_shape(tuple(tensor.shape), name)
     if tensor.dtype == torch.bfloat16:
         bits = tensor.detach().resolve_neg().view(torch.int16).numpy()
-        return _single(Chunk(bits, bfloat16=True))
+        return kernels.Column([[Chunk(bits, bfloat16=True)]])
     if tensor.is_floating_point() and tensor.element_size() == 1:
         tensor = tensor.float()  # NumPy has no 8-bit floats
     return _read_array(tensor.numpy(force=True), name)
 
 
-def _read_pandas_column(column: Any, name: str) -> tuple[Parts, int]:
-    if isinstance(column.dtype, np.dtype):
-        return _read_array(getattr(column, "values", column), name)
-    array = getattr(column, "array", column)
-    if hasattr(array, "_mask"):  # nullable types have no public view of their memory
-        return _single(as_chunk(array._data, name, array._mask))
-    if hasattr(column.dtype, "pyarrow_dtype"):
+# pandas has no public view of a nullable column's memory or of a frame's blocks, and its public
+# ways to the rest take longer than scoring a thousand rows.
+
+
+def _read_pandas_column(column: Any, name: str) -> Readable:
+    array = getattr(column, "_values", column)
+    if hasattr(array, "_mask"):
+        return _read_array(array._data, name, array._mask)
+    if hasattr(array.dtype, "pyarrow_dtype"):
         return _read_arrow(array.__arrow_array__(), name)
     return _read_array(array, name)
 
 
-def _read_pandas_frame(frame: Any, name: str) -> tuple[Parts, int]:
+def _read_pandas_frame(frame: Any, name: str) -> Readable:
+    if frame._can_fast_transpose:  # it is one block, in NumPy's memory
+        return _read_array(frame._values, name)
     check_shape(frame.shape, name)
-    first, *others = set(frame.dtypes)
-    if not others and isinstance(first, np.dtype):
-        if frame.size <= _SMALL_FRAME_CELLS:
-            return _read_array(frame.to_numpy(), name)
-        if np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy()):
-            return _read_array(frame.to_numpy(), name)  # one block, so this is a view
-    # The public ways build a Series for each column, which takes longer than scoring it.
-    return [_read_pandas_column(array, name)[0][0] for array in frame._iter_column_arrays()], 2
+    return _side_by_side(_read_pandas_column(array, name) for array in frame._iter_column_arrays())
 
 
-def _read_polars_frame(frame: Any, name: str) -> tuple[Parts, int]:
+def _read_polars_frame(frame: Any, name: str) -> Readable:
     check_shape(frame.shape, name)
     # Exporting a whole frame joins its chunks, which is a copy.
     is_cheap = frame.height * frame.width <= _SMALL_FRAME_CELLS or max(frame.n_chunks("all")) == 1
     if is_cheap and (whole := read_arrow(frame)) is not None:
         return whole
-    return [_read_arrow(column, name)[0][0] for column in frame.get_columns()], 2
+    return _side_by_side(_read_arrow(column, name) for column in frame.get_columns())
 
 
-def _refuse_sparse(value: object, name: str) -> tuple[Parts, int]:
+def _refuse_sparse(value: object, name: str) -> Readable:
     raise InvalidParameterError(
         f"Sparse data was passed for {name}, but dense data is required. "
         "Use '.toarray()' or '.to_dense()' to convert it."
     )
 
 
-def _refuse_dask(value: object, name: str) -> tuple[Parts, int]:
+def _refuse_dask(value: object, name: str) -> Readable:
     raise TypeError(f"Here {name} must be in memory, and is not gathered unasked. Call .compute().")
 
 
-def _refuse_scalar(value: object, name: str) -> tuple[Parts, int]:
+def _refuse_scalar(value: object, name: str) -> Readable:
     raise InvalidParameterError(
         f"The {name!r} parameter must be an array-like. Got {value!r:.80} instead."
     )

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._engine import catalogue
-from fastmetrics._engine.arithmetic import where
+from fastmetrics._engine.arithmetic import any_of, where
 from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric, explained_share
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import N_ROWS, Statistic, centre, centre_rest
-from fastmetrics._inputs.batch import Source, predict_constant
+from fastmetrics._inputs.batch import Source, may_be_rounded, predict_constant
 from fastmetrics._inputs.parameters import check_power, check_share, invalid
 from fastmetrics._metrics.scoring import (
     OUTPUT_MODES,
@@ -128,8 +128,8 @@ def d2_pinball_score(
         return math.nan
     quantile = truth_quantile(source, np.zeros(n_outputs), alpha)
     least = _loss_of_constant(metric, source, quantile)
-    if np.any(least < np.abs(quantile) * 2.0**-8):
-        # So far from 0, digits of the quantile beyond float64 would show, if y_true has any.
+    if any_of(least < abs(quantile) * 2.0**-8) and may_be_rounded(source, quantile):
+        # So far from 0, the digits of the quantile beyond float64 would show.
         rest = truth_quantile(source, quantile, alpha)
         least = _loss_of_constant(metric, source, quantile, rest) if rest.any() else least
     return combine(explained(metric.finalise(*sides), least), multioutput)

@@ -13,6 +13,7 @@ from fastmetrics._engine.catalogue import OVER, UNDER
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import mean, smallest
 from fastmetrics._inputs.batch import Batch, Names, Source
+from fastmetrics._inputs.columns import quick_rows
 from fastmetrics._inputs.parameters import check_share, check_shares
 from fastmetrics._metrics.scoring import check_multioutput, combine
 from fastmetrics._runtime.errors import out_of_range
@@ -114,6 +115,7 @@ def _score_arrays(
         return open_arrays(arrays[a], arrays[b], weights, Names(a, b))[0]
 
     def measure(plan: Plan, a: str, b: str) -> list[Value]:
-        return plan.measure_short(arrays[a], arrays[b], weights) or plan.measure(open_pair(a, b))
+        rows = quick_rows(arrays[a], arrays[b], weights)
+        return plan.try_measure(rows) or plan.measure(open_pair(a, b))
 
     return score_interval(open_pair, measure, level)

@@ -86,7 +86,7 @@ def _score(
 
 
 def _naive_error(metric: Metric, y_train: ArrayLike, season: int) -> Value:
-    history, names = as_column(y_train, "y_train")[0], Names("y_train", "y_train")
+    history, names = as_column(y_train, "y_train"), Names("y_train", "y_train")
     n = history.n_rows
     if n <= season:
         raise ValueError(

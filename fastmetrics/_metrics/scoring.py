@@ -9,6 +9,7 @@ from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.plan import Plan, no_rows_in
 from fastmetrics._engine.quantiles import error_quantiles
 from fastmetrics._inputs.batch import Batch, Source
+from fastmetrics._inputs.columns import quick_rows
 from fastmetrics._inputs.parameters import invalid, str_among
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 from fastmetrics._sources.arguments import open_arrays
@@ -43,7 +44,7 @@ def open_in_memory(
 
 
 def measure(plan: Plan, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike) -> list[Value]:
-    return plan.measure_short(y_true, y_pred, weights) or plan.measure(
+    return plan.try_measure(quick_rows(y_true, y_pred, weights)) or plan.measure(
         open_arrays(y_true, y_pred, weights)[0]
     )
 
@@ -72,9 +73,10 @@ def score(
 def score_single_output(
     function: str, metric: Metric, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
 ) -> float:
-    statistics = metric.plan.measure_short(y_true, y_pred, weights) or metric.plan.measure(
-        open_single_output(function, y_true, y_pred, weights)
-    )
+    rows = quick_rows(y_true, y_pred, weights)
+    statistics = metric.plan.try_measure(rows if rows and rows.n_outputs == 1 else None)
+    if statistics is None:
+        statistics = metric.plan.measure(open_single_output(function, y_true, y_pred, weights))
     return float(metric.finalise(*statistics))
 
 

@@ -11,7 +11,7 @@ from fastmetrics._engine.keys import group_rows, name_keys
 from fastmetrics._engine.request import Request, make_request
 from fastmetrics._engine.summary import Summary, summarise
 from fastmetrics._inputs.batch import make_batch
-from fastmetrics._inputs.columns import as_ndarray
+from fastmetrics._inputs.columns import quick_rows
 from fastmetrics._inputs.parameters import omits_missing
 from fastmetrics._reports import saved_state
 from fastmetrics._reports.report import Report, assemble, check_has_rows, score_summary
@@ -40,9 +40,8 @@ class Accumulator:
         self._request = request
         self._omit = omits_missing("Accumulator", nan_policy)
         self._lock = threading.Lock()
-        self._scratch = np.empty(self._request.plan.width)
         self._summary: Summary | None = None
-        self._lone_state: Floats | None = None  # the summary's, if short batches can go there
+        self._lone_state: Floats | None = None  # the summary's, if it is all that there is
 
     def update(
         self,
@@ -54,14 +53,10 @@ class Accumulator:
     ) -> None:
         """Add a batch, which may be empty. A batch that is refused changes nothing."""
         plan = self._request.plan
-        if by is None and self._lone_state is not None:
-            y_true, y_pred = as_ndarray(y_true), as_ndarray(y_pred)
-            weights = sample_weight if sample_weight is None else as_ndarray(sample_weight)
-            with self._lock:
-                is_short = plan.measure_short(y_true, y_pred, weights, self._scratch) is not None
-                if is_short and self._lone_state is not None:
-                    plan.merge_one(self._lone_state, self._scratch)
-                    return
+        if by is None and (state := self._lone_state) is not None:
+            rows = quick_rows(y_true, y_pred, sample_weight, self._omit)
+            if plan.try_add(rows, state, self._lock):
+                return
         batch = make_batch(y_true, y_pred, sample_weight, omit=self._omit, allow_empty=True)
         if batch.y_pred.n_rows == 0:
             return

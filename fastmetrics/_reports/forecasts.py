@@ -114,7 +114,7 @@ def evaluate_forecasts(
     described = Names(f"column {y_true!r}", "models", outputs=tuple(f"column {m!r}" for m in own))
     forecasts = {model: test[model] for model in own}
     batch = make_batch(test[y_true], Stack(forecasts.values()), names=described, shared_truth=True)
-    y_train = as_column(past[y_true], "history")[0]
+    y_train = as_column(past[y_true], "history")
     panel = Panel(
         lay_out(test, batch.y_true.n_rows, keys, time, "data"),
         lay_out(past, y_train.n_rows, keys, time, "history"),
@@ -122,7 +122,7 @@ def evaluate_forecasts(
         season,
     )
     if omit:
-        others = [as_column(test[name], name)[0] for name in bounds]
+        others = [as_column(test[name], name) for name in bounds]
         batch.omit, batch.skip = True, missing_rows([batch.y_true, batch.y_pred, *others])
     if request.plan.domains:  # the baselines may leave a metric's domain; the user's models may not
         request.plan.summarise(batch)
@@ -130,7 +130,7 @@ def evaluate_forecasts(
     steps = panel.steps_ahead()
     for name, period in {"naive": 1, **({"seasonal_naive": season} if season > 1 else {})}.items():
         forecasts.setdefault(name, panel.naive_forecast(period, steps))
-    batch.y_pred = as_column(Stack(forecasts.values()), "models")[0]
+    batch.y_pred = as_column(Stack(forecasts.values()), "models")
     batch.groups = numbered(panel.series, panel.n_series)
     sizes, n_missing, by_series, pooled = _score_points(request, batch)
     by_series, pooled = (_renamed(names, scores) for scores in (by_series, pooled))

@@ -103,7 +103,8 @@ def score_summary(request: Request, summary: Summary, quantiles: Floats | None) 
     if quantiles is None and summary.histograms:
         quantiles = summary.histograms.approximate_quantiles(n_groups * n_outputs, request.levels)
     if quantiles is not None:
-        quantiles = midpoint(quantiles).reshape(n_groups, n_outputs, -1)
+        by_series = quantiles.reshape(-1, 2, len(request.levels))
+        quantiles = midpoint(by_series).reshape(n_groups, n_outputs, -1)
     measured = request.measure(summary.states)
     return Scored(measured, request.scores(measured, quantiles))
 

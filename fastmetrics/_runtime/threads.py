@@ -1,15 +1,17 @@
-"""A pool of helper threads that survives fork, and an ordered parallel fold on it."""
+"""How many threads to use, and an ordered parallel fold on the kernels' pool of them."""
 
 import contextlib
 import functools
 import math
 import operator
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Generic, TypeVar
+
+from fastmetrics._runtime.backend import kernels
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -40,7 +42,9 @@ def _default_count() -> int:
     return int(min(cores or 1, _cgroup_quota()))
 
 
-_count = _default_count()
+_pool = kernels.pool
+_pool.limit = _default_count()
+os.register_at_fork(after_in_child=_pool.reset)
 
 
 def get_num_threads() -> int:
@@ -52,7 +56,7 @@ def get_num_threads() -> int:
     >>> fm.get_num_threads() >= 1
     True
     """
-    return _count
+    return _pool.limit
 
 
 def set_num_threads(n: int) -> None:
@@ -64,57 +68,19 @@ def set_num_threads(n: int) -> None:
     1
     >>> fm.set_num_threads(before)
     """
-    global _count
     if operator.index(n) < 1:
         raise ValueError(f"The number of threads must be at least 1, not {n}.")
-    _count = operator.index(n)
-
-
-class _Pool:
-    """Daemon threads: ThreadPoolExecutor refuses work once the main thread has finished."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._lock = threading.Lock()
-        self._size = 0
-
-    def offer(self, job: Callable[[], None], helpers: int) -> None:
-        # Where no more threads may start, the caller does the work itself.
-        with self._lock, contextlib.suppress(RuntimeError):
-            while self._size < helpers:
-                threading.Thread(target=self._serve, name="fastmetrics", daemon=True).start()
-                self._size += 1
-        for _ in range(min(helpers, self._size)):
-            self._jobs.put(job)
-
-    def _serve(self) -> None:
-        _thread.works_alone = True
-        while True:
-            self._jobs.get()()
-
-
-_pool = _Pool()
-os.register_at_fork(after_in_child=_pool.reset)
-
-
-class _ThreadState(threading.local):
-    works_alone = False
-
-
-_thread = _ThreadState()
+    _pool.limit = operator.index(n)
 
 
 @contextlib.contextmanager
 def working_alone() -> Iterator[None]:
     """Within this, the current thread asks for no help: the other cores have work of their own."""
-    before, _thread.works_alone = _thread.works_alone, True
+    before, _pool.thread.works_alone = _pool.thread.works_alone, True
     try:
         yield
     finally:
-        _thread.works_alone = before
+        _pool.thread.works_alone = before
 
 
 class _Fold(Generic[Item, Result]):
@@ -129,36 +95,23 @@ class _Fold(Generic[Item, Result]):
         self._task, self._items, self._merge = task, iter(items), merge
         self._taking = threading.Lock()
         self._merging = threading.Lock()
-        self._idle = threading.Condition()
-        self._n_helping = self._n_taken = self._n_merged = 0
+        self._n_taken = self._n_merged = 0
         self._stopped = False
         self._waiting: dict[int, Result] = {}
         self._failures: dict[int, Exception] = {}
 
-    def run(self, helpers: int) -> Result:
-        try:
-            _pool.offer(self._help, helpers)
-            with working_alone():
-                self._work()
-        finally:  # Ctrl-C arrives here too; no helper may go on reading the caller's arrays
-            with self._idle:
-                self._stopped = True
-                self._idle.wait_for(lambda: self._n_helping == 0)
-            # A busy pool may hold this object long after the call; it must not hold the data.
-            del self._task, self._items
+    def run(self, n_workers: int) -> Result:
+        with working_alone():
+            _pool.call_together(self._work_until_stopped, n_workers)
         if self._failures:
             raise self._failures[min(self._failures)]
         return self._waiting.pop(_TOTAL)
 
-    def _help(self) -> None:
-        with self._idle:
-            self._n_helping += 1
+    def _work_until_stopped(self) -> None:
         try:
             self._work()
-        finally:
-            with self._idle:
-                self._n_helping -= 1
-                self._idle.notify()
+        finally:  # Ctrl-C arrives here too
+            self._stopped = True
 
     def _work(self) -> None:
         while not self._stopped:
@@ -194,10 +147,10 @@ def parallel_fold(
 
     Of several failures, that of the earliest item is raised.
     """
-    n_threads = min(_count, len(items)) if isinstance(items, Sized) else _count
-    if n_threads == 1 or _thread.works_alone:
+    n_workers = _pool.count_workers(len(items) if isinstance(items, Sized) else sys.maxsize)
+    if n_workers == 1:
         return functools.reduce(merge, map(task, items))
-    return _Fold(task, items, merge).run(n_threads - 1)
+    return _Fold(task, items, merge).run(n_workers)
 
 
 def parallel_map(task: Callable[[Item], Result], items: list[Item]) -> list[Result]:
@@ -207,9 +160,3 @@ def parallel_map(task: Callable[[Item], Result], items: list[Item]) -> list[Resu
 def cut(n: int, size: int) -> list[tuple[int, int]]:
     """0:n in steps of `size`, as (start, stop). Never an empty list."""
     return [(start, min(start + size, n)) for start in range(0, max(n, 1), size)]
-
-
-def even_size(n: int, size: int) -> int:
-    """About `size`, but such that 0:n is one part or an even number of equal ones."""
-    n_parts = 2 * -(-n // (2 * size)) if size < n else 1
-    return -(-max(n, 1) // (256 * n_parts)) * 256

@@ -1,24 +1,7 @@
 # Blocks: the same few rows of every column, as doubles.
 
-# The streams of a block.
 cdef enum:
-    Y, P, W
-    CODE  # the row's group
-    Y_LOW, P_LOW  # what rounding to a double lost
-    N_STREAMS
-
-cdef enum:
-    N_INPUTS = CODE + 1
     BUFFER = BLOCK + PADDING
-
-
-cdef struct Source:
-    const Layout* inputs[N_INPUTS]  # NULL where absent
-    Py_ssize_t n_rows, n_outputs
-    bint omit  # leave out missing rows, rather than stop at them
-    const uint8_t* skip  # NULL, or a flag for each row to treat as missing
-    double first_code
-    Py_ssize_t n_groups  # the last one takes the rows with a missing code
 
 
 # Each stream is NULL or can be read for PADDING past its end.
@@ -33,7 +16,8 @@ cdef struct Reader:
     Block block
     Py_ssize_t row, output  # of the current block
     Py_ssize_t n_read  # its rows before screening
-    Py_ssize_t stop, first_output, stop_output
+    Py_ssize_t stop
+    Outputs outputs
     bint sifting  # the last block had rows to leave out, so the next probably has too
     double storage[N_STREAMS * BUFFER + PADDING]
 
@@ -66,14 +50,10 @@ cdef void find_groups(const Reader* reader, int32_t* groups) noexcept nogil:
 
 
 cdef inline void open_reader(
-    Reader* reader, const Source* source, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t output
+    Reader* reader, const Source* source, Py_ssize_t start, Py_ssize_t stop, Outputs outputs
 ) noexcept nogil:
-    """Prepare to read rows start:stop of one output or, if `output` is negative, of all."""
-    reader.source = source
-    reader.first_output = max(output, 0)
-    reader.stop_output = source.n_outputs if output < 0 else output + 1
+    reader.source, reader.outputs, reader.output = source, outputs, outputs.stop - 1
     reader.row, reader.stop, reader.n_read = start, stop, 0
-    reader.output = reader.stop_output - 1
     reader.sifting = False
 
 
@@ -86,8 +66,8 @@ cdef bint next_block(Reader* reader) noexcept nogil:
     cdef bint wide
     cdef double[BUFFER] unused
     reader.output += 1
-    if reader.output == reader.stop_output:
-        reader.output = reader.first_output
+    if reader.output == reader.outputs.stop:
+        reader.output = reader.outputs.first
         reader.row += reader.n_read
         reader.n_read = min(<Py_ssize_t> BLOCK, reader.stop - reader.row)
         if reader.n_read <= 0:
@@ -122,44 +102,3 @@ cdef void blank_skipped(const uint8_t* skip, Py_ssize_t n, double* y) noexcept n
     for i in range(n):
         # An infinity stays, because it is an error even in a row that is left out.
         y[i] = NAN if skip[i] and isfinite(y[i]) else y[i]
-
-
-cdef const Layout* layout_of(Column column, Column y_pred) except? NULL:
-    if column is None:
-        return NULL
-    if column.n_rows != y_pred.n_rows or column.n_outputs not in (1, y_pred.n_outputs):
-        raise ValueError("The columns differ in shape.")
-    return &column.layout
-
-
-@cython.final
-cdef class Rows:
-    """Columns of equal length, side by side: what every kernel reads."""
-
-    cdef readonly Py_ssize_t n_rows, n_outputs, n_groups
-    cdef Source source
-    cdef tuple owners
-
-    def __cinit__(
-        self, Column y_true not None, Column y_pred not None, Column weights=None, bint omit=False,
-        skip=None, Column codes=None, double first_code=0, Py_ssize_t n_groups=1,
-    ):
-        cdef Span flags
-        self.owners = (y_true, y_pred, weights, skip, codes)
-        self.source.inputs[Y] = layout_of(y_true, y_pred)
-        self.source.inputs[P] = layout_of(y_pred, y_pred)
-        self.source.inputs[W] = layout_of(weights, y_pred)
-        self.source.inputs[CODE] = layout_of(codes, y_pred)
-        self.n_rows = self.source.n_rows = y_pred.n_rows
-        self.n_outputs = self.source.n_outputs = y_pred.n_outputs
-        self.n_groups = self.source.n_groups = max(n_groups, 1)
-        self.source.omit, self.source.first_code = omit, first_code
-        if skip is not None:
-            if describe(skip, &flags) != 1 or flags.stop != self.n_rows or flags.stride != 1:
-                raise ValueError("skip must hold one byte for each row.")
-            self.source.skip = <const uint8_t*> flags.data
-
-    cdef int check_range(self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t output) except -1:
-        if not (0 <= start <= stop <= self.n_rows and output < self.n_outputs):
-            raise IndexError(f"No rows {start}:{stop} in output {output}.")
-        return 0

@@ -1,6 +1,6 @@
 # Columns: views of the caller's memory, in any layout, read a block at a time.
 
-cdef object ndarray = np.ndarray
+cdef object ndarray = np.ndarray, empty = np.empty
 
 
 # One array in memory: some rows of one output, or of all outputs.
@@ -9,7 +9,7 @@ cdef struct Span:
     const char* data
     Py_ssize_t stride, output_stride
     Format format
-    int itemsize
+    int itemsize, ndim
     bint swapped
     const uint8_t* missing  # NULL, or a flag for each value
     Py_ssize_t missing_stride, missing_output_stride
@@ -32,11 +32,21 @@ cdef Py_ssize_t describe(object array, Span* span) except -1:
     span.format = format_of(&view)
     if span.format != UNREADABLE and 1 <= view.ndim <= 2:
         n_outputs = view.shape[1] if view.ndim == 2 else 1
-        span.data, span.itemsize = <const char*> view.buf, view.itemsize
+        span.data, span.itemsize, span.ndim = <const char*> view.buf, view.itemsize, view.ndim
         span.stop, span.stride = view.shape[0], view.strides[0]
         span.output_stride = view.strides[1] if n_outputs > 1 else 0
     PyBuffer_Release(&view)
     return n_outputs
+
+
+cdef object new_doubles(object shape, double** data):
+    """An unset array and its address. NumPy asks for huge pages; a memoryview is slow to make."""
+    cdef Py_buffer view
+    array = empty(shape)
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    data[0] = <double*> view.buf
+    PyBuffer_Release(&view)
+    return array
 
 
 cdef inline const Span* find_span(
@@ -57,21 +67,45 @@ cdef inline const char* address(const Span* span, Py_ssize_t output, Py_ssize_t 
     return span.data + output * span.output_stride + (row - span.start) * span.stride
 
 
+cdef inline const uint8_t* flags_at(
+    const Span* span, Py_ssize_t output, Py_ssize_t row
+) noexcept nogil:
+    return (
+        span.missing + output * span.missing_output_stride
+        + (row - span.start) * span.missing_stride
+    )
+
+
+cdef inline bint may_miss(
+    const Span* span, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n
+) noexcept nogil:
+    """False if a quick look shows that none of n rows is flagged as missing."""
+    cdef Py_ssize_t i, bit = span.first_bit + row - span.start
+    cdef const uint8_t* flags
+    cdef uint8_t found = 0
+    if span.missing:
+        if span.missing_stride != 1:
+            return True
+        flags = flags_at(span, output, row)
+        for i in range(n):
+            found |= flags[i]
+    if span.present:
+        for i in range(bit >> 3, (bit + n + 7) >> 3):
+            found |= <uint8_t> ~span.present[i]
+    return found != 0
+
+
 cdef void blank_missing(
     const Span* span, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n, double* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, at = row - span.start, bit
-    cdef const uint8_t* flags
-    if span.missing:
-        flags = span.missing + output * span.missing_output_stride + at * span.missing_stride
-        for i in range(n):
-            if flags[i * span.missing_stride]:
-                out[i] = NAN
-    if span.present:
-        for i in range(n):
-            bit = span.first_bit + at + i
-            if not (span.present[bit >> 3] >> (bit & 7)) & 1:
-                out[i] = NAN
+    cdef Py_ssize_t i, bit = span.first_bit + row - span.start
+    cdef const uint8_t* flags = flags_at(span, output, row) if span.missing else NULL
+    for i in range(n if flags else 0):
+        if flags[i * span.missing_stride]:
+            out[i] = NAN
+    for i in range(n if span.present else 0):
+        if not (span.present[(bit + i) >> 3] >> ((bit + i) & 7)) & 1:
+            out[i] = NAN
 
 
 cdef bint read_values(
@@ -96,7 +130,7 @@ cdef bint read_values(
         elif any_wide and not wide:
             memset(low + done, 0, count * sizeof(double))
         any_wide |= wide
-        if span.missing or span.present:
+        if may_miss(span, output, row, count):
             blank_missing(span, output, row, count, out + done)
         done += count
         row += count
@@ -110,9 +144,9 @@ cdef inline const double* values_in_place(
     """The caller's own memory, if it is plain doubles with room for an overhang; else NULL."""
     cdef const Span* span = find_span(layout, output, row)
     cdef const char* data = address(span, output, row)
-    if span.format != FLOAT64 or span.stride != 8 or span.swapped or span.missing or span.present:
+    if span.format != FLOAT64 or span.stride != 8 or span.swapped or <uintptr_t> data % 8:
         return NULL
-    if row + n + PADDING > span.stop or <uintptr_t> data % 8:
+    if row + n + PADDING > span.stop or may_miss(span, output, row, n):
         return NULL
     return <const double*> data
 
@@ -122,26 +156,28 @@ cdef class Column:
     """Rows by outputs of numbers. A column with one output serves for any output.
 
     `parts` holds a list of chunks for each output, or one list of two-dimensional chunks.
+    A table has two dimensions even if it has one output.
     """
 
     cdef readonly Py_ssize_t n_rows, n_outputs
+    cdef readonly int ndim
     cdef readonly list parts
     cdef vector[Span] spans
     cdef vector[Py_ssize_t] bounds
     cdef Layout layout
 
-    def __cinit__(self, list parts not None):
+    def __cinit__(self, list parts not None, bint is_table=False):
         cdef Span span
         cdef Py_ssize_t row, width
         self.parts = parts
-        self.n_outputs = len(parts)
+        self.n_outputs, self.ndim = len(parts), 1 + (is_table or len(parts) > 1)
         self.bounds.push_back(0)
         for chunks in parts:
             row = 0
             for chunk in chunks:
                 width = describe_chunk(chunk, &span)
                 if len(parts) == 1 and row == 0:
-                    self.n_outputs = width
+                    self.n_outputs, self.ndim = width, max(self.ndim, span.ndim)
                 elif width != (self.n_outputs if len(parts) == 1 else 1):
                     raise ValueError("The chunks of a column differ in their number of outputs.")
                 span.start, span.stop = row, row + span.stop
@@ -153,6 +189,10 @@ cdef class Column:
             self.n_rows = row
             self.bounds.push_back(self.spans.size())
         self.layout = Layout(self.spans.data(), self.bounds.data(), len(parts) == 1)
+
+    @property
+    def has_long_doubles(self):
+        return any([span.format == LONG_DOUBLE for span in self.spans])
 
     def flag_missing(self, Py_ssize_t start, Py_ssize_t stop, uint8_t[::1] flags not None):
         """Set the flag of each row in start:stop in which an output is missing."""
@@ -195,23 +235,23 @@ cdef class Column:
 cdef Py_ssize_t describe_chunk(object chunk, Span* span) except -1:
     """`describe` for a bare buffer or for a Chunk, which adds how to decode one."""
     cdef Span flags
-    cdef bint bare = not isinstance(chunk, tuple)
-    cdef Py_ssize_t n_outputs = describe(chunk if bare else chunk.values, span)
+    values, missing, present, first_bit, swapped, bfloat16 = (
+        chunk if isinstance(chunk, tuple) else (chunk, None, None, 0, False, False)
+    )
+    cdef Py_ssize_t n_outputs = describe(values, span)
     if n_outputs == 0:
         raise TypeError("A chunk must hold real numbers, in one or two dimensions.")
-    if bare:
-        return n_outputs
-    span.swapped = chunk.swapped
-    if chunk.bfloat16:
+    span.swapped = swapped
+    if bfloat16:
         span.format = BFLOAT16
-    if chunk.missing is not None:
-        if describe(chunk.missing, &flags) != n_outputs or flags.stop != span.stop:
+    if missing is not None:
+        if describe(missing, &flags) != n_outputs or flags.stop != span.stop:
             raise ValueError("A mask must have the shape of its values.")
         span.missing = <const uint8_t*> flags.data
         span.missing_stride, span.missing_output_stride = flags.stride, flags.output_stride
-    if chunk.present is not None:
-        describe(chunk.present, &flags)
-        span.present, span.first_bit = <const uint8_t*> flags.data, chunk.first_bit
+    if present is not None:
+        describe(present, &flags)
+        span.present, span.first_bit = <const uint8_t*> flags.data, first_bit
         if span.first_bit + span.stop > 8 * flags.stop:
             raise ValueError("A validity bitmap is shorter than its values.")
     return n_outputs

@@ -6,13 +6,18 @@
 
 cdef enum:
     MAX_DIRECT_OUTPUTS = 1 << 12
+    MIN_STAGED_OUTPUTS = 8  # rows with gaps between them are copied together if this wide
     TILES_PER_RUN = 256  # additions to one lane before they join the compensated state
 
 
-# Rows of one output, or of all, whose cells follow each other in memory.
+# Rows of one output, or of all, in each of which the cells follow each other in memory.
 cdef struct Stretch:
     const Span* spans[2]  # of y and p
     Py_ssize_t first_output, n_outputs, start, n_rows
+
+
+cdef inline bint has_gaps(const Span* span, Py_ssize_t n_outputs) noexcept nogil:
+    return span.stride != n_outputs * span.itemsize
 
 
 cdef Stretch find_stretch(
@@ -26,10 +31,11 @@ cdef Stretch find_stretch(
         span = stretch.spans[stream] = find_span(source.inputs[stream], output, start)
         stop = min(stop, span.stop)
         if (
-            span.swapped or span.missing or span.present or source.skip
-            or span.stride != n_outputs * span.itemsize
-            or (n_outputs > 1 and span.output_stride != span.itemsize)
+            span.swapped or source.skip
+            or (n_outputs < MIN_STAGED_OUTPUTS and has_gaps(span, n_outputs))
+            or (n_outputs > 1 and (span.output_stride != span.itemsize or span.missing))
             or <uintptr_t> address(span, output, start) % span.itemsize
+            or may_miss(span, output, start, stop - start)
         ):
             stop = start
     stretch.first_output, stretch.n_outputs = output, n_outputs
@@ -37,23 +43,34 @@ cdef Stretch find_stretch(
     return stretch
 
 
+cdef inline bint is_one_float_type(Stretch stretch) noexcept nogil:
+    cdef Format format = stretch.spans[Y].format
+    return stretch.n_rows > 0 and format == stretch.spans[P].format and format in (FLOAT32, FLOAT64)
+
+
+cdef bint is_row_major(const Source* source) noexcept nogil:
+    if not 1 < source.n_outputs <= MAX_DIRECT_OUTPUTS or source.n_rows == 0:
+        return False
+    return find_stretch(source, 0, source.n_outputs, 0, 1).n_rows > 0
+
+
 cdef cppclass Interleaving:
     Workspace work
     Py_ssize_t n_columns
     Py_ssize_t tile_rows  # the rows in one tile of each column
     Py_ssize_t stage_rows  # converted at a time
-    vector[double] stage  # for y, p, w and low parts
+    vector[vec] stage  # for y, p, w and low parts
 
     int prepare(const Steps* steps, Py_ssize_t n_outputs) except -1 nogil:
         cdef Py_ssize_t shared_factor = min(n_outputs & -n_outputs, <Py_ssize_t> LANES)
         this.n_columns = n_outputs // shared_factor
         this.tile_rows = TILE * LANES // shared_factor
         this.stage_rows = max(BLOCK // (this.tile_rows * n_outputs), 1) * this.tile_rows
-        this.stage.resize(4 * (this.stage_rows * n_outputs + PADDING))
+        this.stage.resize(4 * (this.stage_rows * n_outputs + PADDING) // LANES)
         return this.work.prepare(steps, this.n_columns)
 
     double* staged(int stream) noexcept nogil:
-        return this.stage.data() + stream * (this.stage.size() // 4)
+        return <double*> (this.stage.data() + stream * (this.stage.size() // 4))
 
     double* lane(int step, Py_ssize_t lane) noexcept nogil:
         """One lane of a step's Sums (-1 for screening): its fields are LANES apart."""
@@ -66,14 +83,17 @@ cdef bint stage_values(
 ) noexcept nogil:
     """Convert n rows to doubles. False if that rounds any of them."""
     cdef const Span* span
+    cdef Py_ssize_t i, n_pieces, k = stretch.n_outputs
     cdef int stream
     for stream in range(2):
         span = stretch.spans[stream]
-        if convert(
-            span.format, address(span, stretch.first_output, row), span.itemsize,
-            n * stretch.n_outputs, lanes.staged(stream), lanes.staged(3),
-        ):
-            return False
+        n_pieces = n if has_gaps(span, k) else 1
+        for i in range(n_pieces):
+            if convert(
+                span.format, address(span, stretch.first_output, row + i), span.itemsize,
+                n // n_pieces * k, lanes.staged(stream) + i * k, lanes.staged(3),
+            ):
+                return False
     return True
 
 
@@ -122,10 +142,11 @@ cdef bint sweep_run(Interleaving* lanes, const Source* source, Stretch stretch) 
     cdef const Steps* steps = lanes.work.steps
     cdef const Layout* weights = source.inputs[W]
     cdef Format format = stretch.spans[Y].format
-    cdef bint readable = format == stretch.spans[P].format and (
-        format == FLOAT64 or (format == FLOAT32 and not steps.costly)
-    )
     cdef Py_ssize_t k = stretch.n_outputs, row = stretch.start, stop = row + stretch.n_rows
+    cdef bint readable = is_one_float_type(stretch) and not (
+        (format == FLOAT32 and steps.costly)
+        or has_gaps(stretch.spans[Y], k) or has_gaps(stretch.spans[P], k)
+    )
     cdef Py_ssize_t n, n_padded, cell
     cdef bint in_place
     cdef int stream
@@ -192,60 +213,54 @@ cdef bint finish_run(
 
 
 cdef int add_outputs(
-    const Steps* steps, const Source* source, Py_ssize_t start, Py_ssize_t stop,
-    Py_ssize_t first_output, Py_ssize_t n_outputs, double* states,
+    const Steps* steps, const Source* source, Py_ssize_t start, Py_ssize_t stop, Outputs outputs,
+    double* states,
 ) except -1 nogil:
     """Add rows of one output, or of all outputs if they are row-major."""
     cdef Interleaving lanes
     cdef Workspace work
     cdef Reader reader
     cdef Stretch stretch
-    cdef Py_ssize_t end, output
+    cdef Py_ssize_t end, output, n_outputs = outputs.stop - outputs.first
     lanes.prepare(steps, n_outputs)
     work.prepare(steps, 1)
     reader.sifting = False
     while start < stop:
         end = min(start + TILES_PER_RUN * lanes.tile_rows, stop)
-        stretch = find_stretch(source, first_output, n_outputs, start, end)
+        stretch = find_stretch(source, outputs.first, n_outputs, start, end)
         end = start + stretch.n_rows if stretch.n_rows else end
         if (
             stretch.n_rows and not reader.sifting
             and start_run(&lanes, source, stretch) and sweep_run(&lanes, source, stretch)
         ):
-            for output in range(first_output, first_output + n_outputs):
-                if finish_run(&lanes, stretch, output - first_output, source.inputs[W] != NULL):
+            for output in range(outputs.first, outputs.stop):
+                if finish_run(&lanes, stretch, output - outputs.first, source.inputs[W] != NULL):
                     merge_state(steps, states + output * steps.width, lanes.work.state.data())
-                elif not add_blocks(&work, &reader, source, start, end, output, states):
+                elif not add_blocks(&work, &reader, source, start, end, only(output), states):
                     return False
-        elif not add_blocks(
-            &work, &reader, source, start, end, first_output if n_outputs == 1 else -1, states
-        ):
+        elif not add_blocks(&work, &reader, source, start, end, outputs, states):
             return False
         start = end
     return True
 
 
-cdef bint is_one_float_type(const Source* source, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-    cdef Stretch stretch = find_stretch(source, 0, 1, start, stop)
-    cdef Format format = stretch.spans[Y].format
-    return stretch.n_rows > 0 and format == stretch.spans[P].format and format in (FLOAT32, FLOAT64)
-
-
 cdef int add_rows(
-    const Steps* steps, const Source* source, Py_ssize_t start, Py_ssize_t stop, double* states
+    const Steps* steps, const Source* source, Py_ssize_t start, Py_ssize_t stop, Outputs outputs,
+    double* states,
 ) except -1 nogil:
     """Merge rows start:stop into a state for each output. False on bad input."""
-    cdef Py_ssize_t output, n_outputs = source.n_outputs
+    cdef Py_ssize_t output
     cdef Workspace work
     cdef Reader reader
-    if 1 < n_outputs <= MAX_DIRECT_OUTPUTS and stop > start:
-        if find_stretch(source, 0, n_outputs, start, stop).n_rows:
-            return add_outputs(steps, source, start, stop, 0, n_outputs, states)
-    if stop - start > 2 * BLOCK and is_one_float_type(source, start, stop):
-        for output in range(n_outputs):
-            if not add_outputs(steps, source, start, stop, output, 1, states):
+    if is_row_major(source):
+        return add_outputs(steps, source, start, stop, outputs, states)
+    if stop - start > 2 * BLOCK and is_one_float_type(
+        find_stretch(source, outputs.first, 1, start, start + 1)
+    ):
+        for output in range(outputs.first, outputs.stop):
+            if not add_outputs(steps, source, start, stop, only(output), states):
                 return False
         return True
     work.prepare(steps, 1)
     reader.sifting = False
-    return add_blocks(&work, &reader, source, start, stop, -1, states)
+    return add_blocks(&work, &reader, source, start, stop, outputs, states)

@@ -1,57 +1,64 @@
 # Errors written out as arrays: in row order, or sorted into cells by group or by size.
 
-cdef inline const double* block_errors(
-    const Block* block, bint absolute, double* out
+cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
+    return (ceiling(n, PADDING) + 1) * PADDING
+
+
+cdef Py_ssize_t write_errors(
+    const Source* source, Py_ssize_t start, Py_ssize_t stop, Outputs outputs, bint absolute,
+    double* errors, double* weights, int32_t* groups,
 ) noexcept nogil:
-    cdef Py_ssize_t i = 0
-    cdef vec error
-    while i < block.n:
-        fetch_rows(block, i)
-        error = any_lanes_at(block, i).e
-        # Adding 0 turns -0 into 0.
-        (vabs(error) if absolute else error + splat(0)).store(out + i)
-        i += LANES
-    return out
+    """Of the rows that count, which are the same in every output: their number, or -1.
 
-
-def list_errors(
-    Rows rows not None, Py_ssize_t start, Py_ssize_t stop, bint absolute,
-    Py_ssize_t first_output, Py_ssize_t stop_output,
-):
-    """The errors, weights and groups of the rows that count, one output after another.
-
-    Returns them (None where absent) and the bounds of each output; None on bad input.
+    Each output has a `padded` row in `errors`.
     """
-    cdef Py_ssize_t output, i, at = 0, capacity = (stop - start) * (stop_output - first_output)
-    cdef bint weighted = rows.source.inputs[W] != NULL
-    cdef bint grouped = rows.source.inputs[CODE] != NULL, valid = True
+    cdef Py_ssize_t at = 0, n = 0, stride = padded(stop - start)
     cdef Reader reader
-    cdef Block* block = &reader.block
-    rows.check_range(start, stop, stop_output - 1)
-    errors_array = np.empty(capacity + PADDING)
-    weights_array = np.empty(capacity) if weighted else None
-    groups_array = np.empty(capacity, np.int32) if grouped else None
-    bounds_array = np.zeros(stop_output - first_output + 1, np.int64)
-    cdef double[::1] errors = errors_array, weights = weights_array
-    cdef int32_t[::1] groups = groups_array
-    cdef int64_t[::1] bounds = bounds_array
+    open_reader(&reader, source, start, stop, outputs)
+    while next_block(&reader):
+        at = n if reader.output == outputs.first else at
+        if not screened_errors(
+            &reader, absolute, errors + (reader.output - outputs.first) * stride + at
+        ):
+            return -1
+        if reader.output == outputs.first:
+            if weights:
+                memcpy(weights + at, reader.block.stream[W], reader.block.n * sizeof(double))
+            if groups:
+                find_groups(&reader, groups + at)
+            n += reader.block.n
+        if at + reader.block.n != n:
+            return -1
+    return n
+
+
+def list_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, bint absolute):
+    """Of the rows that count: errors by output, weights or None, and groups or None.
+
+    None on bad input.
+    """
+    cdef double* errors
+    cdef double* weights = NULL
+    cdef int32_t* groups = NULL
+    cdef int32_t[::1] view
+    cdef Py_ssize_t n
+    rows.check_range(start, stop, 0)
+    errors_array = new_doubles((rows.n_outputs, padded(stop - start)), &errors)
+    weights_array = new_doubles(stop - start, &weights) if rows.source.inputs[W] else None
+    groups_array = None
+    if rows.source.inputs[CODE]:
+        view = groups_array = np.empty(stop - start, np.int32)
+        groups = &view[0]
     with nogil:
-        for output in range(first_output, stop_output):
-            open_reader(&reader, &rows.source, start, stop, output)
-            while valid and next_block(&reader):
-                valid = screen(&reader, block)
-                block_errors(block, absolute, &errors[at])
-                for i in range(block.n if weighted else 0):
-                    weights[at + i] = block.stream[W][i]
-                if grouped:
-                    find_groups(&reader, &groups[at])
-                at += block.n
-            bounds[output - first_output + 1] = at
-    if not valid:
+        n = write_errors(
+            &rows.source, start, stop, every(&rows.source), absolute, errors, weights, groups
+        )
+    if n < 0:
         return None
     return (
-        errors_array[:at], weights_array[:at] if weighted else None,
-        groups_array[:at] if grouped else None, bounds_array,
+        errors_array[:, :n],
+        None if weights_array is None else weights_array[:n],
+        None if groups_array is None else groups_array[:n],
     )
 
 
@@ -91,9 +98,8 @@ cdef class Cells:
         cdef Py_ssize_t i
         if not next_block(reader):
             return 0
-        if not screen(reader, block):
+        if not screened_errors(reader, self.absolute, errors):
             return -1
-        block_errors(block, self.absolute, errors)
         if block.stream[CODE]:
             find_groups(reader, cells)
         else:
@@ -113,7 +119,7 @@ cdef class Cells:
         result = np.zeros(self.n, np.int64)
         cdef int64_t[::1] counts = result
         with nogil:
-            open_reader(&reader, &self.rows.source, start, stop, self.output)
+            open_reader(&reader, &self.rows.source, start, stop, only(self.output))
             while (status := self.advance(&reader, errors, cells)) > 0:
                 for i in range(reader.block.n):
                     counts[cells[i]] += 1
@@ -133,7 +139,7 @@ cdef class Cells:
         cdef double[:, ::1] table = result
         cdef double* first_cell = &table[0, 0]
         with nogil:
-            open_reader(&reader, &self.rows.source, start, stop, self.output)
+            open_reader(&reader, &self.rows.source, start, stop, only(self.output))
             while (status := self.advance(&reader, errors, cells)) > 0:
                 weights = reader.block.stream[W]
                 for i in range(reader.block.n):
@@ -163,7 +169,7 @@ cdef class Cells:
         ):
             raise ValueError("The arrays do not fit the cells.")
         with nogil:
-            open_reader(&reader, &self.rows.source, start, stop, self.output)
+            open_reader(&reader, &self.rows.source, start, stop, only(self.output))
             while (status := self.advance(&reader, errors, cells)) > 0:
                 weights = reader.block.stream[W]
                 for i in range(reader.block.n):

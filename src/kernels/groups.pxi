@@ -62,7 +62,7 @@ cdef Py_ssize_t add_runs(
     cdef int32_t[BLOCK] groups
     cdef int32_t[BLOCK + 1] ends
     cdef Py_ssize_t i, n_runs = 0, first
-    open_reader(&reader, source, start, stop, -1)
+    open_reader(&reader, source, start, stop, every(source))
     while next_block(&reader):
         if reader.output == 0:
             find_groups(&reader, groups)
@@ -94,7 +94,7 @@ cdef void place_rows(
     cdef uint32_t* groups = places + (stop - start)
     cdef Py_ssize_t at
     memset(ends, 0, source.n_groups * sizeof(uint32_t))
-    open_reader(reader, &keys, start, stop, 0)
+    open_reader(reader, &keys, start, stop, only(0))
     while next_block(reader):
         at = reader.row - start
         find_groups(reader, <int32_t*> groups + at)
@@ -148,11 +148,11 @@ cdef void gather_groups(
 
 cdef int add_groups(
     const Steps* steps, const Source* source, Py_ssize_t start, Py_ssize_t stop, double* states,
-    double[:, ::1] space,
+    double* space, Py_ssize_t chunk,
 ) except -1 nogil:
-    """`add_rows` with a state for each group. `space` has a padded chunk for each stream."""
+    """`add_rows` with a state for each group. `space` has a padded `chunk` for each stream."""
     cdef vector[uint32_t] bounds = vector[uint32_t](source.n_groups + 1)
-    cdef uint32_t* places = <uint32_t*> &space[CODE, 0]  # the codes themselves are not gathered
+    cdef uint32_t* places = <uint32_t*> (space + CODE * chunk)  # the codes are not gathered
     cdef const double* streams[N_STREAMS]
     cdef Source values = source[0]
     cdef Reader reader
@@ -160,20 +160,20 @@ cdef int add_groups(
     cdef Py_ssize_t end, output, group
     work.prepare(steps, 1)
     values.inputs[CODE] = NULL
-    open_reader(&reader, source, start, stop, -1)
+    open_reader(&reader, source, start, stop, every(source))
     while 0 <= (start := add_runs(&work, &reader, source, start, stop, states)) < stop:
-        end = min(start + space.shape[1] - PADDING, stop)
+        end = min(start + chunk - PADDING, stop)
         place_rows(&reader, source, start, end, places, &bounds[1])
         for output in range(source.n_outputs):
-            open_reader(&reader, &values, start, end, output)
-            gather_groups(&reader, places, &space[0, 0], space.shape[1], streams)
+            open_reader(&reader, &values, start, end, only(output))
+            gather_groups(&reader, places, space, chunk, streams)
             for group in range(source.n_groups):
                 if not add_segment(
                     &work, &reader, streams, bounds[group], bounds[group + 1],
                     states + (group * source.n_outputs + output) * steps.width,
                 ):
                     return False
-        open_reader(&reader, source, end, stop, -1)
+        open_reader(&reader, source, end, stop, every(source))
         start = end
     return start == stop
 
@@ -186,6 +186,6 @@ def write_groups(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, int32_t[
     if out.shape[0] != rows.n_rows or keys.inputs[CODE] == NULL:
         raise ValueError("The rows need codes, and a place for each.")
     with nogil:
-        open_reader(&reader, &keys, start, stop, 0)
+        open_reader(&reader, &keys, start, stop, only(0))
         while next_block(&reader):
             find_groups(&reader, &out[reader.row])

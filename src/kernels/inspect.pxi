@@ -10,7 +10,7 @@ def largest_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, size_t
     cdef Reader reader
     rows.check_range(start, stop, 0)
     with nogil:
-        open_reader(&reader, &rows.source, start, stop, 0)
+        open_reader(&reader, &rows.source, start, stop, only(0))
         while k and next_block(&reader):
             block_errors(&reader.block, True, errors)
             weights = reader.block.stream[W]
@@ -58,8 +58,8 @@ def add_density(
     if height == 0 or width == 0:
         raise ValueError("The grid has no cells.")
     with nogil:
-        open_reader(&reader, &rows.source, start, stop, 0)
-        while next_block(&reader) and (valid := screen(&reader, &reader.block)):
+        open_reader(&reader, &rows.source, start, stop, only(0))
+        while next_block(&reader) and (valid := screened_errors(&reader, False, up)):
             for i in range((reader.block.n + LANES - 1) // LANES):
                 lanes = any_lanes_at(&reader.block, i * LANES)
                 cell_along(lanes.p, window[0], x_scale, width).store(across + i * LANES)

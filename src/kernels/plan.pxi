@@ -5,14 +5,11 @@ cpdef enum Reading:
     MEAN  # a Pair over the total weight
     PLAIN  # a slot as it stands
 
-cdef enum:
-    SHORT_CELLS = 1 << 18  # up to here, one call on one thread beats waking another
-    BRIEF_CELLS = 1 << 12  # up to here, releasing the GIL is not worth the wait to get it back
-
 
 cdef struct Probe:
     Reading reading
     int offset
+    double floor  # `measure` accepts only a value above it
 
 
 cdef double read_statistic(Probe probe, const double* state) noexcept nogil:
@@ -39,41 +36,21 @@ cdef double read_statistic(Probe probe, const double* state) noexcept nogil:
     return mean if isfinite(mean) else NAN
 
 
-cdef Py_ssize_t[2] ONE_SPAN = [0, 1]
-
-
-cdef bint describe_plain(object array, Span* span, Layout* layout) except -1:
-    """Lay out a short, readable, single-output ndarray. False for anything else."""
-    if type(array) is not ndarray:
-        return False
-    try:
-        if describe(array, span) != 1:
-            return False
-    except ValueError:  # NumPy has no buffer for dates
-        return False
-    layout[0] = Layout(span, &ONE_SPAN[0], True)
-    return 0 < span.stop <= SHORT_CELLS
-
-
-@cython.final
-cdef class Turns:
-    cdef atomic[Py_ssize_t] taken
-
-    def __cinit__(self):
-        self.taken.store(0)
-
-
 @cython.final
 cdef class Plan:
-    """`steps` holds (reduction, subject, parameter); `probes` holds (reading, step, slot)."""
+    """`steps` holds (reduction, subject, parameter); `probes` holds (reading, step, slot, floor).
+
+    Of the probes, the first `n_results` are what `measure` returns.
+    """
 
     cdef readonly int width
     cdef readonly list offsets  # of each step's slots
     cdef vector[Step] step_list
     cdef vector[Probe] probes
     cdef Steps steps
+    cdef size_t n_results
 
-    def __cinit__(self, steps, probes):
+    def __cinit__(self, steps, probes, size_t n_results):
         cdef Step step
         self.width = sizeof(Header) // 8
         self.steps = Steps(NULL, 0, 0, False, -1, -1)
@@ -92,42 +69,64 @@ cdef class Plan:
             if self.step_list[index].reduction == CO_SPREAD:
                 if index > min(self.steps.truth_spread, self.steps.prediction_spread):
                     raise ValueError("A CO_SPREAD must be followed by both of its SPREADs.")
-        for reading, index, slot in probes:
+        for reading, index, slot, floor in probes:
             offset = 0 if index is None else self.step_list.at(index).offset + slot
-            self.probes.push_back(Probe(reading, offset))
+            self.probes.push_back(Probe(reading, offset, floor))
+        self.n_results = min(n_results, self.probes.size())
         self.steps.step, self.steps.n = self.step_list.data(), self.step_list.size()
         self.steps.width = self.width
         self.offsets = [step.offset for step in self.step_list]
 
-    def add(
-        self, Rows rows not None, Turns turns not None, Py_ssize_t start, Py_ssize_t size,
-        double[:, :, :, ::1] states not None,
-    ):
-        """Add the i-th `size` rows from `start` to states[i], for each turn i that this call wins.
+    def summarise(self, Rows rows not None):
+        """States of groups by outputs. On bad input, a (start, stop) that holds it instead."""
+        cdef double* total
+        states = new_doubles((rows.n_groups, rows.n_outputs, self.width), &total)
+        memset(total, 0, 8 * rows.n_groups * rows.n_outputs * self.width)
+        return add_all(&self.steps, &rows.source, total) or states
 
-        Threads share the turns here, since taking the GIL between partitions costs more than a
-        partition does. Returns the first row of a partition with bad input, or None.
-        """
-        cdef Py_ssize_t turn, first = 0, stop
-        cdef bint valid = True
-        if start < 0 or size <= 0 or (states.shape[1], states.shape[2], states.shape[3]) != (
-            rows.n_groups, rows.n_outputs, self.width
-        ):
-            raise ValueError("The states do not fit the rows.")
-        # From NumPy, whose large arrays get huge pages. Streams that are not used are not touched.
-        cdef double[:, ::1] space
-        if rows.source.inputs[CODE]:
-            space = np.empty((N_STREAMS, min(chunk_rows(rows.n_groups), size) + PADDING))
-        cdef double* state
-        with nogil:
-            while valid and (turn := turns.taken.fetch_add(1)) < states.shape[0]:
-                first, state = start + turn * size, &states[turn, 0, 0, 0]
-                stop = max(min(first + size, rows.n_rows), first)
-                if rows.source.inputs[CODE]:
-                    valid = add_groups(&self.steps, &rows.source, first, stop, state, space)
-                else:
-                    valid = add_rows(&self.steps, &rows.source, first, stop, state)
-        return None if valid else first
+    cdef bint add_soundly(self, Rows rows, vector[double]& states) except -1:
+        """False if there are no Rows, or none that count, or anything that needs explaining."""
+        cdef Py_ssize_t output
+        cdef Probe probe
+        if rows is None or rows.source.inputs[CODE]:
+            return False
+        states.resize(rows.n_outputs * self.width)
+        if add_all(&self.steps, &rows.source, states.data()) is not None:
+            return False
+        for output in range(rows.n_outputs):
+            for probe in self.probes:
+                if not read_statistic(probe, &states[output * self.width]) > probe.floor:
+                    return False
+        return True
+
+    def measure(self, Rows rows):
+        """The statistics, as floats or, for several outputs, arrays. None unless all is well."""
+        cdef vector[double] states
+        cdef Py_ssize_t output
+        cdef size_t i
+        cdef double* out
+        if not self.add_soundly(rows, states):
+            return None
+        if rows.n_outputs == 1:
+            return [read_statistic(self.probes[i], &states[0]) for i in range(self.n_results)]
+        results = []
+        for i in range(self.n_results):
+            results.append(new_doubles(rows.n_outputs, &out))
+            for output in range(rows.n_outputs):
+                out[output] = read_statistic(self.probes[i], &states[output * self.width])
+        return results
+
+    def add_to_state(self, Rows rows, state, lock):
+        """Merge rows of one output into a flat state, under `lock`. False unless all is well."""
+        cdef vector[double] states
+        cdef Span span
+        if describe(state, &span) != 1 or span.stop != self.width or span.stride != 8:
+            raise ValueError("The state belongs to another plan.")
+        if rows is None or rows.n_outputs != 1 or not self.add_soundly(rows, states):
+            return False
+        with lock:
+            merge_state(&self.steps, <double*> span.data, states.data())
+        return True
 
     def merge(self, double[:, :, ::1] states, const double[:, :, ::1] others, targets=None):
         """Merge others[i] into states[targets[i]], by default into states[i]."""
@@ -145,16 +144,6 @@ cdef class Plan:
                 for output in range(states.shape[1]):
                     merge_state(&self.steps, &states[target[i], output, 0], &others[i, output, 0])
 
-    cdef double* lone_state(self, state) except NULL:
-        cdef Span span
-        if describe(state, &span) != 1 or span.stop != self.width or span.stride != 8:
-            raise ValueError("The state belongs to another plan.")
-        return <double*> span.data
-
-    def merge_one(self, state, other):
-        """`merge` for two flat states, at a tenth of its overhead."""
-        merge_state(&self.steps, self.lone_state(state), self.lone_state(other))
-
     def read(self, const double[:, :, ::1] states):
         """The statistics, as an array of probes by groups by outputs."""
         cdef Py_ssize_t group, output
@@ -171,67 +160,3 @@ cdef class Plan:
                             self.probes[i], &states[group, output, 0]
                         )
         return result
-
-    cdef bint add_short(self, const Source* source, double* states) except -1:
-        """False if there are too many rows, none that count, or bad ones."""
-        cdef Py_ssize_t n_cells = source.n_rows * source.n_outputs
-        cdef bint valid = False
-        if n_cells <= BRIEF_CELLS:
-            valid = add_rows(&self.steps, source, 0, source.n_rows, states)
-        elif n_cells <= (SHORT_CELLS >> 2 if self.steps.costly else SHORT_CELLS):
-            with nogil:
-                valid = add_rows(&self.steps, source, 0, source.n_rows, states)
-        return valid and (<Header*> states).n > 0
-
-    def read_short_rows(self, Rows rows not None):
-        """`read_short` for any ungrouped rows, as an array of probes by outputs."""
-        cdef vector[double] states = vector[double](rows.n_outputs * self.width)
-        cdef Py_ssize_t output
-        cdef size_t i
-        cdef Span span
-        if not self.add_short(&rows.source, states.data()):
-            return None
-        result = np.empty((self.probes.size(), rows.n_outputs))
-        describe(result, &span)
-        cdef double* out = <double*> span.data
-        for i in range(self.probes.size()):
-            for output in range(rows.n_outputs):
-                out[0] = read_statistic(self.probes[i], &states[output * self.width])
-                if isnan(out[0]):
-                    return None
-                out += 1
-        return result
-
-    def read_short(self, y_true, y_pred, weights, state):
-        """The statistics of short, clean ndarrays as a list, without building any object.
-
-        None sends any other input down the general path, which also explains errors.
-        A `state` that is not None receives the rows' state.
-        """
-        cdef Span[3] spans
-        cdef Layout[3] layouts
-        cdef Source source
-        cdef int stream
-        cdef size_t i
-        cdef double value
-        memset(&source, 0, sizeof(Source))
-        for stream in range(2 if weights is None else 3):
-            array = y_true if stream == Y else y_pred if stream == P else weights
-            if not describe_plain(array, &spans[stream], &layouts[stream]):
-                return None
-            if spans[stream].stop != spans[0].stop or (stream == W and array.ndim != 1):
-                return None
-            source.inputs[stream] = &layouts[stream]
-        source.n_rows, source.n_outputs = spans[0].stop, 1
-        cdef vector[double] work = vector[double](self.width)
-        if not self.add_short(&source, work.data()):
-            return None
-        statistics = []
-        for i in range(self.probes.size()):
-            value = read_statistic(self.probes[i], &work[0])
-            if isnan(value):
-                return None
-            statistics.append(value)
-        if state is not None:
-            memcpy(self.lone_state(state), &work[0], self.width * sizeof(double))
-        return statistics

@@ -16,7 +16,7 @@ cdef inline Py_ssize_t sift_vector(
         overflowed = ~keep & ~missing & (rows.w > splat(0))
         if any_lane((infinite | overflowed | (rows.w < splat(0))) & first_lanes(block.n - i)):
             return -1
-        n_missing[0] += popcount((missing & first_lanes(block.n - i)).flags())
+        n_missing[0] += count_lanes(missing & first_lanes(block.n - i))
     # Backwards, because a prediction's stream may be the truth's own buffer.
     for stream in range(P_LOW if how & GENERAL else W if how & WEIGHTED else P, Y, -1):
         if block.stream[stream]:
@@ -58,16 +58,42 @@ cdef bint sift(Reader* reader, Block* block) noexcept nogil:
     return True
 
 
-cdef bint screen(Reader* reader, Block* block) noexcept nogil:
-    """Leave only the rows that count. False on bad input, which the caller then explains."""
-    cdef Steps none = Steps(NULL, 0, 0, False, 0, 0)
-    cdef Sums sums
-    cdef Screening found
-    if not reader.sifting:
-        found = sweep_block(&none, block, &sums)
-        if is_clean(found) and found.n_rows == block.n:
-            return True
+cdef inline mask put_errors(
+    const Block* block, Py_ssize_t start, Py_ssize_t stop, bint absolute, double* out, int how
+) noexcept nogil:
+    """Returns the lanes in which every row is valid and counts."""
+    cdef mask clean = all_lanes()
+    cdef Block local = block[0]
+    cdef Lanes rows
+    while start < stop:
+        fetch_rows(&local, start)
+        rows = lanes_at(&local, start, how)
+        # Adding 0 turns -0 into 0.
+        (vabs(rows.e) if absolute else rows.e + splat(0)).store(out + start)
+        clean = clean & (vabs(rows.e) < splat(INFINITY))
+        if how & (WEIGHTED | GENERAL) and local.stream[W]:
+            rows.w = load_stream(&local, W, start, how)
+            clean = clean & (rows.w > splat(0)) & (rows.w < splat(INFINITY))
+        start += LANES
+    return clean
+
+
+cdef bint block_errors(const Block* block, bint absolute, double* out) noexcept nogil:
+    """Write each row's error to the padded `out`. True if every row is valid and counts."""
+    cdef Py_ssize_t n_plain = 0 if is_wide(block) else block.n - block.n % LANES
+    cdef mask clean = put_errors(block, n_plain, block.n, absolute, out, GENERAL)
+    if block.stream[W]:
+        return not any_lane(~(clean & put_errors(block, 0, n_plain, absolute, out, WEIGHTED)))
+    return not any_lane(~(clean & put_errors(block, 0, n_plain, absolute, out, 0)))
+
+
+cdef bint screened_errors(Reader* reader, bint absolute, double* out) noexcept nogil:
+    """Leave only the rows that count, and write their errors. False on bad input."""
+    cdef Block* block = &reader.block
+    if not reader.sifting and block_errors(block, absolute, out):
+        return True
     if not sift(reader, block):
         return False
     reader.sifting = block.n < reader.n_read
+    block_errors(block, absolute, out)
     return True

@@ -19,7 +19,7 @@ def collapse_ties(double[::1] values not None, double[::1] masses not None, bint
             while i + run < n and values[i + run] == values[i]:
                 run += 1
             values[kept] = values[i]
-            masses[kept] = rounded(plus_weights(Pair(0, 0), &masses[i], run)) if weighted else run
+            masses[kept] = rounded(sum_weights(&masses[i], run)) if weighted else run
             kept += 1
             i += run
     return kept

@@ -79,3 +79,11 @@ cdef void merge_state(const Steps* steps, double* state, const double* other) no
         header.n += other_header.n
         add_to(&header.weight, other_header.weight.high, other_header.weight.low)
     header.n_missing = n_missing
+
+
+cdef void merge_states(
+    const Steps* steps, double* states, const double* others, Py_ssize_t n_doubles
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_doubles // steps.width):
+        merge_state(steps, states + i * steps.width, others + i * steps.width)

@@ -203,10 +203,10 @@ cdef bint add_block(Workspace* work, Reader* reader, Block* block, double* state
 
 cdef bint add_blocks(
     Workspace* work, Reader* reader, const Source* source, Py_ssize_t start, Py_ssize_t stop,
-    Py_ssize_t output, double* states,
+    Outputs outputs, double* states,
 ) noexcept nogil:
     cdef bint sifting = reader.sifting
-    open_reader(reader, source, start, stop, output)
+    open_reader(reader, source, start, stop, outputs)
     reader.sifting = sifting
     while next_block(reader):
         if not add_block(work, reader, &reader.block, states + reader.output * work.steps.width):

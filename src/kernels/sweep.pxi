@@ -60,29 +60,30 @@ cdef inline void add_spread(Sums* sums, int variable, Tile* tile, int how) noexc
     sums.first, sums.second = sums.first + first, sums.second + second
 
 
+# These two finish a tile before they touch the running values, whose chain of steps sets the pace.
+
 cdef inline void add_extremes(Sums* sums, int variable, Tile* tile, int how) noexcept nogil:
-    cdef vec smallest = sums.first, largest = sums.second, value
-    cdef mask counts
+    cdef vec smallest, largest, low, high
     cdef int j
     for j in range(TILE):
-        value, counts = value_of(variable, tile.rows[j]), tile.rows[j].w > splat(0)
+        low = high = value_of(variable, tile.rows[j])
         if how & (WEIGHTED | GENERAL):
-            smallest = select(counts, vmin(smallest, value), smallest)
-            largest = select(counts, vmax(largest, value), largest)
-        else:
-            smallest, largest = vmin(smallest, value), vmax(largest, value)
-    sums.first, sums.second = smallest, largest
+            low = select(tile.rows[j].w > splat(0), low, splat(INFINITY))
+            high = select(tile.rows[j].w > splat(0), high, splat(-INFINITY))
+        smallest, largest = vmin(smallest, low) if j else low, vmax(largest, high) if j else high
+    sums.first, sums.second = vmin(sums.first, smallest), vmax(sums.second, largest)
 
 
 cdef inline void add_weights(Sums* sums, Tile* tile) noexcept nogil:
-    cdef vec total = splat(-0.0), n_rows = sums.pivot_low, lightest = sums.pivot, w
+    cdef vec total = splat(-0.0), n_rows = splat(-0.0), lightest, w, counted
     cdef int j
     for j in range(TILE):
         w = tile.rows[j].w
-        total = total + w
-        n_rows = select(w != splat(0), n_rows + splat(1), n_rows)
-        lightest = select(w != splat(0), vmin(lightest, w), lightest)
-    sums.second, sums.pivot, sums.pivot_low = sums.second + total, lightest, n_rows
+        total, n_rows = total + w, n_rows + one_where(w != splat(0))
+        counted = select(w != splat(0), w, splat(INFINITY))
+        lightest = vmin(lightest, counted) if j else counted
+    sums.second, sums.pivot_low = sums.second + total, sums.pivot_low + n_rows
+    sums.pivot = vmin(sums.pivot, lightest)
 
 
 cdef inline void add_variable(

@@ -31,8 +31,44 @@ cdef inline mask first_lanes(Py_ssize_t n) noexcept nogil:
     return load(LANE_NUMBERS) < splat(<double> n)
 
 
+cdef inline mask all_lanes() noexcept nogil:
+    return splat(0) == splat(0)
+
+
 cdef inline vec one_where(mask condition) noexcept nogil:
     return select(condition, splat(1), splat(0))
+
+
+cdef inline int count_lanes(mask condition) noexcept nogil:
+    cdef uint64_t flags = condition.flags()
+    return popcount(flags) if LANES > 2 else flags - (flags >> 1)  # SSE2 has no popcount
+
+
+# For each set of wanted lanes out of four, their numbers in order.
+cdef uint64_t[16][4] PACKINGS = [
+    [0, 0, 0, 0], [0, 0, 0, 0], [1, 0, 0, 0], [0, 1, 0, 0],
+    [2, 0, 0, 0], [0, 2, 0, 0], [1, 2, 0, 0], [0, 1, 2, 0],
+    [3, 0, 0, 0], [0, 3, 0, 0], [1, 3, 0, 0], [0, 1, 3, 0],
+    [2, 3, 0, 0], [0, 2, 3, 0], [1, 2, 3, 0], [0, 1, 2, 3],
+]
+
+
+cdef inline int store_where(mask wanted, vec values, double* out) noexcept nogil:
+    """Pack the wanted lanes at `out` and count them. May write a whole vector."""
+    cdef double[8] lanes
+    cdef uint64_t flags = wanted.flags()
+    cdef int lane, kept = 0
+    if HAS_COMPRESS:
+        compress(values, wanted).store(out)
+        return popcount(flags)
+    if LANES == 4:
+        swizzle(values, load_bits(PACKINGS[flags])).store(out)
+        return popcount(flags)
+    values.store(lanes)
+    for lane in range(LANES):
+        out[kept] = lanes[lane]
+        kept += (flags >> lane) & 1
+    return kept
 
 
 cdef inline vec rounding_error(vec a, vec b, vec total) noexcept nogil:

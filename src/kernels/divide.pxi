@@ -1,0 +1,120 @@
+# Dividing values about a range, without branching: weighing each side, and packing one of them.
+
+cdef struct VecPair:
+    vec high, low
+
+
+cdef inline void add_lanes(VecPair* total, vec values) noexcept nogil:
+    cdef vec high = total.high + values
+    total.low = total.low + rounding_error(total.high, values, high)
+    total.high = high
+
+
+cdef inline void add_across(Pair* total, VecPair lanes) noexcept nogil:
+    cdef double[8] high, low
+    cdef int lane
+    lanes.high.store(high)
+    lanes.low.store(low)
+    for lane in range(LANES):
+        add_to(total, high[lane], low[lane])
+
+
+cdef Pair sum_weights(const double* weights, Py_ssize_t n) noexcept nogil:
+    # Compensated, because ties between weight and rank are decided to within a few roundings.
+    cdef VecPair lanes = VecPair(splat(0), splat(0))
+    cdef Pair total = Pair(0, 0)
+    cdef Py_ssize_t i = 0
+    while i + LANES <= n:
+        add_lanes(&lanes, load(weights + i))
+        i += LANES
+    if i:
+        add_across(&total, lanes)
+    for i in range(i, n):
+        add_to(&total, weights[i], 0)
+    return total
+
+
+cdef struct Values:
+    double* values
+    double* weights  # NULL if each is 1
+    Py_ssize_t n
+
+
+# The sides of a range.
+cdef enum:
+    BELOW, ABOVE, INSIDE, NO_SIDE
+
+
+# What lies below a range, and above it.
+cdef struct Outside:
+    Py_ssize_t n[2]
+    Pair weight[2]
+
+
+# Constants in each loop.
+cdef struct Cut:
+    double low, high
+    bint open  # the ends count as outside
+    int kept
+    bint weighted
+
+
+cdef inline void divide_vector(
+    Cut cut, vec values, vec weights, mask unseen, Py_ssize_t* counts, VecPair* sums, Values* out
+) noexcept nogil:
+    cdef mask[NO_SIDE] on
+    cdef int side
+    on[BELOW] = unseen & (values <= splat(cut.low) if cut.open else values < splat(cut.low))
+    on[ABOVE] = unseen & (values >= splat(cut.high) if cut.open else values > splat(cut.high))
+    on[ABOVE] = on[ABOVE] & ~on[BELOW] if cut.open else on[ABOVE]
+    on[INSIDE] = unseen & ~(on[BELOW] | on[ABOVE])
+    for side in range(2):
+        counts[side] += count_lanes(on[side])
+        if cut.weighted:
+            add_lanes(&sums[side], select(on[side], weights, splat(0)))
+    if cut.kept != NO_SIDE:
+        if cut.weighted:
+            store_where(on[cut.kept], weights, out.weights + out.n)
+        out.n += store_where(on[cut.kept], values, out.values + out.n)
+
+
+cdef inline Py_ssize_t divide_as(Cut cut, Values data, Outside* outside, Values out) noexcept nogil:
+    cdef VecPair[2] sums
+    cdef Py_ssize_t[2] counts = [0, 0]
+    cdef Py_ssize_t i, n_whole = data.n // LANES, last = max(data.n - LANES, 0)
+    cdef int side
+    # The last vector overlaps the one before it, which packing in place would overwrite.
+    cdef vec values, weights, last_values = load(data.values + last)
+    cdef vec last_weights = load(data.weights + last) if cut.weighted else last_values
+    sums[BELOW] = sums[ABOVE] = VecPair(splat(0), splat(0))
+    out.n = 0
+    for i in range(n_whole):
+        values = load(data.values + i * LANES)
+        weights = load(data.weights + i * LANES) if cut.weighted else values
+        divide_vector(cut, values, weights, all_lanes(), counts, sums, &out)
+    divide_vector(
+        cut, last_values, last_weights,
+        first_lanes(data.n - last) & ~first_lanes(n_whole * LANES - last), counts, sums, &out,
+    )
+    for side in range(2 if outside else 0):
+        outside.n[side] += counts[side]
+        if cut.weighted:
+            add_across(&outside.weight[side], sums[side])
+        else:
+            outside.weight[side].high += counts[side]
+    return out.n
+
+
+cdef inline Values divide(
+    Values data, double low, double high, bint open, Outside* outside, int kept, Values out
+) noexcept nogil:
+    """Add to `outside` unless it is NULL, and pack one side into `out`, which may be `data`.
+
+    Reads at least one whole vector, and writes up to one beyond those kept.
+    """
+    if data.weights:
+        out.n = divide_as(Cut(low, high, open, kept, True), data, outside, out)
+    else:
+        out.n = divide_as(Cut(low, high, open, kept, False), data, outside, out)
+        out.weights = NULL
+    return out

@@ -1,0 +1,185 @@
+# Quantiles of listed values and of rows' errors; for many rows, narrowing to a bracket first.
+#
+# A quantile is found as two values, to be averaged. They differ where the cumulative weight is
+# within `tolerance` x total of the rank. Weights whose sum is infinite raise OverflowError.
+
+def select_quantiles(
+    const double[::1] values not None, const double[::1] weights,
+    const int64_t[::1] bounds not None, const double[::1] levels not None, double tolerance,
+):
+    """Of each values[bounds[i]:bounds[i + 1]]: an array of segments by 2 by levels."""
+    cdef Py_ssize_t segment, start, longest = 0, n_segments = bounds.shape[0] - 1
+    cdef Ranks ranks = ranks_for(levels, tolerance)
+    cdef bint weighted = weights is not None
+    cdef double* room
+    cdef Values data
+    for segment in range(n_segments):
+        if not 0 <= bounds[segment] <= bounds[segment + 1] <= values.shape[0]:
+            raise IndexError(bounds[segment])
+        longest = max(longest, bounds[segment + 1] - bounds[segment])
+    if weighted and weights.shape[0] != values.shape[0]:
+        raise ValueError("There must be one weight for each value.")
+    result = new_doubles((n_segments, 2, ranks.n_levels), &ranks.found)
+    _owner = new_doubles((1 + weighted) * room_for(longest), &room)
+    with nogil:
+        for segment in range(n_segments):
+            start = bounds[segment]
+            data = Values(<double*> &values[start], NULL, bounds[segment + 1] - start)
+            if weighted:
+                data.weights = <double*> &weights[start]
+            select_levels(ranks, data, room)
+            ranks.found += 2 * ranks.n_levels
+    return result
+
+
+cdef struct Selection:
+    const Source* source
+    Ranks ranks
+    bint absolute
+    Py_ssize_t first_output, band  # outputs in each turn
+    double* space
+    Py_ssize_t space_size  # for each worker
+
+
+cdef int select_band(void* context, Py_ssize_t turn, int worker) except -1 nogil:
+    cdef const Selection* job = <const Selection*> context
+    cdef Py_ssize_t output, first = job.first_output + turn * job.band
+    cdef Outputs outputs = Outputs(first, min(first + job.band, job.source.n_outputs))
+    cdef Py_ssize_t stride = padded(job.source.n_rows)
+    cdef double* errors = job.space + worker * job.space_size
+    cdef double* weights = NULL
+    if job.source.inputs[W]:
+        weights = errors + job.band * stride
+    cdef Py_ssize_t n = write_errors(
+        job.source, 0, job.source.n_rows, outputs, job.absolute, errors, weights, NULL
+    )
+    cdef Ranks ranks = job.ranks
+    for output in range(outputs.stop - first if n >= 0 else 0):
+        ranks.found = job.ranks.found + (first + output) * 2 * ranks.n_levels
+        select_levels(
+            ranks, Values(errors + output * stride, weights, n),
+            errors + (job.band + (weights != NULL)) * stride,
+        )
+    return n >= 0
+
+
+def select_errors(
+    Rows rows not None, bint absolute, const double[::1] levels not None, double tolerance
+):
+    """Of each output's errors: an array of outputs by 2 by levels, or None on bad input."""
+    cdef Py_ssize_t n, n_rows = max(rows.n_rows, 1), n_outputs = rows.n_outputs
+    cdef bint weighted = rows.source.inputs[W] != NULL
+    cdef Selection job = Selection(
+        &rows.source, ranks_for(levels, tolerance), absolute, 0, 1, NULL, 0
+    )
+    if n_outputs > 1 and rows.n_rows and not is_column_major(&rows.source):
+        job.band = min(CACHE_LINE // 8, ceiling(n_outputs, 2))
+    job.band = min(max(job.band, BRIEF_CELLS // n_rows), n_outputs)
+    job.space_size = (job.band + weighted) * padded(n_rows) + (1 + weighted) * room_for(n_rows)
+    cdef int n_workers = helpers.count_workers(
+        min(ceiling(n_outputs, job.band), n_rows * n_outputs // BRIEF_CELLS)
+    )
+    result = new_doubles((n_outputs, 2, job.ranks.n_levels), &job.ranks.found)
+    _owner = new_doubles(n_workers * job.space_size, &job.space)
+    if n_rows * n_outputs <= BRIEF_CELLS:
+        return result if select_band(&job, 0, 0) else None
+    while job.first_output < n_outputs:
+        n = max(WAVE_CELLS // (n_rows * job.band), n_workers)
+        n = min(n, ceiling(n_outputs - job.first_output, job.band))
+        if helpers.take_turns(select_band, &job, n, n_workers) < n:
+            return None
+        job.first_output += n * job.band
+        PyErr_CheckSignals()
+    return result
+
+
+def midpoint(const double[:, :, :] found not None):
+    """From series by 2 by levels to the quantiles, as series by levels."""
+    cdef Py_ssize_t series, level
+    cdef double lower, upper
+    cdef double* out
+    if found.shape[1] != 2:
+        raise ValueError("A quantile has two values.")
+    result = new_doubles((found.shape[0], found.shape[2]), &out)
+    for series in range(found.shape[0]):
+        for level in range(found.shape[2]):
+            lower, upper = found[series, 0, level], found[series, 1, level]
+            out[0] = (lower + upper) / 2 if isfinite(lower + upper) else lower / 2 + upper / 2
+            out += 1
+    return result
+
+
+cdef cppclass Bracket:
+    vector[double] values, weights
+    Outside outside
+    Outside ends  # weighed apart, so that ties take no memory
+
+    Py_ssize_t add(Values errors, double low, double high) except -1 nogil:
+        """Returns how many it keeps."""
+        cdef double[BUFFER] values, weights
+        cdef Values kept = Values(&values[0], &weights[0], 0)
+        kept = divide(errors, low, high, False, &this.outside, INSIDE, kept)
+        if kept.n:
+            kept = divide(kept, low, high, True, &this.ends, INSIDE, kept)
+        this.values.insert(this.values.end(), kept.values, kept.values + kept.n)
+        if kept.weights:
+            this.weights.insert(this.weights.end(), kept.weights, kept.weights + kept.n)
+        return kept.n
+
+    int add_lump(double value, const Outside* lumps, int side) except -1 nogil:
+        if lumps.n[side]:
+            this.values.push_back(value)
+            this.weights.push_back(rounded(lumps.weight[side]))
+        return 0
+
+
+cdef object hand_over(Bracket* bracket, double low, double high):
+    cdef double* out
+    bracket.weights.resize(bracket.values.size(), 1)
+    bracket.add_lump(-INFINITY, &bracket.outside, BELOW)
+    bracket.add_lump(low, &bracket.ends, BELOW)
+    bracket.add_lump(high, &bracket.ends, ABOVE)
+    bracket.add_lump(INFINITY, &bracket.outside, ABOVE)
+    cdef size_t n = bracket.values.size()
+    result = new_doubles((2, n), &out)
+    if n:
+        memcpy(out, bracket.values.data(), n * sizeof(double))
+        memcpy(out + n, bracket.weights.data(), n * sizeof(double))
+    vector[double]().swap(bracket.values)
+    vector[double]().swap(bracket.weights)
+    return result
+
+
+def narrow(
+    Rows rows not None, Py_ssize_t start, Py_ssize_t stop, bint absolute,
+    const double[:, :, ::1] brackets not None, Py_ssize_t allowance,
+):
+    """Condense errors to a few weighted values with the same quantiles inside each bracket.
+
+    `brackets` is outputs by brackets by (low, high). The errors outside one are lumped at -inf
+    and inf. Returns (values, weights) for each bracket in order: none at all if that takes more
+    than `allowance` values, and None on bad input.
+    """
+    cdef Py_ssize_t i, per_output = brackets.shape[1]
+    cdef vector[Bracket] kept = vector[Bracket](rows.n_outputs * per_output)
+    cdef const double* ends = &brackets[0, 0, 0]
+    cdef double[BUFFER] errors
+    cdef bint valid = True
+    cdef Reader reader
+    cdef Values block
+    rows.check_range(start, stop, 0)
+    if brackets.shape[0] != rows.n_outputs or brackets.shape[2] != 2:
+        raise ValueError("The brackets do not fit the rows.")
+    with nogil:
+        open_reader(&reader, &rows.source, start, stop, every(&rows.source))
+        while valid and allowance >= 0 and next_block(&reader):
+            valid = screened_errors(&reader, absolute, errors)
+            block = Values(&errors[0], <double*> reader.block.stream[W], reader.block.n)
+            for i in range(reader.output * per_output, (reader.output + 1) * per_output):
+                allowance -= kept[i].add(block, ends[2 * i], ends[2 * i + 1])
+    if not valid:
+        return None
+    return [
+        hand_over(&kept[i], ends[2 * i], ends[2 * i + 1])
+        for i in range(kept.size() if allowance >= 0 else 0)
+    ]
