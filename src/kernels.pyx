@@ -33,6 +33,11 @@ cdef enum:
     CACHE_LINE = 64
     FETCH_DISTANCE = 4096  # bytes ahead at which a loop over the input asks for memory
 
+
+cdef inline Py_ssize_t ceiling(Py_ssize_t n, Py_ssize_t size) noexcept nogil:
+    return (n + size - 1) // size
+
+
 include "kernels/threads.pxi"
 include "kernels/convert.pxi"
 include "kernels/columns.pxi"

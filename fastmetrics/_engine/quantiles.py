@@ -86,19 +86,26 @@ def _select_in_brackets(
 def _sample_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
     size = min(batch.y_pred.n_rows // 128, _MAX_SAMPLE)
     errors, weights = sample_errors(batch, size, absolute)
-    effective_size = float(errors.shape[1])
-    if weights is not None and len(weights):
-        weights = weights / weights.max()
-        effective_size = weights.sum() ** 2 / np.square(weights).sum()
-    variance = levels * (1 - levels) / max(effective_size, 1)
-    margin = _SIGMAS * (np.sqrt(variance) + 2 / max(effective_size, 1))
-    if 2 * margin.sum() * batch.y_pred.n_rows * batch.y_pred.n_outputs > _allowance(batch):
+    shares = np.ones(errors.shape[1]) if weights is None else weights / weights.max(initial=0)
+    if not len(shares):
         return None
+    margin = _margin(levels, shares.sum() ** 2 / np.square(shares).sum())
     ends, places = np.unique(np.clip([levels - margin, levels + margin], 0, 1), return_inverse=True)
-    whole = np.array([0, errors.shape[1]])
+    whole = np.array([0, len(shares)])
     found = np.array([select(own, weights, whole, ends, True)[0, 0] for own in errors])
-    found[:, ends == 0], found[:, ends == 1] = -math.inf, math.inf
-    return np.ascontiguousarray(found[:, places.reshape(2, -1).T])
+    brackets = np.ascontiguousarray(found[:, places.reshape(2, -1).T])
+    # Near either end, a quantile may lie beyond all of the sample.
+    reach = _margin(levels, len(shares))
+    brackets[:, levels <= reach, 0], brackets[:, levels + reach >= 1, 1] = -math.inf, math.inf
+    n_inside = sum(
+        (own.searchsorted(ends[:, 1]) - own.searchsorted(ends[:, 0], "right")).clip(0).sum()
+        for own, ends in zip(np.sort(errors), brackets, strict=True)
+    )
+    return brackets if n_inside * (batch.y_pred.n_rows / size) < _allowance(batch) else None
+
+
+def _margin(levels: Floats, sample_size: float) -> Floats:
+    return _SIGMAS * (np.sqrt(levels * (1 - levels) / sample_size) + 2 / sample_size)
 
 
 def _survey_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:

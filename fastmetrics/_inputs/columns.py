@@ -20,6 +20,8 @@ Reader = Callable[[Any, str], Readable]
 
 # Copying a frame this small is quicker than taking out its columns one by one.
 _SMALL_FRAME_CELLS = 1 << 19
+_SHORT_CHUNK_ROWS = 1 << 11
+_MIN_POLARS_COPY_WIDTH = 20  # its copy starts threads
 
 
 class Stack(list[ArrayLike]):
@@ -98,6 +100,7 @@ def _reader_for(kind: type) -> Reader:
         ("pandas", "Index", _read_pandas_column),
         ("pandas.api.extensions", "ExtensionArray", _read_pandas_column),
         ("polars", "DataFrame", _read_polars_frame),
+        ("pyarrow", "Table", _read_pyarrow_table),
         ("scipy.sparse", "sparray", _refuse_sparse),
         ("scipy.sparse", "spmatrix", _refuse_sparse),
     ]
@@ -181,8 +184,28 @@ def _read_pandas_frame(frame: Any, name: str) -> Readable:
     return _side_by_side(_read_pandas_column(array, name) for array in frame._iter_column_arrays())
 
 
+def _is_worth_copying(n_rows: int, n_columns: int, n_chunks: int = 1) -> bool:
+    return 0 < n_rows < _SHORT_CHUNK_ROWS * n_chunks and n_rows * n_columns <= _SMALL_FRAME_CELLS
+
+
+def _read_pyarrow_table(table: Any, name: str) -> Readable:
+    check_shape(table.shape, name)
+    is_short = _is_worth_copying(*table.shape, table.column(0).num_chunks)
+    # A copy of mixed types would round some of them.
+    if is_short and hasattr(table, "to_tensor") and len(set(table.schema.types)) == 1:
+        with contextlib.suppress(TypeError):  # nulls, or no plain numbers
+            return _read_array(table.to_tensor(row_major=False).to_numpy(), name)
+    return _read_arrow(table, name)
+
+
 def _read_polars_frame(frame: Any, name: str) -> Readable:
     check_shape(frame.shape, name)
+    if frame.width >= _MIN_POLARS_COPY_WIDTH and _is_worth_copying(*frame.shape):
+        kind, *others = set(map(type, frame.dtypes))
+        if not others and (kind.is_float() or kind.is_integer()):
+            values = frame.to_numpy()
+            if kind.is_float() or values.dtype.kind in "iu":  # nulls turn integers into floats
+                return _read_array(values, name)
     # Exporting a whole frame joins its chunks, which is a copy.
     is_cheap = frame.height * frame.width <= _SMALL_FRAME_CELLS or max(frame.n_chunks("all")) == 1
     if is_cheap and (whole := read_arrow(frame)) is not None:

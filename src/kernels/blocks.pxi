@@ -42,7 +42,7 @@ cdef void find_groups(const Reader* reader, int32_t* groups) noexcept nogil:
     cdef vec group
     cdef double[BUFFER] clamped
     cdef Py_ssize_t i
-    for i in range((reader.block.n + LANES - 1) // LANES):
+    for i in range(ceiling(reader.block.n, LANES)):
         group = load(codes + i * LANES) - first
         select((group >= splat(0)) & (group < last), group, last).store(clamped + i * LANES)
     for i in range(reader.block.n):

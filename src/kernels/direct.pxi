@@ -107,7 +107,7 @@ cdef const double* stage_weights(
     if layout:
         read_values(layout, 0, row, n, cells if n_outputs == 1 else &column[0], lanes.staged(3))
     for i in range(0 if layout and n_outputs == 1 else n):
-        for j in range((n_outputs + LANES - 1) // LANES):
+        for j in range(ceiling(n_outputs, LANES)):
             splat(column[i] if layout else 1).store(cells + i * n_outputs + j * LANES)
     return cells
 

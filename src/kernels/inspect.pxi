@@ -14,7 +14,7 @@ def largest_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, size_t
         while k and next_block(&reader):
             block_errors(&reader.block, True, errors)
             weights = reader.block.stream[W]
-            for i in range((reader.n_read + LANES - 1) // LANES):
+            for i in range(ceiling(reader.n_read, LANES)):
                 if not any_lane(load(errors + i * LANES) > splat(threshold)):
                     continue
                 for j in range(i * LANES, min((i + 1) * LANES, reader.n_read)):
@@ -60,7 +60,7 @@ def add_density(
     with nogil:
         open_reader(&reader, &rows.source, start, stop, only(0))
         while next_block(&reader) and (valid := screened_errors(&reader, False, up)):
-            for i in range((reader.block.n + LANES - 1) // LANES):
+            for i in range(ceiling(reader.block.n, LANES)):
                 lanes = any_lanes_at(&reader.block, i * LANES)
                 cell_along(lanes.p, window[0], x_scale, width).store(across + i * LANES)
                 cell_along(value_of(vertical, lanes), window[2], y_scale, height).store(

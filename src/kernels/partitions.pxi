@@ -19,10 +19,6 @@ cdef struct Partition:
     Py_ssize_t n_rows, n_outputs
 
 
-cdef inline Py_ssize_t ceiling(Py_ssize_t n, Py_ssize_t size) noexcept nogil:
-    return (n + size - 1) // size
-
-
 cpdef Py_ssize_t even_size(Py_ssize_t n, Py_ssize_t size) noexcept nogil:
     """About `size`, but such that 0:n is one part or an even number of equal ones."""
     cdef Py_ssize_t n_parts = 2 * ceiling(n, 2 * size) if size < n else 1

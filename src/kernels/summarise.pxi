@@ -27,8 +27,10 @@ cdef cppclass Workspace:
         return 0
 
 
-cdef inline Verdict conclude_step(Workspace* work, int i, Screening found) noexcept nogil:
-    """Write one step's slots from its totals."""
+cdef inline Verdict conclude_step(
+    Workspace* work, int i, Screening found, bint exact
+) noexcept nogil:
+    """Write one step's slots from its totals. If `exact`, no residual has lost any digits."""
     cdef const Steps* steps = work.steps
     cdef const Step* step = steps.step + i
     cdef Totals totals = work.totals[i]
@@ -37,7 +39,7 @@ cdef inline Verdict conclude_step(Workspace* work, int i, Screening found) noexc
     cdef double weight = found.weight, shift, least_gap
     slots[0], slots[1] = totals.first, totals.second if step.reduction == EXTREMES else 0
     if step.reduction == SUM and totals.first == 0 and step.subject != MISSED_ZERO:
-        return VANISHED
+        return VANISHED if step.subject >= SQUARED or found.lightest < 1 else SETTLED
     if step.reduction == CO_SPREAD:
         shift = work.totals[steps.truth_spread].first / weight
         slots[0] -= shift * work.totals[steps.prediction_spread].first
@@ -48,7 +50,7 @@ cdef inline Verdict conclude_step(Workspace* work, int i, Screening found) noexc
     spread.squares = Pair(totals.second - totals.first * shift, 0)
     if spread.squares.high < totals.second / 16 and totals.second >= DBL_MIN:
         return OFF_CENTRE
-    if step.subject == RESIDUAL:
+    if step.subject == RESIDUAL and not exact:
         if spread.squares.high < weight * spread.mean.high * spread.mean.high * 2.0 ** -20:
             return BIASED
     # If no other double is near enough to the pivot to vanish, a sum of 0 means a constant.
@@ -62,7 +64,7 @@ cdef bint is_settled(Workspace* work, Screening found) noexcept nogil:
     """Write every step's slots. False if any needs more care than one sweep."""
     cdef int i
     for i in range(work.steps.n):
-        if conclude_step(work, i, found) != SETTLED:
+        if conclude_step(work, i, found, False) != SETTLED:
             return False
         # The cause may be a row of weight 0, which does not count.
         if not (isfinite(work.totals[i].first) and isfinite(work.totals[i].second)):
@@ -85,8 +87,6 @@ cdef bint underflowed(const Step* step, const Block* block) noexcept nogil:
     """Whether a sum that came out as 0 had terms that were not."""
     if step.subject >= SQUARED:
         return is_positive(ABSOLUTE, step.k, block[0], False)
-    if block.stream[W] == NULL:
-        return False
     if step.subject != SIGNED:
         return is_positive(step.subject, step.k, block[0], False)
     return not is_positive(ABSOLUTE, step.k, block[0], True) and is_positive(
@@ -97,11 +97,21 @@ cdef bint underflowed(const Step* step, const Block* block) noexcept nogil:
 cdef bint varies(int variable, const Block* block, const Sums* sums) noexcept nogil:
     cdef Py_ssize_t i
     cdef vec largest = splat(0)
-    for i in range((block.n + LANES - 1) // LANES):
+    for i in range(ceiling(block.n, LANES)):
         largest = vmax(
             largest, vabs(gap_from(sums, variable, any_lanes_at(block, i * LANES), GENERAL))
         )
     return reduce_max(largest) > 0
+
+
+cdef bint rounds_residuals(const Block* block) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef Lanes rows
+    cdef mask rounded = ~all_lanes()
+    for i in range(ceiling(block.n, LANES)):
+        rows = any_lanes_at(block, i * LANES)
+        rounded = rounded | (rounding_error(rows.y, -rows.p, rows.e) != splat(0))
+    return any_lane(rounded)
 
 
 cdef inline void set_pivot(Workspace* work, int i, Pair pivot) noexcept nogil:
@@ -160,7 +170,9 @@ cdef bint settle(Workspace* work, Block* block, Screening found) noexcept nogil:
     cdef bint settled = True
     cdef int i
     for i in range(work.steps.n):
-        verdict = conclude_step(work, i, found)
+        verdict = conclude_step(work, i, found, is_wide(block))
+        if verdict == BIASED and not rounds_residuals(block):
+            verdict = conclude_step(work, i, found, True)
         if verdict == SETTLED:
             continue
         step = work.steps.step + i
@@ -168,7 +180,7 @@ cdef bint settle(Workspace* work, Block* block, Screening found) noexcept nogil:
         if verdict == OFF_CENTRE:
             set_pivot(work, i, Pair(spread.mean.high, spread.mean.low if is_wide(block) else 0))
             settled = False
-        elif verdict == BIASED and not is_wide(block):
+        elif verdict == BIASED:
             block.stream[Y_LOW] = ZEROS
             pivot_on_first_row(work, block)
             return False
