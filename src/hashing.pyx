@@ -271,7 +271,7 @@ cdef class Tally:
             check_length(i, series.shape[0])
         with nogil:
             for i in range(series.shape[0]):
-                code = self.code_of(Bin(series[i], order_key(edges[i])))
+                code = self.code_of(Bin(series[i], upper_edge(order_key(edges[i]), self.shift)))
                 self.add_one(code, weights[i], counts[i])
 
     def bins(self):

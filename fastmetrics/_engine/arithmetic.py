@@ -18,11 +18,13 @@ def divide(numerator: Value, denominator: Value) -> Value:
         if abs(quotient) < math.inf:
             return quotient
     try:
-        with np.errstate(all="ignore", over="raise"):
-            quotients = np.true_divide(numerator, denominator)
+        quotients = _divide_or_raise(numerator, denominator)
     except FloatingPointError:
         raise out_of_range() from None
     return quotients if quotients.ndim else float(quotients)
+
+
+_divide_or_raise = np.errstate(all="ignore", over="raise")(np.true_divide)
 
 
 def sqrt(value: Value) -> Value:
@@ -36,18 +38,19 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Value:
 
 
 def any_of(condition: Value) -> bool:
-    return condition if type(condition) is bool else bool(condition.any())
+    return condition if type(condition) is bool else bool(np.count_nonzero(condition))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def average(values: Value, weights: Value = None) -> Value:
     """The mean along the last axis, even where the sum overflows."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if weights is None:
-            weights, total = 1, values.shape[-1]
-        else:
-            weights = np.ldexp(weights, -np.frexp(weights.max())[1])
-            total = weights.sum()
-        plain = (values * weights).sum(-1) / total
-        if np.isfinite(plain).all():
-            return plain
-        return np.where(np.isfinite(plain), plain, (values * (weights / total)).sum(-1))
+    if weights is None:
+        weights, total = 1, values.shape[-1]
+        plain = np.add.reduce(values, -1) / total
+    else:
+        weights = np.ldexp(weights, -np.frexp(weights.max())[1])
+        total = weights.sum()
+        plain = np.add.reduce(values * weights, -1) / total
+    if not any_of(~np.isfinite(plain)):
+        return plain
+    return np.where(np.isfinite(plain), plain, (values * (weights / total)).sum(-1))

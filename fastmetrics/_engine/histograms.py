@@ -1,5 +1,6 @@
 """Quantiles of errors in bounded memory: approximate from one read, exact from a few."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from fastmetrics._runtime.typing import Array, Floats, Integers
 # Bins keep 9 of float64's 52 fraction bits, so a bin's middle is within 0.1% of all its values.
 COARSE_SHIFT = 43
 _SHIFT_STEP = 14
-_MAX_EXACT_VALUES = 1 << 16
+_MAX_FINE_BINS = 1 << 16
 _PIECE_CELLS = 1 << 17
 
 
@@ -65,6 +66,16 @@ class Histograms:
         self.weighted |= other.weighted
         return self
 
+    def merge_finely(self, other: "Histograms", coarsest: int) -> "Histograms":
+        """Merge, with the least shift that leaves few bins, up to `coarsest`."""
+        merged = self._coarsened(max(self.tally.shift, other.tally.shift)).merge(other)
+        while len(merged.tally) > _MAX_FINE_BINS and merged.tally.shift < coarsest:
+            merged = merged._coarsened(min(merged.tally.shift + _SHIFT_STEP, coarsest))
+        return merged
+
+    def _coarsened(self, shift: int) -> "Histograms":
+        return self if shift == self.tally.shift else Histograms(shift).merge(self)
+
     def approximate_quantiles(self, n_series: int, levels: Floats) -> Floats:
         """Series by (lower, upper) by levels, each the middle of its bin."""
         found = self.bins().select(n_series, levels, self.weighted)
@@ -72,11 +83,9 @@ class Histograms:
         return np.where(found > 0, middles, found)
 
 
-def tally(
-    batch: Batch, absolute: bool = True, shift: int = COARSE_SHIFT, within: Histograms | None = None
-) -> Histograms:
-    """Histograms of a batch's errors; with `within`, of only those that fall in its bins."""
-    rows = batch.rows()
+def tally(batch: Batch, absolute: bool = True, within: Histograms | None = None) -> Histograms:
+    """Histograms of a batch's errors; with `within`, fine ones of those that fall in its bins."""
+    rows, shift = batch.rows(), 0 if within else COARSE_SHIFT
 
     def tally_range(start: int, stop: int) -> Histograms | None:
         histograms = Histograms(shift, batch.weights is not None)
@@ -96,7 +105,13 @@ def tally(
             )
         return histograms
 
-    return batch.run(tally_range, Histograms.merge, batch.partitions(1 << 18))
+    return batch.run(tally_range, _merge_for(within), batch.partitions(1 << 18))
+
+
+def _merge_for(within: Histograms | None) -> Callable[[Histograms, Histograms], Histograms]:
+    if within is None:
+        return Histograms.merge
+    return partial(Histograms.merge_finely, coarsest=max(within.tally.shift - _SHIFT_STEP, 0))
 
 
 def exact_quantiles(
@@ -111,9 +126,8 @@ def exact_quantiles(
     while shift and len(bins.series):
         chosen = bins.holding(found)
         within, unsplit = Histograms(shift, bins=bins.where(chosen)), bins.where(~chosen)
-        shift = max(shift - _SHIFT_STEP, 0) if bins.counts[chosen].sum() > _MAX_EXACT_VALUES else 0
-        task = partial(tally, absolute=absolute, shift=shift, within=within)
-        finer = source.fold(task, Histograms.merge).bins()
+        split = source.fold(partial(tally, absolute=absolute, within=within), _merge_for(within))
+        finer, shift = split.bins(), split.tally.shift
         if finer.counts.sum() != bins.counts[chosen].sum():
             raise ValueError("The data changed while it was being read.")
         bins = Bins(*map(np.concatenate, zip(unsplit, finer, strict=True)))

@@ -15,7 +15,7 @@ from fastmetrics._inputs.arrow import is_arrow, values_of, with_nulls
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._inputs.chunks import Chunk
 from fastmetrics._inputs.columns import check_lengths, is_instance_of
-from fastmetrics._inputs.groups import Groups, coded, numbered
+from fastmetrics._inputs.groups import Groups, coded, find_slots, numbered
 from fastmetrics._inputs.labels import Labels, labels_of, match_rows, rank_rows
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
@@ -23,6 +23,8 @@ from fastmetrics._runtime.typing import Array, ArrayLike
 
 _RANGE = Plan([smallest("TRUTH"), largest("TRUTH")])
 _HASH_ROWS = 1 << 22
+# A slot takes a state whether it has rows or not.
+_FEW_SLOTS, _MAX_SPARSE_SLOTS = 64, 1 << 17
 
 # Arrow's format codes for dates and times: how they are stored, and what they mean.
 _TIME_TYPES = {
@@ -140,12 +142,10 @@ def _encode_fixed(chunks: list[Chunk], meaning: np.dtype[Any]) -> Groups:
     stored = chunks[0].values.dtype
     n_rows = sum(len(chunk.values) for chunk in chunks)
     if stored.kind in "iub" and stored.isnative and n_rows:
-        # Integers in a narrow range are their own codes.
         column = kernels.Column([list(chunks)])
         low, high = _RANGE.read(_RANGE.summarise(Batch(column, column, omit=True)))[0].ravel()
-        if high - low < max(n_rows // 4, 64) and max(-low, high) < 2**53:
-            values = np.arange(int(low), int(high) + 1).astype(meaning)
-            return Groups(column, int(low), [labels_of(values).with_missing_slot()])
+        if high - low < min(4 * n_rows + _FEW_SLOTS, 2**30) and max(-low, high) < 2**53:
+            return _encode_range(column, int(low), int(high - low) + 1, meaning)
 
     def hasher(chunk: Chunk) -> Hasher:
         return lambda index, start, stop, codes: index.add_fixed(
@@ -157,6 +157,23 @@ def _encode_fixed(chunks: list[Chunk], meaning: np.dtype[Any]) -> Groups:
     if stored.kind in "fmM":
         return deduplicated(codes, labels)
     return coded(codes, [labels.with_missing_slot()])
+
+
+def _encode_range(
+    column: kernels.Column, low: int, n_values: int, meaning: np.dtype[Any]
+) -> Groups:
+    """Integers in a narrow range need no hashing, and in a very narrow one are their own codes."""
+
+    def labels_at(offsets: Array) -> list[Labels]:
+        return [labels_of((low + offsets).astype(meaning)).with_missing_slot()]
+
+    if n_values <= min(max(column.n_rows // 4, _FEW_SLOTS), _MAX_SPARSE_SLOTS):
+        return Groups(column, low, labels_at(np.arange(n_values)))
+    slots = find_slots(column, low, n_values + 1)
+    used = np.zeros(n_values + 1, bool)
+    used[slots] = used[-1] = True
+    rename_codes(slots, used.cumsum(dtype=np.int32) - np.int32(1))
+    return coded(slots, labels_at(np.flatnonzero(used[:-1])))
 
 
 def _missing_flags(chunk: Chunk) -> Array | None:

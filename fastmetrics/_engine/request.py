@@ -1,5 +1,6 @@
 """A list of metric names, understood: the plan that serves them, and their scores from a state."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._engine import catalogue
+from fastmetrics._engine.arithmetic import any_of, where
 from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric
 from fastmetrics._engine.domains import FLOORS
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import Statistic, centre, centre_rest, largest, smallest
 from fastmetrics._inputs.parameters import unknown_name
 from fastmetrics._runtime.errors import out_of_range
-from fastmetrics._runtime.typing import Array, Floats
+from fastmetrics._runtime.typing import Floats, Value
 
 ALL = (*catalogue.NAMED, "medae", "p90", "p95", "p99")
 _EXAMPLES = {name: example for name, (example, _) in catalogue.WITH_PARAMETER.items()}
@@ -34,22 +36,28 @@ class Measured:
     statistics: dict[Statistic, Floats]
     n_rows: Floats
     n_missing: Floats
+    has_nan: bool
 
-    def outside_domain(self, metric: Metric) -> Array:
-        if metric.domain is None:
-            return np.zeros(self.n_rows.shape, bool)
-        return np.asarray(metric.domain.excludes(*(self.statistics[floor] for floor in FLOORS)))
+    def outside_domain(self, metric: Metric) -> Value:
+        return metric.domain is not None and metric.domain.excludes(
+            *(self.statistics[floor] for floor in FLOORS)
+        )
 
     def out_of_range(self, metric: Metric) -> bool:
+        if not self.has_nan:
+            return False
         lost = np.any([np.isnan(self.statistics[need]) for need in metric.needs], axis=0)
-        return bool((lost & (self.n_rows > 0) & ~self.outside_domain(metric)).any())
+        return bool((lost & (self.n_rows > 0) & np.logical_not(self.outside_domain(metric))).any())
 
     def score(self, metric: Metric) -> Floats:
         """NaN where there are no rows, or some lie outside the metric's domain."""
         if self.out_of_range(metric):
             raise out_of_range()
-        scores = metric.finalise(*(self.statistics[need] for need in metric.needs))
-        return np.where(self.outside_domain(metric), np.nan, scores)
+        needs: list[Value] = [self.statistics[need] for need in metric.needs]
+        if self.n_rows.size == 1:  # arithmetic on a float is many times quicker
+            needs = [need.item() for need in needs]
+        scores = metric.finalise(*needs)
+        return np.array(where(self.outside_domain(metric), math.nan, scores), ndmin=2)
 
 
 class Request:
@@ -74,7 +82,8 @@ class Request:
 
     def measure(self, states: Floats) -> Measured:
         values, n_rows, n_missing = self.plan.read(states)
-        return Measured(dict(zip(self.plan.statistics, values, strict=True)), n_rows, n_missing)
+        statistics = dict(zip(self.plan.statistics, values, strict=True))
+        return Measured(statistics, n_rows, n_missing, any_of(np.isnan(values)))
 
     def scores(self, measured: Measured, quantiles: Floats | None) -> dict[str, Floats]:
         """In the order of the request. `quantiles` is groups by outputs by `levels`."""
@@ -158,4 +167,4 @@ def predicting_the_mean(measured: Measured) -> Measured:
     if centre("TRUTH") in known and all((abs(known[end]) < 2**53).all() for end in _TRUTH_EXTREMES):
         for end, truth in zip(catalogue.MAX_ERROR.needs, _TRUTH_EXTREMES, strict=True):
             derived[end] = known[truth] - known[centre("TRUTH")] - known[centre_rest("TRUTH")]
-    return Measured(derived, measured.n_rows, measured.n_missing)
+    return Measured(derived, measured.n_rows, measured.n_missing, measured.has_nan)

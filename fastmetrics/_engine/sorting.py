@@ -1,8 +1,10 @@
 """The distribution of one output's errors: distinct values in order, with cumulative weight."""
 
 import itertools
+import math
 import operator
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +23,9 @@ _SORT_ROWS = 1 << 15
 _CELLS_PER_POINT = 24
 _MIN_ROUND = 1 << 18
 _TASK_ROWS = 1 << 18
+_ZERO = np.zeros(1)
+
+Distribution = tuple[Floats, Floats]  # distinct values in ascending order, and their masses
 
 
 def distribute(
@@ -52,37 +57,49 @@ def distribute(
     return errors, weights, bounds
 
 
-def distinct_errors(batch: Batch, absolute: bool) -> tuple[Floats, Floats]:
+def distinct_errors(batch: Batch, absolute: bool) -> Distribution:
     """Each distinct error in ascending order, and the weight of its rows.
 
     Absolute errors begin at 0, with weight 0 if no row is perfect.
     """
     n_rows = batch.y_pred.n_rows
     if n_rows <= _SHORT:
-        listed = kernels.list_errors(batch.rows(), 0, n_rows, absolute)
-        errors, weights, _ = listed or batch.refuse(0, n_rows)
-        spare = np.empty(int(absolute))
-        weights = None if weights is None else np.concatenate([spare, weights])
-        errors = np.concatenate([spare, errors[0]])
-        values, masses = _sort_cells(errors, weights, np.array([len(spare), len(errors)]))
+        values, masses = _sort_range(batch, absolute, 0, n_rows) or batch.refuse(0, n_rows)
     else:
-        values, masses = _sort_in_rounds(batch, absolute)
-    if not masses[-1:].any():
+        values, masses = _sort_many(batch, absolute)
+    if not len(masses) or not masses[-1]:
         raise no_rows()
     return values, masses
 
 
-def _sort_in_rounds(batch: Batch, absolute: bool) -> tuple[Floats, Floats]:
+def _sort_range(batch: Batch, absolute: bool, start: int, stop: int) -> Distribution | None:
+    """None on bad input."""
+    if (listed := kernels.list_errors(batch.rows(), start, stop, absolute)) is None:
+        return None
+    errors, weights = listed[0][0], listed[1]
+    masses = np.empty(len(errors)) if weights is None else weights
+    n_distinct = _sort_in_place(errors, masses, weights is not None)
+    first = _ZERO[: int(absolute and n_distinct > 0 and errors[0] > 0)]
+    return np.concatenate([first, errors[:n_distinct]]), np.concatenate(
+        [first, masses[:n_distinct]]
+    )
+
+
+def _sort_many(batch: Batch, absolute: bool) -> Distribution:
     n_rows = batch.y_pred.n_rows
-    sample = np.sort(sample_errors(batch, min(n_rows // 32, _SAMPLE), absolute)[0][0])
+    sample = np.sort(sample_errors(batch, min(n_rows // 64, _SAMPLE), absolute)[0][0])
+    expected = _estimate_distinct(sample, n_rows)
+    if expected < _SORT_ROWS // 8:  # what is left of each piece is then quick to merge
+        return batch.run(
+            partial(_sort_range, batch, absolute), _merge_into, cut(n_rows, 2 * _SORT_ROWS)
+        )
     cells = kernels.Cells(batch.rows(), 0, absolute, _SORT_CELLS, *_usual_range(sample))
     # Heavily tied errors are sorted a round at a time, so that memory follows the result.
-    expected = _estimate_distinct(sample, n_rows)
     done = n_rows if expected > 0.75 * n_rows else min(max(expected // 4, _MIN_ROUND), n_rows)
     values, masses = _sort_cells(*distribute(batch, cells, 0, done, spare=int(absolute)))
     while done < n_rows:
         start, done = done, min(done + max(len(values) // 4, _MIN_ROUND), n_rows)
-        _merge_into(values, masses, *_sort_cells(*distribute(batch, cells, start, done)))
+        _merge_into((values, masses), _sort_cells(*distribute(batch, cells, start, done)))
     return values, masses
 
 
@@ -97,7 +114,7 @@ def survey(batch: Batch, absolute: bool, n_cells: int) -> Iterator[tuple[Floats,
         yield rough + rest, smallest, largest
 
 
-def surveyed_errors(batch: Batch, n_points: int) -> tuple[Floats, Floats]:
+def surveyed_errors(batch: Batch, n_points: int) -> Distribution:
     """Like `distinct_errors` of absolute errors, but runs of them may be lumped at their largest.
 
     No lump holds more than 1 / n_points of the weight. This usually takes no sort.
@@ -112,10 +129,13 @@ def surveyed_errors(batch: Batch, n_points: int) -> tuple[Floats, Floats]:
     return distinct_errors(batch, True)
 
 
+@np.errstate(over="ignore")
 def total_weight(masses: Floats) -> float:
-    with np.errstate(over="ignore"):
-        total = float(masses.sum())
-    if not np.isfinite(total):
+    return _checked_weight(float(np.add.reduce(masses)))
+
+
+def _checked_weight(total: float) -> float:
+    if not math.isfinite(total):
         raise out_of_range("The sum of the weights")
     return total
 
@@ -123,9 +143,8 @@ def total_weight(masses: Floats) -> float:
 def accumulate_shares(masses: Floats) -> None:
     """Replace masses by their cumulative share, which never falls and ends at exactly 1."""
     pieces = [masses[start:stop] for start, stop in cut(len(masses), _TASK_ROWS)]
-    sums = np.array(parallel_map(total_weight, pieces))
-    total = total_weight(sums)
-    ends = np.concatenate([[0], sums.cumsum()])
+    ends = list(itertools.accumulate(parallel_map(total_weight, pieces), initial=0.0))
+    total = _checked_weight(ends[-1])
     parallel_map(
         lambda i: kernels.accumulate(pieces[i], ends[i], ends[i + 1], total),
         list(range(len(pieces))),
@@ -148,17 +167,22 @@ def _estimate_distinct(sample: Floats, n_rows: int) -> int:
     return len(counts) + unseen
 
 
-def _sort_cells(errors: Floats, weights: Floats | None, bounds: Integers) -> tuple[Floats, Floats]:
+def _sort_in_place(errors: Floats, masses: Floats, weighted: bool) -> int:
+    """Leaves the distinct errors in front, and returns their number."""
+    if weighted:
+        order = errors.argsort()
+        errors[:], masses[:] = errors[order], masses[order]
+    else:
+        errors.sort()
+    return kernels.collapse_ties(errors, masses, weighted)
+
+
+def _sort_cells(errors: Floats, weights: Floats | None, bounds: Integers) -> Distribution:
     """Sort each cell and collapse ties, in place. A spare first place becomes the error 0."""
     masses = np.empty(len(errors)) if weights is None else weights
 
     def sort_cell(cell: slice) -> slice:
-        if weights is None:
-            errors[cell].sort()
-        else:
-            order = errors[cell].argsort()
-            errors[cell], masses[cell] = errors[cell][order], masses[cell][order]
-        n_distinct = kernels.collapse_ties(errors[cell], masses[cell], weights is not None)
+        n_distinct = _sort_in_place(errors[cell], masses[cell], weights is not None)
         return slice(cell.start, cell.start + n_distinct)
 
     # Neighbouring small cells are sorted as one.
@@ -183,10 +207,11 @@ def _resize(values: Floats, masses: Floats, size: int) -> None:
     masses.resize(size, refcheck=False)
 
 
-def _merge_into(values: Floats, masses: Floats, new_values: Floats, new_masses: Floats) -> None:
-    n_fresh = kernels.absorb_ties(values, masses, new_values, new_masses)
-    _resize(values, masses, len(values) + n_fresh)
-    kernels.interleave(values, masses, new_values[:n_fresh], new_masses[:n_fresh])
+def _merge_into(total: Distribution, new: Distribution) -> Distribution:
+    n_fresh = kernels.absorb_ties(*total, *new)
+    _resize(*total, len(total[0]) + n_fresh)
+    kernels.interleave(*total, new[0][:n_fresh], new[1][:n_fresh])
+    return total
 
 
 def _merge_surveys(table: Floats, other: Floats) -> Floats:

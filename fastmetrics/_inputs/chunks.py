@@ -26,6 +26,11 @@ class Chunk(NamedTuple):
     swapped: bool = False
     bfloat16: bool = False
 
+    def take(self, rows: slice) -> "Chunk":
+        missing = None if self.missing is None else self.missing[rows]
+        first_bit = self.first_bit + rows.start
+        return self._replace(values=self.values[rows], missing=missing, first_bit=first_bit)
+
 
 def as_pairs(high: Array, low: Array) -> Array:
     """high + low as an array that the kernels read exactly."""

@@ -62,13 +62,12 @@ def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
 
     def slice_chunks(chunks: list[Any]) -> list[Any]:
         sliced, first = [], 0
-        for chunk in (c if isinstance(c, Chunk) else Chunk(np.asarray(c)) for c in chunks):
+        for chunk in chunks:
+            values = chunk.values if isinstance(chunk, Chunk) else np.asarray(chunk)
             rows = slice(max(start - first, 0), max(stop - first, 0))
-            first += len(chunk.values)
-            if len(values := chunk.values[rows]):
-                missing = None if chunk.missing is None else chunk.missing[rows]
-                first_bit = chunk.first_bit + rows.start
-                sliced.append(chunk._replace(values=values, missing=missing, first_bit=first_bit))
+            first += len(values)
+            if len(values := values[rows]):
+                sliced.append(chunk.take(rows) if isinstance(chunk, Chunk) else values)
         return sliced
 
     return kernels.Column([slice_chunks(chunks) for chunks in column.parts])
@@ -184,13 +183,14 @@ def _read_pandas_frame(frame: Any, name: str) -> Readable:
     return _side_by_side(_read_pandas_column(array, name) for array in frame._iter_column_arrays())
 
 
-def _is_worth_copying(n_rows: int, n_columns: int, n_chunks: int = 1) -> bool:
+def _is_worth_copying(shape: tuple[int, int], n_chunks: int = 1) -> bool:
+    n_rows, n_columns = shape
     return 0 < n_rows < _SHORT_CHUNK_ROWS * n_chunks and n_rows * n_columns <= _SMALL_FRAME_CELLS
 
 
 def _read_pyarrow_table(table: Any, name: str) -> Readable:
     check_shape(table.shape, name)
-    is_short = _is_worth_copying(*table.shape, table.column(0).num_chunks)
+    is_short = _is_worth_copying(table.shape, table.column(0).num_chunks)
     # A copy of mixed types would round some of them.
     if is_short and hasattr(table, "to_tensor") and len(set(table.schema.types)) == 1:
         with contextlib.suppress(TypeError):  # nulls, or no plain numbers
@@ -200,9 +200,9 @@ def _read_pyarrow_table(table: Any, name: str) -> Readable:
 
 def _read_polars_frame(frame: Any, name: str) -> Readable:
     check_shape(frame.shape, name)
-    if frame.width >= _MIN_POLARS_COPY_WIDTH and _is_worth_copying(*frame.shape):
-        kind, *others = set(map(type, frame.dtypes))
-        if not others and (kind.is_float() or kind.is_integer()):
+    if frame.width >= _MIN_POLARS_COPY_WIDTH and _is_worth_copying(frame.shape):
+        kind, *_ = dtypes = frame.dtypes
+        if len(set(map(type, dtypes))) == 1 and (kind.is_float() or kind.is_integer()):
             values = frame.to_numpy()
             if kind.is_float() or values.dtype.kind in "iu":  # nulls turn integers into floats
                 return _read_array(values, name)

@@ -29,18 +29,23 @@ class Groups:
 
     def slots(self, renamed: Array | None = None) -> Array:
         """Each row's slot, or else renamed[slot], as a new int32 array."""
-        column = self.codes
-        rows = kernels.Rows(column, column, None, True, None, column, self.first, len(self))
-        slots = np.empty(rows.n_rows, np.int32)
-        new_codes = None if renamed is None else renamed.astype(np.int32)
+        return find_slots(self.codes, self.first, len(self), renamed)
 
-        def write(part: tuple[int, int]) -> None:
-            kernels.write_groups(rows, *part, slots)
-            if new_codes is not None:
-                rename_codes(slots[slice(*part)], new_codes)
 
-        parallel_map(write, cut(len(slots), 1 << 18))
-        return slots
+def find_slots(
+    codes: kernels.Column, first: int, n_slots: int, renamed: Array | None = None
+) -> Array:
+    rows = kernels.Rows(codes, codes, None, True, None, codes, first, n_slots)
+    slots = np.empty(rows.n_rows, np.int32)
+    new_codes = None if renamed is None else renamed.astype(np.int32)
+
+    def write(part: tuple[int, int]) -> None:
+        kernels.write_groups(rows, *part, slots)
+        if new_codes is not None:
+            rename_codes(slots[slice(*part)], new_codes)
+
+    parallel_map(write, cut(len(slots), 1 << 18))
+    return slots
 
 
 def coded(codes: Array | Chunk, labels: list[Labels], names: tuple[str, ...] = ()) -> Groups:

@@ -33,7 +33,7 @@ def check_share(function: str, name: str, value: object, *, closed: bool = True)
 
 def check_shares(function: str, name: str, values: Any) -> Floats:
     """One share or a sequence of them, as an array."""
-    items = np.atleast_1d(np.asarray(values)).tolist()
+    items = np.array(values, ndmin=1).tolist()
     if not items:
         raise invalid(function, name, "one or more floats in the range [0.0, 1.0]", values)
     return np.array([check_share(function, name, item) for item in items])
@@ -54,7 +54,8 @@ def check_power(function: str, value: object) -> float:
 
 
 def check_integer(function: str, name: str, value: Any, minimum: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < minimum:
+    is_integer = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+    if not is_integer or int(value) < minimum:
         raise invalid(function, name, f"an int in the range [{minimum}, inf)", value)
     return int(value)
 

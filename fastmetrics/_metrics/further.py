@@ -212,7 +212,9 @@ def absolute_error_quantile(
     """
     wanted = check_shares("absolute_error_quantile", "q", q)
     check_multioutput("absolute_error_quantile", multioutput)
-    levels, places = np.unique(wanted, return_inverse=True)
+    levels = np.sort(wanted)
     found = measure_quantiles(*open_arrays(y_true, y_pred, sample_weight), levels, absolute=True)
-    scores = [combine(outputs, multioutput) for outputs in midpoint(found).T[places]]
+    scores = [
+        combine(outputs, multioutput) for outputs in midpoint(found).T[levels.searchsorted(wanted)]
+    ]
     return np.array(scores) if np.ndim(q) else scores[0]

@@ -18,14 +18,18 @@ from fastmetrics._metrics.scoring import (
     open_single_output,
     score_single_output,
 )
+from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
-from fastmetrics._runtime.threads import parallel_map
 from fastmetrics._runtime.typing import ArrayLike, Floats
+
+
+def _is_in_range(total: float) -> bool:
+    return sys.float_info.min < total < math.inf
 
 
 def _area(spread: float, weight: float) -> float:
     area = spread * weight * weight / 2
-    if spread and not sys.float_info.min < area < math.inf:
+    if spread and not _is_in_range(area):
         raise out_of_range()
     return area
 
@@ -55,25 +59,13 @@ def rroc_curve(
 
 def trace_rroc_curve(batch: Batch, n_points: int | None) -> tuple[Floats, Floats, Floats]:
     shift, masses = distinct_errors(batch, absolute=False)
-    # The two sides are mirror images. Each sums positive terms only, so neither cancels.
-    run = parallel_map if len(shift) > 1 << 16 else map
-    over, under = run(lambda way: _overshoot(shift[::way], masses[::way])[::way], [1, -1])
+    over, under = kernels.trade_off(shift, masses)
+    if len(shift) > 1 and not all(_is_in_range(end) for end in (over[-1], -under[0])):
+        raise out_of_range()
     if n_points is not None and len(shift) > n_points:
         kept = spread_points(over / over[-1] - under / under[0], n_points)
         over, under, shift = over[kept], under[kept], shift[kept]
-    return over, np.ascontiguousarray(under), shift
-
-
-def _overshoot(shift: Floats, masses: Floats) -> Floats:
-    """For each i, the sum over j < i of masses[j] (shift[i] - shift[j])."""
-    sums = np.zeros(len(shift))
-    with np.errstate(over="ignore", invalid="ignore"):
-        np.cumsum(masses[:-1], out=sums[1:])
-        sums[1:] *= np.diff(shift)
-        np.cumsum(sums, out=sums)
-    if len(sums) > 1 and not sys.float_info.min < abs(sums[-1]) < math.inf:
-        raise out_of_range()
-    return sums
+    return over, under, shift
 
 
 def rroc_aoc_score(

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._engine.histograms import exact_quantiles
+from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
+from fastmetrics._engine.kept import Kept
 from fastmetrics._engine.keys import regroup
 from fastmetrics._engine.quantiles import error_quantiles, group_quantiles
 from fastmetrics._engine.request import Request, make_request
@@ -21,7 +22,7 @@ from fastmetrics._reports.report import Report, Scored, assemble, check_has_rows
 from fastmetrics._reports.table import with_integer_keys
 from fastmetrics._runtime.typing import ArrayLike, Floats
 from fastmetrics._sources.arguments import open_arguments
-from fastmetrics._sources.pieces import is_rereadable, notes_of, text_keys_of
+from fastmetrics._sources.pieces import is_rereadable, is_worth_keeping, notes_of, text_keys_of
 
 Change = Callable[[Batch], Batch]
 
@@ -65,17 +66,15 @@ def evaluate(
 
 def evaluate_source(source: Source, request: Request, constants: dict[str, Floats]) -> Report:
     baselines = {name: partial(_as_baseline, constant=c) for name, c in constants.items()}
-    with_histograms = bool(request.quantiles) and not isinstance(source, Batch)
-    task = partial(_summarise_all, request, list(baselines.values()), with_histograms)
-    summary, *baseline_summaries = source.fold(task, _merge_all)
-    check_has_rows(summary.settle())
+    (summary, *baseline_summaries), rows = _read_once(source, request, list(baselines.values()))
+    check_has_rows(summary)
     report = assemble(
         request,
         summary,
-        _score(request, source.map(ungrouped), summary.pooled()),
-        _score(request, source, summary) if summary.labels else None,
+        _score(request, rows.map(ungrouped), summary.pooled()),
+        _score(request, rows, summary) if summary.labels else None,
         {
-            name: _score(request, source.map(change) if request.quantiles else source, constant)
+            name: _score(request, rows.map(change) if request.quantiles else rows, constant)
             for (name, change), constant in zip(baselines.items(), baseline_summaries, strict=True)
         },
         not is_rereadable(source),
@@ -86,6 +85,24 @@ def evaluate_source(source: Source, request: Request, constants: dict[str, Float
         notes = [*report.notes, *on_twin_labels(report.groups, places)]
         return replace(report, groups=with_integer_keys(report.groups, places), notes=notes)
     return report
+
+
+def _read_once(
+    source: Source, request: Request, baselines: list[Change]
+) -> tuple[list[Summary], Source]:
+    """Summaries of the model and of each baseline, and where to read their rows again."""
+    keeps = bool(request.quantiles) and is_worth_keeping(source)
+    with_histograms = bool(request.quantiles) and not keeps and not isinstance(source, Batch)
+    task = partial(_summarise_all, request, baselines, with_histograms)
+    if not keeps:
+        summaries = source.fold(task, _merge_all)
+        summaries[0].settle()
+        return summaries, source
+    summaries, kept = source.fold(
+        lambda batch: (task(batch), Kept(batch)),
+        lambda ours, theirs: (_merge_all(ours[0], theirs[0]), ours[1].merge(theirs[1])),
+    )
+    return summaries, kept.joined(summaries[0].settle().labels) or source
 
 
 def _summarise_all(
@@ -109,19 +126,22 @@ def _as_baseline(batch: Batch, constant: Floats) -> Batch:
 
 def _score(request: Request, source: Source, summary: Summary) -> Scored:
     """With exact quantiles, unless the source can be read only once."""
-    found, levels = None, request.levels
-    if summary.histograms and is_rereadable(source):
+    levels = request.levels
+    if not request.quantiles or not is_rereadable(source):
+        return score_summary(request, summary, None)
+    if not isinstance(source, Batch):
         if summary.labels:
             source = source.map(partial(regroup, summary.labels))
+        coarse = summary.histograms or source.fold(tally, Histograms.merge)
         n_series = len(summary.states) * summary.n_outputs
-        found = exact_quantiles(source, summary.histograms, n_series, levels, absolute=True)
-    elif request.quantiles and isinstance(source, Batch) and source.groups:
+        found = exact_quantiles(source, coarse, n_series, levels, absolute=True)
+    elif source.groups:
         (slots, wanted), distinct = match_rows(source.groups.labels, summary.labels)
         by_slot = group_quantiles(source, levels)
-        by_label = np.full((len(distinct[0].values), *by_slot.shape[1:]), np.nan)
+        found = np.full((len(distinct[0].values), *by_slot.shape[1:]), np.nan)
         has_rows = ~np.isnan(by_slot[:, 0, 0, 0])
-        by_label[slots[has_rows]] = by_slot[has_rows]
-        found = by_label[wanted]
-    elif request.quantiles and isinstance(source, Batch):
+        found[slots[has_rows]] = by_slot[has_rows]
+        found = found[wanted]
+    else:
         found = error_quantiles(source, summary.n_outputs, levels, absolute=True)
     return score_summary(request, summary, found)

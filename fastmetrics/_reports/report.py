@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._engine import catalogue
-from fastmetrics._engine.arithmetic import average
+from fastmetrics._engine.arithmetic import any_of, average
 from fastmetrics._engine.plan import no_rows
 from fastmetrics._engine.request import Measured, Request, normalise, predicting_the_mean
 from fastmetrics._engine.selection import midpoint
@@ -125,7 +125,7 @@ def assemble(
     approximate: bool,
     source_notes: list[str],
 ) -> Report:
-    dropped = [n for n, m in request.metrics.items() if pooled.measured.outside_domain(m).any()]
+    dropped = [n for n, m in request.metrics.items() if any_of(pooled.measured.outside_domain(m))]
     names = [name for name in request.names if name not in dropped]
 
     def across_outputs(scores: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -154,7 +154,9 @@ def parallel_fold(
 
 
 def parallel_map(task: Callable[[Item], Result], items: list[Item]) -> list[Result]:
-    return parallel_fold(lambda item: [task(item)], items, operator.iadd) if items else []
+    if len(items) < 2:
+        return list(map(task, items))
+    return parallel_fold(lambda item: [task(item)], items, operator.iadd)
 
 
 def cut(n: int, size: int) -> list[tuple[int, int]]:

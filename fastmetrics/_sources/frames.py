@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import Any
 
 from fastmetrics._inputs.batch import Result
+from fastmetrics._inputs.columns import is_instance_of
 from fastmetrics._inputs.parameters import unknown_name
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike
@@ -21,8 +22,10 @@ def check_columns(wanted: Collection[Hashable], found: Collection[Hashable]) -> 
 
 def read_frame(data: Any, wanted: Collection[Hashable]) -> dict[Hashable, ArrayLike] | None:
     """The wanted columns of a mapping or a data frame; None if `data` is neither."""
-    if isinstance(data, Mapping):
-        check_columns(wanted, data)
+    # narwhals takes longer to recognise these frames than scoring a short one does.
+    is_plain = any(is_instance_of(type(data), name, "DataFrame") for name in ("polars", "pandas"))
+    if is_plain or isinstance(data, Mapping):
+        check_columns(wanted, list(data.columns) if is_plain else data)
         return {name: data[name] for name in wanted}
     if hasattr(data, "read_next_batch"):
         return None

@@ -25,6 +25,7 @@ class Piece(NamedTuple):
 
 class Pieces:
     rereadable = True
+    worth_keeping = False  # its rows take long to read again, and are likely to fit in memory
 
     def fold(
         self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
@@ -104,6 +105,10 @@ def _chain(functions: tuple[Callable[[Any], Any], ...], value: Any) -> Any:
 
 def is_rereadable(source: Source) -> bool:
     return not isinstance(source, PiecewiseSource) or source.pieces.rereadable
+
+
+def is_worth_keeping(source: Source) -> bool:
+    return isinstance(source, PiecewiseSource) and source.pieces.worth_keeping
 
 
 def notes_of(source: Source) -> list[str]:

@@ -72,3 +72,22 @@ def accumulate(double[::1] masses not None, double before, double after, double 
         for i in range(masses.shape[0]):
             add_to(&running, masses[i], 0)
             masses[i] = min(running.high + running.low, after) / total
+
+
+def trade_off(const double[::1] shifts not None, const double[::1] masses not None):
+    """For each i, the sums of masses[j] (shifts[i] - shifts[j]) over j < i, and over j > i."""
+    cdef Py_ssize_t i, j, n = shifts.shape[0]
+    cdef double below = 0, above = 0, over_sum = 0, under_sum = 0
+    cdef double* over
+    cdef double* under
+    check_masses(shifts, masses)
+    sums = new_doubles(n, &over), new_doubles(n, &under)
+    with nogil:
+        # The two sides are mirror images. Each sums terms of one sign, so neither cancels.
+        for i in range(n):
+            j = n - 1 - i
+            over_sum += below * (shifts[i] - shifts[max(i - 1, 0)])
+            under_sum += above * (shifts[j] - shifts[min(j + 1, n - 1)])
+            over[i], under[j] = over_sum, under_sum
+            below, above = below + masses[i], above + masses[j]
+    return sums

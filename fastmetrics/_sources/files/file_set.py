@@ -35,6 +35,7 @@ _FORMATS: list[tuple[type[TableFile], tuple[bytes, ...], tuple[str, ...]]] = [
     (NpyFile, (b"\x93NUMPY",), (".npy",)),
 ]
 _SUFFIXES_IN_FOLDERS = {"", ".csv", ".tsv", ".gz", ".bz2", ".zst"}.union(*(f[2] for f in _FORMATS))
+_MAX_KEPT_BYTES = 1 << 28
 
 
 class _Location(NamedTuple):
@@ -201,6 +202,7 @@ class _FilePieces(Pieces):
     ) -> None:
         self._files, self._keys, self._owner = files, keys, owner
         self._n_bytes = n_bytes or sum(file.path.stat().st_size for file, _ in files)
+        self.worth_keeping = self._n_bytes <= _MAX_KEPT_BYTES
 
     def fold(
         self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
