@@ -24,7 +24,7 @@ from fastmetrics._runtime.typing import Array, ArrayLike
 _RANGE = Plan([smallest("TRUTH"), largest("TRUTH")])
 _HASH_ROWS = 1 << 22
 # A slot takes a state whether it has rows or not.
-_FEW_SLOTS, _MAX_SPARSE_SLOTS = 64, 1 << 17
+_FEW_SLOTS, _MAX_SPARSE_SLOTS = 64, 1 << 20
 
 # Arrow's format codes for dates and times: how they are stored, and what they mean.
 _TIME_TYPES = {

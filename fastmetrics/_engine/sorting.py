@@ -21,7 +21,7 @@ _SHORT = 1 << 18  # rows that one thread sorts sooner than several
 _SORT_CELLS = 1 << 10
 _SORT_ROWS = 1 << 15
 _CELLS_PER_POINT = 24
-_MIN_ROUND = 1 << 18
+_MIN_ROUND = 1 << 19
 _TASK_ROWS = 1 << 18
 _ZERO = np.zeros(1)
 
@@ -98,7 +98,7 @@ def _sort_many(batch: Batch, absolute: bool) -> Distribution:
     done = n_rows if expected > 0.75 * n_rows else min(max(expected // 4, _MIN_ROUND), n_rows)
     values, masses = _sort_cells(*distribute(batch, cells, 0, done, spare=int(absolute)))
     while done < n_rows:
-        start, done = done, min(done + max(len(values) // 4, _MIN_ROUND), n_rows)
+        start, done = done, min(done + max(len(values) // 4, expected // 4, _MIN_ROUND), n_rows)
         _merge_into((values, masses), _sort_cells(*distribute(batch, cells, start, done)))
     return values, masses
 
