@@ -1,5 +1,7 @@
 """Every format gives the answer of the same rows in memory."""
 
+import contextlib
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -123,12 +125,41 @@ def test_the_html_report(parts):
     assert "Funnel." in path.read_text()
 
 
-def test_quantiles_of_errors_that_share_one_bin(rng, tmp_path):
-    errors = 1000 + rng.normal(size=400_000) * 1e-9
-    pq.write_table(pa.table({"y": errors, "p": 0 * errors}), tmp_path / "a.parquet")
-    assert fm.evaluate("y", "p", data=tmp_path / "a.parquet", metrics="medae")[
-        "medae"
-    ] == np.median(errors)
+@pytest.fixture(params=["sources.files.file_set._MAX_KEPT_BYTES", "engine.kept.MAX_KEPT_CELLS"])
+def too_large_to_keep(request, monkeypatch):
+    monkeypatch.setattr(f"fastmetrics._{request.param}", 1000)
+
+
+@pytest.mark.usefixtures("too_large_to_keep")
+def test_quantiles_from_several_reads(frame, parts):
+    options = OPTIONS | {"by": "site", "metrics": "all", "y_train": [3, 9, 20]}
+    found = fm.evaluate("y", "p", data=parts, **options)
+    assert_same_reports(found, fm.evaluate("y", "p", data=frame, **options))
+
+
+def test_quantiles_of_several_outputs_with_missing_values(frame, tmp_path):
+    frame = frame.assign(p=frame.p.where(frame.index > 50_000, 1))
+    WRITERS["a.parquet"](frame, tmp_path / "a")
+    found, expected = (
+        fm.evaluate(["y", "y"], ["p", "q"], data=data, metrics="medae,p99", **OPTIONS).outputs
+        for data in (tmp_path / "a", frame)
+    )
+    assert found == expected
+
+
+def median_and_reads(errors, path):
+    pq.write_table(pa.table({"y": errors, "p": 0 * errors}), path)
+    reads, files = [], fm.Files(path)
+    files.progress = lambda n_bytes: reads.append(n_bytes) or contextlib.nullcontext(float)
+    return fm.evaluate("y", "p", data=files, metrics="medae")["medae"], len(reads)
+
+
+@pytest.mark.parametrize(("n_values", "n_reads"), [(5, 2), (10**9, 3)])
+def test_quantiles_of_errors_that_share_one_bin(rng, tmp_path, monkeypatch, n_values, n_reads):
+    errors = 1000 + rng.integers(0, n_values, 400_000) * 1e-10
+    assert median_and_reads(errors, tmp_path / "a") == (np.median(errors), 1)
+    monkeypatch.setattr("fastmetrics._sources.files.file_set._MAX_KEPT_BYTES", 0)
+    assert median_and_reads(errors, tmp_path / "a") == (np.median(errors), n_reads)
 
 
 def test_npy_is_never_unpickled(tmp_path):

@@ -22,6 +22,8 @@ def chunks(values, **options):
 
 KEYS = {
     "integers": ([-3, 0, 5], np.array),
+    "integers_with_gaps": ([-99, 0, 200, None], lambda k: pd.Series(k, dtype="Int16")),
+    "integers_with_wide_gaps": ([-9, 7, 99_000], np.array),
     "sparse_integers": ([-(2**63), 7, 2**62, 2**62 + 1], np.array),
     "huge_integers": ([1, 2**64 - 2, 2**64 - 1], lambda k: np.array(k, "u8")),
     "big_endian": ([1, 256], lambda k: np.array(k, ">i4")),
@@ -114,3 +116,11 @@ def test_groups_without_rows():
     assert report.groups.to_dict() == {"group": ["a", "b"], "n": [2, 0], "medae": [2.5, None]}
     with pytest.raises(ValueError, match="y_true at row 1"):
         fm.evaluate(y, [0] * 4, by=keys)
+
+
+def test_the_limit_counts_groups_and_not_the_gaps_between_their_keys():
+    keys = np.zeros(41_000_000, np.int32)
+    keys[-1] = 10_200_000
+    y = np.broadcast_to(1.0, len(keys))
+    groups = fm.evaluate(y, y, by=keys, metrics="mae").groups
+    assert groups.to_dict() == {"group": [0, 10_200_000], "n": [len(keys) - 1, 1], "mae": [0, 0]}

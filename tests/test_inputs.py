@@ -117,6 +117,47 @@ def test_tables(rng, kind):
         assert found == pytest.approx(function(y, p, multioutput="raw_values"), rel=1e-13)
 
 
+FRAMES = pytest.mark.parametrize("frame", [pl.DataFrame, pa.table, pd.DataFrame])
+
+
+@FRAMES
+@pytest.mark.parametrize("dtype", ["f4", "i8", "u1"])
+def test_short_wide_frames(rng, frame, dtype):
+    y, p = rng.integers(1, 100, (2, 9, 30)).astype(dtype)
+    frames = (frame({str(j): column.copy() for j, column in enumerate(a.T)}) for a in (y, p))
+    found = fm.mean_absolute_error(*frames, multioutput="raw_values")
+    assert found == pytest.approx(np.abs(y.astype(float) - p).mean(axis=0), rel=1e-15)
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
+@pytest.mark.parametrize("last", [[0.5, 0.5], [1, None]])
+def test_short_wide_frames_keep_every_digit(frame, last):
+    y, p = (frame({str(j): [2**60 + e] * 2 for j in range(30)} | {"z": last}) for e in (3, 0))
+    assert fm.evaluate(y, p, metrics="max_error", nan_policy="omit")["max_error"] == 3
+
+
+@FRAMES
+def test_short_wide_frames_of_dates_are_refused(frame):
+    dates = frame({str(j): [datetime.date(2027, 1, 1)] * 2 for j in range(30)})
+    with pytest.raises(TypeError, match="not real numbers"):
+        fm.mean_absolute_error(dates, dates)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", "g"])
+@pytest.mark.parametrize("n_outputs", [19, 20, 33])
+def test_every_other_row_of_a_table(rng, dtype, n_outputs):
+    y, p = rng.integers(1, 100, (2, 5001, n_outputs)).astype(float)
+    found = fm.r2_score(y.astype(dtype)[::2], p.astype(dtype)[::-2], multioutput="raw_values")
+    expected = 1 - np.square(y[::2] - p[::-2]).mean(axis=0) / y[::2].var(axis=0)
+    assert found == pytest.approx(expected, rel=1e-12)
+
+
+def test_a_stream_is_read_only_once():
+    table = pa.table({"y": [1.0, np.nan]})
+    with pytest.raises(ValueError, match="y_true at row 1"):
+        fm.mean_absolute_error(table.to_reader(), [1, 2])
+
+
 def test_every_float16_is_read_exactly():
     values = np.arange(2**16, dtype="u2").view("f2")
     values = values[np.isfinite(values)]

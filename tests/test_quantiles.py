@@ -65,3 +65,35 @@ def test_many_levels_are_numpys(rng, levels, n):
     e = rng.normal(size=n).round(3)
     expected = np.quantile(np.abs(e), levels, method="averaged_inverted_cdf")
     assert fm.absolute_error_quantile(e, 0 * e, q=levels) == pytest.approx(expected, rel=1e-15)
+
+
+@pytest.mark.parametrize("n_values", [3, 40, 10**6])
+def test_weighted_levels_at_every_short_length(rng, n_values):
+    levels = np.arange(17) / 16
+    for n in [*range(1, 100), *range(505, 530), 2500]:
+        e, repeats = rng.integers(0, n_values, n), np.append(1, rng.integers(0, 3, n - 1))
+        expected = np.quantile(np.repeat(e, repeats), levels, method="averaged_inverted_cdf")
+        for chosen in (slice(None), slice(n % 17, n % 17 + 1)):
+            found = fm.absolute_error_quantile(
+                e, 0 * e, q=levels[chosen], sample_weight=repeats / 7
+            )
+            np.testing.assert_array_equal(found, expected[chosen])
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(13, 700), (3000, 19)])
+def test_weighted_outputs(rng, shape, order):
+    e, repeats = np.asarray(rng.normal(size=shape), order=order), rng.integers(0, 3, shape[0])
+    found = fm.median_absolute_error(e, 0 * e, sample_weight=repeats, multioutput="raw_values")
+    np.testing.assert_array_equal(found, np.median(np.repeat(np.abs(e), repeats, 0), axis=0))
+    e[-2, -3] = np.nan
+    with pytest.raises(ValueError, match=rf"y_true at row {shape[0] - 2}\b"):
+        fm.median_absolute_error(e, np.zeros_like(e))
+
+
+@pytest.mark.parametrize("kind", ERRORS)
+def test_skewed_weights_near_either_end(rng, kind):
+    e, w, levels = np.abs(ERRORS[kind](rng, 400_000)), rng.lognormal(0, 3, 400_000), [0.01, 0.999]
+    expected = np.quantile(e, levels, weights=w, method="inverted_cdf")
+    found = fm.absolute_error_quantile(e, 0 * e, q=levels, sample_weight=w)
+    np.testing.assert_array_equal(found, expected)

@@ -83,11 +83,21 @@ def test_after_fork():
     assert run_python(code, FASTMETRICS_NUM_THREADS="2", PYTHONWARNINGS="ignore") == "2.0 2"
 
 
+def test_a_helpers_failure_reaches_the_caller(threads):
+    threads(4)
+    y = np.ones((5000, 64), order="F")
+    for _ in range(20):
+        with pytest.raises(ValueError, match="sum of the weights is outside"):
+            fm.median_absolute_error(y, y, sample_weight=np.full(5000, 1e308))
+        assert fm.median_absolute_error(y, 3 * y) == 2
+
+
 def test_from_several_threads_at_once(rng):
     pairs = list(rng.random((8, 2, 300_000)))
 
     def scores(pair):
-        return fm.r2_score(*pair), fm.median_absolute_error(*pair), len(fm.rec_curve(*pair)[0])
+        wide = fm.median_absolute_error(*pair.reshape(2, -1, 100))
+        return fm.r2_score(*pair), fm.median_absolute_error(*pair), wide, fm.rec_curve(*pair)[0][9]
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(scores, pairs * 3)) == [scores(pair) for pair in pairs] * 3

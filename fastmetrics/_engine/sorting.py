@@ -90,9 +90,8 @@ def _sort_many(batch: Batch, absolute: bool) -> Distribution:
     sample = np.sort(sample_errors(batch, min(n_rows // 64, _SAMPLE), absolute)[0][0])
     expected = _estimate_distinct(sample, n_rows)
     if expected < _SORT_ROWS // 8:  # what is left of each piece is then quick to merge
-        return batch.run(
-            partial(_sort_range, batch, absolute), _merge_into, cut(n_rows, 2 * _SORT_ROWS)
-        )
+        pieces = cut(n_rows, max(2 * _SORT_ROWS, n_rows // 256))
+        return batch.run(partial(_sort_range, batch, absolute), _merge_into, pieces)
     cells = kernels.Cells(batch.rows(), 0, absolute, _SORT_CELLS, *_usual_range(sample))
     # Heavily tied errors are sorted a round at a time, so that memory follows the result.
     done = n_rows if expected > 0.75 * n_rows else min(max(expected // 4, _MIN_ROUND), n_rows)

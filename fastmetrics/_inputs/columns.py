@@ -148,7 +148,7 @@ def _read_arrow(value: Any, name: str) -> Readable:
 
 def _read_tensor(tensor: Any, name: str) -> Readable:
     with contextlib.suppress(TypeError, RuntimeError):  # NumPy cannot view it as it is
-        return _read_array(tensor.numpy(), name)
+        return _read_array((tensor.detach() if tensor.requires_grad else tensor).numpy(), name)
     torch = sys.modules["torch"]
     if not tensor.is_cpu:
         raise ValueError(f"{name} is on {tensor.device}. Move it to the CPU with {name}.cpu().")

@@ -6,7 +6,7 @@
 
 cdef enum:
     MAX_DIRECT_OUTPUTS = 1 << 12
-    MIN_STAGED_OUTPUTS = 8  # rows with gaps between them are copied together if this wide
+    MIN_STAGED_OUTPUTS = 20  # rows with gaps between them are copied together if this wide
     TILES_PER_RUN = 256  # additions to one lane before they join the compensated state
 
 

@@ -8,6 +8,7 @@ cdef enum:
     MAX_PARTITION = 1 << 18
     WAVE_CELLS = 1 << 25  # Ctrl-C is noticed after each wave of partitions
     COSTLY_FACTOR = 4
+    OUTPUT_CELLS = 1 << 7  # what an output costs before its first row
 
 cdef enum:
     WAVE_BYTES = 1 << 22  # of states
@@ -22,20 +23,21 @@ cdef struct Partition:
 cpdef Py_ssize_t even_size(Py_ssize_t n, Py_ssize_t size) noexcept nogil:
     """About `size`, but such that 0:n is one part or an even number of equal ones."""
     cdef Py_ssize_t n_parts = 2 * ceiling(n, 2 * size) if size < n else 1
-    return ceiling(max(n, 1), 256 * n_parts) * 256
+    return ceiling(max(n, 1), 32 * n_parts) * 32  # whole tiles
 
 
 cdef Partition partition_for(const Steps* steps, const Source* source) noexcept nogil:
     cdef Py_ssize_t n_rows = source.n_rows, n_outputs = source.n_outputs
     cdef Py_ssize_t least = MIN_PARTITION // (COSTLY_FACTOR if steps.costly else 1)
+    cdef Py_ssize_t per_output = n_rows + OUTPUT_CELLS
     cdef Py_ssize_t cells = min(max(n_rows * n_outputs // 32, least), <Py_ssize_t> MAX_PARTITION)
-    if n_rows * n_outputs <= 2 * least:
+    if n_rows == 0 or per_output * n_outputs <= 2 * least:
         return Partition(max(n_rows, 1), n_outputs)
     if source.inputs[CODE] or is_row_major(source) or not is_column_major(source):
         # Enough rows for each group and output that merging their states costs little.
         least = min(ROWS_PER_GROUP * source.n_groups, <Py_ssize_t> MAX_CHUNK)
         return Partition(even_size(n_rows, max(cells // n_outputs, least)), n_outputs)
-    return Partition(even_size(n_rows, cells), min(max(cells // n_rows, 1), n_outputs))
+    return Partition(even_size(n_rows, cells), min(max(cells // per_output, 1), n_outputs))
 
 
 cdef struct Wave:
@@ -79,6 +81,7 @@ cdef object add_all(const Steps* steps, const Source* source, double* total):
         source.n_groups * source.n_outputs * steps.width, NULL, 0,
     )
     if source.n_rows * source.n_outputs <= BRIEF_CELLS and not source.inputs[CODE]:
+        wave.size = Partition(source.n_rows, source.n_outputs)
         return None if add_partition(&wave, 0, 0) else (0, source.n_rows)
     cdef Py_ssize_t n_ranges = ceiling(source.n_rows, size.n_rows), n, turn, i
     cdef int n_workers = helpers.count_workers(n_ranges * wave.n_bands)

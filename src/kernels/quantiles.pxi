@@ -73,15 +73,13 @@ def select_errors(
         &rows.source, ranks_for(levels, tolerance), absolute, 0, 1, NULL, 0
     )
     if n_outputs > 1 and rows.n_rows and not is_column_major(&rows.source):
-        job.band = min(CACHE_LINE // 8, ceiling(n_outputs, 2))
-    job.band = min(max(job.band, BRIEF_CELLS // n_rows), n_outputs)
+        job.band = min(CACHE_LINE // 8, ceiling(n_outputs, 2))  # each line is then read once
+    job.band = min(max(job.band, BRIEF_CELLS // (n_rows + OUTPUT_CELLS)), n_outputs)
     job.space_size = (job.band + weighted) * padded(n_rows) + (1 + weighted) * room_for(n_rows)
-    cdef int n_workers = helpers.count_workers(
-        min(ceiling(n_outputs, job.band), n_rows * n_outputs // BRIEF_CELLS)
-    )
+    cdef int n_workers = helpers.count_workers(ceiling(n_outputs, job.band))
     result = new_doubles((n_outputs, 2, job.ranks.n_levels), &job.ranks.found)
     _owner = new_doubles(n_workers * job.space_size, &job.space)
-    if n_rows * n_outputs <= BRIEF_CELLS:
+    if job.band == n_outputs and n_rows <= BRIEF_CELLS:
         return result if select_band(&job, 0, 0) else None
     while job.first_output < n_outputs:
         n = max(WAVE_CELLS // (n_rows * job.band), n_workers)
