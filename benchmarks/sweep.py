@@ -6,6 +6,8 @@ Each drop-in should be 4x faster than scikit-learn (2x on lists), and 20x in the
 import argparse
 import inspect
 import statistics
+import subprocess
+import sys
 import tempfile
 import warnings
 from functools import partial
@@ -22,6 +24,7 @@ from sklearn.metrics._regression import __ALL__ as DROP_INS
 
 import fastmetrics as fm
 from benchmarks import recipes
+from benchmarks.floors import file_floor, function_floor
 from benchmarks.harness import best_time, format_time
 
 DISTRIBUTIONS = {
@@ -39,6 +42,11 @@ WEIGHTS = {
     "skewed weights": lambda rng, n: rng.lognormal(0, 3, n),
 }
 DTYPES = [("f8", "f8"), ("f4", "f4"), ("f2", "f2"), ("i8", "i8"), ("i4", "f4"), ("f8", "f4")]
+POLARS_SCRIPT = """
+import sys, polars as pl
+score = pl.Expr.deserialize(bytes.fromhex(sys.argv[2]))
+print(pl.scan_parquet(sys.argv[1]).select(score).collect())
+"""
 
 
 def _pandas(values):
@@ -95,14 +103,15 @@ def draw_function_case(rng, max_cells, peers):
         options["sample_weight"] = WEIGHTS[weights](rng, n)
     arguments, options = recipes.EXTRAS.get(name, lambda *a: (a, options))(*arrays)
     calls = [partial(function, *arguments, **options) for function in (ours, peers[name])]
+    floor = partial(function_floor, name, arrays, options)
     target = 4 if name in DROP_INS and container != "list" else 2
-    return f"{label}, {container}, {distribution}, {weights}", target, calls
+    return f"{label}, {container}, {distribution}, {weights}", target, calls, floor
 
 
 def draw_interface_case(rng, max_cells, folder):
     name, interface = (
         pick(rng, recipes.POLARS),
-        pick(rng, ["evaluate", "groups", "Accumulator", "file", "Dask"]),
+        pick(rng, ["evaluate", "groups", "Accumulator", "file", "command", "Dask"]),
     )
     n, distribution = (
         round(10 * (min(max_cells, 2e7) / 10) ** rng.random()),
@@ -113,6 +122,7 @@ def draw_interface_case(rng, max_cells, folder):
     frame = pl.DataFrame({"y": y, "p": p, "key": rng.integers(0, n_groups, n)})
     score, expression = partial(fm.evaluate, metrics=name), recipes.POLARS[name].alias("score")
     calls = [partial(score, "y", "p", data=frame), partial(frame.select, expression)]
+    path, floor = Path(folder, "sweep.parquet"), partial(function_floor, name, (y, p), {})
     if interface == "groups":
         interface = f"{n_groups:,} groups"
         calls = [
@@ -122,11 +132,18 @@ def draw_interface_case(rng, max_cells, folder):
     elif interface == "Accumulator":
         calls[0] = partial(fm.Accumulator(name).update, y, p)
     elif interface == "file":
-        frame.write_parquet(path := Path(folder, "sweep.parquet"))
+        frame.write_parquet(path)
         calls = [
             partial(score, "y", "p", data=path),
             pl.scan_parquet(path).select(expression).collect,
         ]
+        floor = partial(file_floor, path)
+    elif interface == "command":
+        frame.write_parquet(path)
+        ours = ["-m", "fastmetrics", "score", path, "--true", "y", "--pred", "p", "--metrics", name]
+        theirs = ["-c", POLARS_SCRIPT, path, expression.meta.serialize().hex()]
+        calls = [partial(subprocess.check_output, [sys.executable, *a]) for a in (ours, theirs)]
+        floor = partial(file_floor, path, whole_process=True)
     elif interface == "Dask":
         y, p = (da.from_array(values, 1 << 21, name=False) for values in (y, p))
         calls = [
@@ -134,27 +151,31 @@ def draw_interface_case(rng, max_cells, folder):
             (1 - ((y - p) ** 2).mean() / y.var()).compute,
         ]
         name = "r2"
-    return f"{name}, {interface}, {n:,}, {distribution}", 2, calls
+    return f"{name}, {interface}, {n:,}, {distribution}", 2, calls, floor
 
 
 def run_section(title, draw, n_cases, n_shown):
     results = []
     for _ in range(n_cases):
-        label, target, calls = draw()
+        label, target, calls, find_floor = draw()
         ours, theirs = (best_time(call, 0.02) for call in calls)
         if theirs < target * ours:  # once more, so that noise does not make the list
             ours, theirs = (
                 min(t, best_time(c, 0.1)) for t, c in zip((ours, theirs), calls, strict=True)
             )
-        results.append((theirs / ours / target, theirs / ours, ours, label))
-    mean = statistics.geometric_mean(ratio for _, ratio, _, _ in results)
+        floor = ""
+        if theirs < target * ours:
+            cause, seconds = find_floor()
+            floor = f"{cause} {format_time(seconds)}"
+        results.append((theirs / ours / target, theirs / ours, ours, label, floor))
+    mean = statistics.geometric_mean(ratio for _, ratio, *_ in results)
     n_short = sum(margin < 1 for margin, *_ in results)
     print(
         f"\n### {title}\n\nGeometric mean {mean:.1f}x; {n_short} of {n_cases} short of the target."
     )
-    print("\n| Slowest cases | fastmetrics | Faster by |\n|---|---|---|")
-    for _, ratio, ours, label in sorted(results)[:n_shown]:
-        print(f"| {label} | {format_time(ours)} | {ratio:.1f}x |", flush=True)
+    print("\n| Slowest cases | fastmetrics | Faster by | Floor, if short |\n|---|---|---|---|")
+    for _, ratio, ours, label, floor in sorted(results)[:n_shown]:
+        print(f"| {label} | {format_time(ours)} | {ratio:.1f}x | {floor} |", flush=True)
 
 
 def run_scaling():
