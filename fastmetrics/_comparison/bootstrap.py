@@ -52,7 +52,7 @@ class Resampler:
         self._sums = np.stack([*sums.values(), *needs], axis=1)  # buckets by sums by models
 
     def resample(
-        self, n_resamples: int, rng: np.random.Generator
+        self, n_resamples: int, rng: "np.random.Generator"
     ) -> Iterator[tuple[Floats, Floats]]:
         """In rounds: how often each resample drew each bucket, and its score for each model."""
         n = len(self._sums)

@@ -68,7 +68,7 @@ class Request:
         parsed = {name: _parse(name) for name in names}
         self.metrics = {name: m for name, m in parsed.items() if isinstance(m, Metric)}
         self.quantiles = {name: q for name, q in parsed.items() if isinstance(q, float)}
-        self.levels = np.unique(list(self.quantiles.values()))
+        self.levels = np.array(sorted(set(self.quantiles.values())))
         needs = [need for metric in self.metrics.values() for need in metric.needs]
         domains = dict.fromkeys(m.domain for m in self.metrics.values() if m.domain)
         statistics = dict.fromkeys(

@@ -62,6 +62,37 @@ def list_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, bint abso
     )
 
 
+cdef enum:
+    SURVEYED_ROWS = 128  # at a time
+
+
+cdef struct Cell:
+    Pair weight
+    double smallest, largest
+
+
+cdef inline void survey_errors(Values errors, const int32_t* cells, Cell* table) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef int32_t differences = 0
+    cdef Cell* cell = table + cells[0]
+    cdef Pair weight
+    for i in range(errors.n):
+        differences |= cells[i] ^ cells[0]
+    if not differences:  # one by one, each of these rows would wait for the last
+        weight = total_weight(errors)
+        add_to(&cell.weight, weight.high, weight.low)
+        cell.smallest = min(cell.smallest, extreme(errors, 1))
+        cell.largest = max(cell.largest, extreme(errors, -1))
+    for i in range(errors.n if differences else 0):
+        cell = table + cells[i]
+        if errors.weights:
+            add_to(&cell.weight, errors.weights[i], 0)
+        else:
+            cell.weight.high += 1
+        cell.smallest = min(cell.smallest, errors.values[i])
+        cell.largest = max(cell.largest, errors.values[i])
+
+
 @cython.final
 cdef class Cells:
     """Sorts one output's errors into cells: the rows' groups or, without any, ranges of size.
@@ -130,25 +161,23 @@ cdef class Cells:
         cdef Reader reader
         cdef double[BUFFER] errors
         cdef int32_t[BLOCK] cells
-        cdef const double* weights
-        cdef double* cell
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, at
+        cdef Values run
         cdef int status
         self.rows.check_range(start, stop, self.output)
         result = np.tile([0.0, 0.0, np.inf, -np.inf], (self.n, 1))
         cdef double[:, ::1] table = result
-        cdef double* first_cell = &table[0, 0]
+        cdef Cell* first_cell = <Cell*> &table[0, 0]
         with nogil:
             open_reader(&reader, &self.rows.source, start, stop, only(self.output))
             while (status := self.advance(&reader, errors, cells)) > 0:
-                weights = reader.block.stream[W]
-                for i in range(reader.block.n):
-                    cell = first_cell + 4 * cells[i]
-                    if weights:
-                        add_to(<Pair*> cell, weights[i], 0)
-                    else:
-                        cell[0] += 1
-                    cell[2], cell[3] = min(cell[2], errors[i]), max(cell[3], errors[i])
+                for i in range(ceiling(reader.block.n, SURVEYED_ROWS)):
+                    at = i * SURVEYED_ROWS
+                    run = Values(&errors[at], NULL, reader.block.n - at)
+                    run.n = min(run.n, <Py_ssize_t> SURVEYED_ROWS)
+                    if reader.block.stream[W]:
+                        run.weights = <double*> reader.block.stream[W] + at
+                    survey_errors(run, &cells[at], first_cell)
         return None if status else result
 
     def scatter(

@@ -38,16 +38,6 @@ cdef inline double choose_pivot(Values data, double share, uint64_t* random) noe
     return sample[chosen]
 
 
-cdef double smallest_of(Values data) noexcept nogil:
-    cdef vec lanes = splat(INFINITY)
-    cdef Py_ssize_t i
-    for i in range(data.n // LANES):
-        lanes = vmin(lanes, load(data.values + i * LANES))
-    for i in range(data.n - data.n % LANES, data.n):
-        lanes = vmin(lanes, splat(data.values[i]))
-    return reduce_min(lanes)
-
-
 cdef struct Ranks:
     const double* levels  # ascending
     Py_ssize_t n_levels
@@ -152,7 +142,7 @@ cdef void select_in_part(Ranks* ranks, Part part, Values room) noexcept nogil:
         if sides[BELOW].stop < sides[ABOVE].first:
             following = part.following
             if outside.n[ABOVE] and excess(ranks, sides[ABOVE].first - 1, sides[ABOVE].before) == 0:
-                following = smallest_of(pack(part.data, pivot, ABOVE, spare))
+                following = extreme(pack(part.data, pivot, ABOVE, spare), 1)
             record(
                 ranks, sides[BELOW].stop, sides[ABOVE].first, pivot, sides[ABOVE].before, following
             )
@@ -175,7 +165,7 @@ cdef inline Py_ssize_t room_for(Py_ssize_t n) noexcept nogil:
 
 cdef int select_levels(Ranks ranks, Values data, double* room) except -1 nogil:
     """With no data, all that is found is NaN."""
-    cdef Pair total = sum_weights(data.weights, data.n) if data.weights else Pair(data.n, 0)
+    cdef Pair total = total_weight(data)
     ranks.total = rounded(total)
     if not isfinite(ranks.total):
         raise OverflowError
