@@ -104,6 +104,12 @@ def test_a_constant_error_explains_all_of_a_constant_target():
     assert fm.explained_variance_score(np.full(999, 0.1), np.full(999, 7e5 + 0.3)) == 1
 
 
+@pytest.mark.parametrize("function", [fm.explained_variance_score, fm.rroc_aoc_score])
+def test_errors_that_differ_only_beyond_float64s_range_are_not_constant(function):
+    with pytest.raises(ValueError, match="outside float64's range"):
+        function([1, 1, 1], [1e-170, 2e-170, 4e-170])
+
+
 def test_a_tiny_error_among_ordinary_ones_is_harmless():
     y, p = np.zeros(5000), np.full(5000, 1e-200)
     p[-1] = 50

@@ -147,11 +147,14 @@ def test_quantiles_of_several_outputs_with_missing_values(frame, tmp_path):
     assert found == expected
 
 
-def median_and_reads(errors, path):
-    pq.write_table(pa.table({"y": errors, "p": 0 * errors}), path)
+def median_and_reads(errors, path, keys=None):
+    table = pa.table({"y": errors, "p": 0 * errors, "key": keys or errors})
+    pq.write_table(table, path)
     reads, files = [], fm.Files(path)
     files.progress = lambda n_bytes: reads.append(n_bytes) or contextlib.nullcontext(float)
-    return fm.evaluate("y", "p", data=files, metrics="medae")["medae"], len(reads)
+    return fm.evaluate("y", "p", data=files, metrics="medae", by=keys and "key")["medae"], len(
+        reads
+    )
 
 
 @pytest.mark.parametrize(("n_values", "n_reads"), [(5, 2), (10**9, 3)])
@@ -160,6 +163,15 @@ def test_quantiles_of_errors_that_share_one_bin(rng, tmp_path, monkeypatch, n_va
     assert median_and_reads(errors, tmp_path / "a") == (np.median(errors), 1)
     monkeypatch.setattr("fastmetrics._sources.files.file_set._MAX_KEPT_BYTES", 0)
     assert median_and_reads(errors, tmp_path / "a") == (np.median(errors), n_reads)
+
+
+def test_labels_count_towards_what_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastmetrics._engine.kept.MAX_KEPT_CELLS", 20_000)
+    short, long = ([str(i % 100) * size for i in range(1001)] for size in (1, 1000))
+    assert median_and_reads(np.arange(1001), tmp_path / "a", short) == (500, 1)
+    median, n_reads = median_and_reads(np.arange(1001), tmp_path / "a", long)
+    assert median == 500
+    assert n_reads > 1
 
 
 def test_npy_is_never_unpickled(tmp_path):

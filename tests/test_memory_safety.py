@@ -4,9 +4,7 @@ import ctypes
 import gc
 import mmap
 import os
-import resource
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -60,12 +58,25 @@ def test_every_length(rng, dtype, at_end, misalignment):
         assert fm.worst_errors(y, p, 1, metrics="mae").rows["index"] == errors.argmax()
 
 
+class MallocInfo(ctypes.Structure):
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
+def allocated_bytes():
+    """By glibc's count. The resident size moves by megabytes as the kernel forms huge pages."""
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = MallocInfo
+    _, _, _, _, in_own_maps, _, _, in_arenas, _, _ = mallinfo2().counts
+    return in_own_maps + in_arenas
+
+
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer keeps freed memory")
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="it needs glibc 2.33")
 def test_a_million_calls_leak_nothing():
     pa = pytest.importorskip("pyarrow")
     y, p = np.arange(1.0, 101), np.arange(2.0, 102)
     chunked, words, accumulator = pa.chunked_array([y, []]), pa.array(["a"] * 100), fm.Accumulator()
+    wide = np.ones((500, 100))  # enough for threads
 
     def refused():
         with pytest.raises(ValueError, match="NaN"):
@@ -77,6 +88,8 @@ def test_a_million_calls_leak_nothing():
         lambda: fm.mean_gamma_deviance(chunked, list(p), sample_weight=y): 100_000,
         lambda: fm.median_absolute_error(y, p): 90_000,
         lambda: fm.evaluate(y, p, by=words, metrics="medae"): 5000,
+        lambda: fm.r2_score(wide, wide): 2000,
+        lambda: fm.median_absolute_error(wide, wide): 2000,
         refused: 5000,
     }
 
@@ -85,10 +98,14 @@ def test_a_million_calls_leak_nothing():
             for _ in range(times // share):
                 call()
         gc.collect()
-        resident = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
         return np.array(
-            [resident, sys.getallocatedblocks(), sys.getrefcount(y), pa.total_allocated_bytes()]
+            [
+                allocated_bytes(),
+                sys.getallocatedblocks(),
+                sys.getrefcount(y),
+                pa.total_allocated_bytes(),
+            ]
         )
 
     before = usage(20)
-    assert (usage(1) - before <= [1_000_000, 500, 0, 0]).all()
+    assert (usage(1) - before <= [100_000, 500, 0, 0]).all()

@@ -13,16 +13,21 @@ from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array
 
 MAX_KEPT_CELLS = 1 << 25
+_BATCH_CELLS = 1 << 9  # what a batch's own objects take
 
 
 class Kept:
     def __init__(self, batch: Batch) -> None:
         columns = (batch.y_true, batch.y_pred, batch.weights)
         width = sum(column.n_outputs for column in columns if column) + bool(batch.groups)
-        self._n_cells = batch.y_pred.n_rows * width
+        self._n_cells = batch.y_pred.n_rows * width + _BATCH_CELLS
+        for labels in batch.groups.labels if batch.groups else ():
+            self._n_cells += (
+                2 * labels.n_bytes() // 8
+            )  # the codes may hold a dictionary of them too
         # Without `locate`, which may hold a file's text. The first read has found any bad row.
         bare = Batch(*columns, batch.omit, batch.names, batch.skip, batch.groups)
-        self._batches = [bare] if self._n_cells else []
+        self._batches = [bare] if batch.y_pred.n_rows and self._n_cells <= MAX_KEPT_CELLS else []
 
     def merge(self, other: "Kept") -> "Kept":
         self._n_cells += other._n_cells

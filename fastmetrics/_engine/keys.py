@@ -170,10 +170,12 @@ def _encode_range(
     if n_values <= min(max(column.n_rows // 4, _FEW_SLOTS), _MAX_SPARSE_SLOTS):
         return Groups(column, low, labels_at(np.arange(n_values)))
     slots = find_slots(column, low, n_values + 1)
-    used = np.zeros(n_values + 1, bool)
-    used[slots] = used[-1] = True
-    rename_codes(slots, used.cumsum(dtype=np.int32) - np.int32(1))
-    return coded(slots, labels_at(np.flatnonzero(used[:-1])))
+    renamed = np.zeros(n_values + 1, np.int32)  # only the pages in use take memory
+    renamed[slots] = renamed[-1] = 1
+    used = np.flatnonzero(renamed)
+    renamed[used] = np.arange(len(used))
+    rename_codes(slots, renamed)
+    return coded(slots, labels_at(used[:-1]))
 
 
 def _missing_flags(chunk: Chunk) -> Array | None:

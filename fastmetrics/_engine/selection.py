@@ -1,10 +1,11 @@
 """The definition of a quantile, on values that are all in memory."""
 
 import sys
+from collections.abc import Callable
 
-from fastmetrics._inputs.batch import Batch
+from fastmetrics._inputs.batch import Batch, Result
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._runtime.errors import too_much_weight
 from fastmetrics._runtime.typing import Floats, Integers
 
 # Rescaling rounds every weight and the rank, which moves a tie by less than this share of the
@@ -21,18 +22,16 @@ def select(
 
     `weighted` says that the weights are the user's, not counts. Empty segments give NaN.
     """
-    try:
-        return kernels.select_quantiles(
-            values, weights, bounds, levels, _WEIGHT_TOLERANCE * weighted
-        )
-    except OverflowError:
-        raise out_of_range("The sum of the weights") from None
+    return _run(kernels.select_quantiles, weighted, values, weights, bounds, levels)
 
 
 def select_errors(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
     """`select` with each output's errors as a segment. None on bad input."""
-    tolerance = _WEIGHT_TOLERANCE * (batch.weights is not None)
+    return _run(kernels.select_errors, batch.weights is not None, batch.rows(), absolute, levels)
+
+
+def _run(kernel: Callable[..., Result], weighted: bool, *arguments: object) -> Result:
     try:
-        return kernels.select_errors(batch.rows(), absolute, levels, tolerance)
+        return kernel(*arguments, _WEIGHT_TOLERANCE * weighted)
     except OverflowError:
-        raise out_of_range("The sum of the weights") from None
+        raise too_much_weight() from None

@@ -12,7 +12,7 @@ from fastmetrics._engine.plan import no_rows
 from fastmetrics._engine.sampling import sample_errors
 from fastmetrics._inputs.batch import Batch
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._runtime.errors import too_much_weight
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Floats, Integers
 
@@ -135,7 +135,7 @@ def total_weight(masses: Floats) -> float:
 
 def _checked_weight(total: float) -> float:
     if not math.isfinite(total):
-        raise out_of_range("The sum of the weights")
+        raise too_much_weight()
     return total
 
 

@@ -22,6 +22,10 @@ class Labels(NamedTuple):
         filler = np.zeros(1, self.values.dtype)
         return Labels(np.concatenate([self.values, filler]), np.append(self.missing, True))
 
+    def n_bytes(self) -> int:
+        objects = self.values if self.values.dtype.kind == "O" else ()
+        return self.values.nbytes + sum(map(sys.getsizeof, objects))
+
     def as_array(self) -> Array:
         """With NaN, NaT or None where missing."""
         if not self.missing.any():

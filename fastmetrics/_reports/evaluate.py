@@ -94,15 +94,15 @@ def _read_once(
     keeps = bool(request.quantiles) and is_worth_keeping(source)
     with_histograms = bool(request.quantiles) and not keeps and not isinstance(source, Batch)
     task = partial(_summarise_all, request, baselines, with_histograms)
-    if not keeps:
-        summaries = source.fold(task, _merge_all)
-        summaries[0].settle()
-        return summaries, source
-    summaries, kept = source.fold(
-        lambda batch: (task(batch), Kept(batch)),
-        lambda ours, theirs: (_merge_all(ours[0], theirs[0]), ours[1].merge(theirs[1])),
-    )
-    return summaries, kept.joined(summaries[0].settle().labels) or source
+    if keeps:
+        summaries, kept = source.fold(
+            lambda batch: (task(batch), Kept(batch)),
+            lambda ours, theirs: (_merge_all(ours[0], theirs[0]), ours[1].merge(theirs[1])),
+        )
+    else:
+        summaries, kept = source.fold(task, _merge_all), None
+    summaries[0].settle()
+    return summaries, (kept and kept.joined(summaries[0].labels)) or source
 
 
 def _summarise_all(

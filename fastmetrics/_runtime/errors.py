@@ -37,6 +37,10 @@ def out_of_range(what: str = "A sum, square or ratio of these values") -> ValueE
     )
 
 
+def too_much_weight() -> ValueError:
+    return out_of_range("The sum of the weights")
+
+
 def warn_undefined(message: str) -> None:
     """Warn, at the user's own line, with the class that scikit-learn users filter on."""
     try:

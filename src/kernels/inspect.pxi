@@ -47,7 +47,7 @@ def add_density(
     cdef int height = counts.shape[0], width = counts.shape[1]
     cdef double x_scale = width / (window[1] - window[0])
     cdef double y_scale = height / (window[3] - window[2])
-    cdef double[BUFFER] across, up
+    cdef double[BUFFER] across, up, unused
     cdef int32_t[BLOCK] cells
     cdef int64_t* grid = &counts[0, 0]
     cdef Py_ssize_t i
@@ -59,7 +59,7 @@ def add_density(
         raise ValueError("The grid has no cells.")
     with nogil:
         open_reader(&reader, &rows.source, start, stop, only(0))
-        while next_block(&reader) and (valid := screened_errors(&reader, False, up)):
+        while next_block(&reader) and (valid := screened_errors(&reader, False, unused)):
             for i in range(ceiling(reader.block.n, LANES)):
                 lanes = any_lanes_at(&reader.block, i * LANES)
                 cell_along(lanes.p, window[0], x_scale, width).store(across + i * LANES)

@@ -32,6 +32,10 @@ def select_quantiles(
     return result
 
 
+cdef enum:
+    SPARE_CELLS = 1 << 20
+
+
 cdef struct Selection:
     const Source* source
     Ranks ranks
@@ -72,8 +76,10 @@ def select_errors(
     cdef Selection job = Selection(
         &rows.source, ranks_for(levels, tolerance), absolute, 0, 1, NULL, 0
     )
-    if n_outputs > 1 and rows.n_rows and not is_column_major(&rows.source):
-        job.band = min(CACHE_LINE // 8, ceiling(n_outputs, 2))  # each line is then read once
+    if n_rows > 1 and n_rows * n_outputs > BRIEF_CELLS and not is_column_major(&rows.source):
+        # A cache line of outputs is read at once, if that copies only a small part of the errors.
+        n = max(n_outputs // 8, SPARE_CELLS // n_rows) // helpers.count_workers(n_outputs)
+        job.band = max(min(CACHE_LINE // 8, ceiling(n_outputs, 2), n), 1)
     job.band = min(max(job.band, BRIEF_CELLS // (n_rows + OUTPUT_CELLS)), n_outputs)
     job.space_size = (job.band + weighted) * padded(n_rows) + (1 + weighted) * room_for(n_rows)
     cdef int n_workers = helpers.count_workers(ceiling(n_outputs, job.band))

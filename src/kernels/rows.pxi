@@ -113,7 +113,7 @@ def quick_rows(read, y_true, y_pred, weights, bint omit=False):
     """
     cdef Rows rows = Rows.__new__(Rows)
     y_true = y_true if type(y_true) is ndarray else read(y_true)
-    y_pred = y_pred if type(y_pred) is ndarray else read(y_pred)
+    y_pred = y_pred if type(y_pred) is ndarray or y_true is None else read(y_pred)
     if not rows.attach(P, y_pred) or rows.attach(Y, y_true) != rows.n_outputs:
         return None
     if weights is not None:

@@ -30,7 +30,7 @@ cdef cppclass Workspace:
 cdef inline Verdict conclude_step(
     Workspace* work, int i, Screening found, bint exact
 ) noexcept nogil:
-    """Write one step's slots from its totals. If `exact`, no residual has lost any digits."""
+    """Write one step's slots from its totals. If `exact`, a double holds all of each residual."""
     cdef const Steps* steps = work.steps
     cdef const Step* step = steps.step + i
     cdef Totals totals = work.totals[i]
@@ -170,8 +170,8 @@ cdef bint settle(Workspace* work, Block* block, Screening found) noexcept nogil:
     cdef bint settled = True
     cdef int i
     for i in range(work.steps.n):
-        verdict = conclude_step(work, i, found, is_wide(block))
-        if verdict == BIASED and not rounds_residuals(block):
+        verdict = conclude_step(work, i, found, False)
+        if verdict == BIASED and not is_wide(block) and not rounds_residuals(block):
             verdict = conclude_step(work, i, found, True)
         if verdict == SETTLED:
             continue
@@ -180,7 +180,7 @@ cdef bint settle(Workspace* work, Block* block, Screening found) noexcept nogil:
         if verdict == OFF_CENTRE:
             set_pivot(work, i, Pair(spread.mean.high, spread.mean.low if is_wide(block) else 0))
             settled = False
-        elif verdict == BIASED:
+        elif verdict == BIASED and not is_wide(block):
             block.stream[Y_LOW] = ZEROS
             pivot_on_first_row(work, block)
             return False
