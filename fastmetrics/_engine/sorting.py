@@ -21,7 +21,7 @@ _SHORT = 1 << 18  # rows that one thread sorts sooner than several
 _SORT_CELLS = 1 << 10
 _SORT_ROWS = 1 << 15
 _CELLS_PER_POINT = 24
-_MIN_ROUND = 1 << 19
+_MIN_ROUND = 3 << 17
 _TASK_ROWS = 1 << 18
 _ZERO = np.zeros(1)
 

@@ -147,8 +147,12 @@ def _read_arrow(value: Any, name: str) -> Readable:
 
 
 def _read_tensor(tensor: Any, name: str) -> Readable:
-    with contextlib.suppress(TypeError, RuntimeError):  # NumPy cannot view it as it is
-        return _read_array((tensor.detach() if tensor.requires_grad else tensor).numpy(), name)
+    try:
+        array: Array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
+    except (TypeError, RuntimeError):
+        pass  # NumPy cannot view it as it is
+    else:
+        return array if array.ndim == 1 and array.dtype.kind == "f" else _read_array(array, name)
     torch = sys.modules["torch"]
     if not tensor.is_cpu:
         raise ValueError(f"{name} is on {tensor.device}. Move it to the CPU with {name}.cpu().")
