@@ -144,7 +144,7 @@ def test_short_wide_frames_of_dates_are_refused(frame):
 
 
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "i8", "g"])
-@pytest.mark.parametrize("n_outputs", [19, 20, 33])
+@pytest.mark.parametrize("n_outputs", [4, 5, 33])
 def test_every_other_row_of_a_table(rng, dtype, n_outputs):
     y, p = rng.integers(1, 100, (2, 5001, n_outputs)).astype(float)
     found = fm.r2_score(y.astype(dtype)[::2], p.astype(dtype)[::-2], multioutput="raw_values")

@@ -40,7 +40,7 @@ def test_weights_act_as_repeats_at_any_scale(rng, kind, n):
 
 @pytest.mark.parametrize("kind", ERRORS)
 def test_a_few_rows_may_hold_most_of_the_weight(rng, kind):
-    e, w = np.abs(ERRORS[kind](rng, 300_000)), rng.random(300_000)
+    e, w = np.abs(ERRORS[kind](rng, 550_000)), rng.random(550_000)
     w[np.argsort(e)[[-3000, -70_000]]] = 1e5
     expected = np.quantile(e, 0.5, weights=w, method="inverted_cdf")
     assert fm.median_absolute_error(e, np.zeros(len(e)), sample_weight=w) == expected
@@ -52,7 +52,7 @@ def test_one_weighted_row_among_many(rng):
     assert fm.median_absolute_error(e, 0 * e, sample_weight=w) == abs(e[12_345])
 
 
-@pytest.mark.parametrize("shape", [(50, 300), (40_000, 3), (270_000, 5)])
+@pytest.mark.parametrize("shape", [(50, 300), (40_000, 3), (530_000, 3)])
 def test_several_outputs(rng, shape):
     y, p = rng.normal(size=(2, *shape))
     found = fm.median_absolute_error(y, p, multioutput="raw_values")
@@ -93,7 +93,7 @@ def test_weighted_outputs(rng, shape, order):
 
 @pytest.mark.parametrize("kind", ERRORS)
 def test_skewed_weights_near_either_end(rng, kind):
-    e, w, levels = np.abs(ERRORS[kind](rng, 400_000)), rng.lognormal(0, 3, 400_000), [0.01, 0.999]
+    e, w, levels = np.abs(ERRORS[kind](rng, 550_000)), rng.lognormal(0, 3, 550_000), [0.01, 0.999]
     expected = np.quantile(e, levels, weights=w, method="inverted_cdf")
     found = fm.absolute_error_quantile(e, 0 * e, q=levels, sample_weight=w)
     np.testing.assert_array_equal(found, expected)

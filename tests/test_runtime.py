@@ -93,7 +93,7 @@ def test_a_helpers_failure_reaches_the_caller(threads):
 
 
 def test_from_several_threads_at_once(rng):
-    pairs = list(rng.random((8, 2, 300_000)))
+    pairs = list(rng.random((8, 2, 600_000)))
 
     def scores(pair):
         wide = fm.median_absolute_error(*pair.reshape(2, -1, 100))

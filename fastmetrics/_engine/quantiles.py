@@ -14,7 +14,7 @@ from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Floats
 
-_DIRECT_ROWS = 1 << 18  # up to here, selecting among all the errors is quickest
+_DIRECT_ROWS = 1 << 19  # up to here, selecting among all the errors is quickest
 _TASK_CELLS = 1 << 16
 _MAX_SAMPLE = 1 << 15
 _SURVEY_CELLS = 1 << 13
@@ -138,4 +138,6 @@ def _narrow(batch: Batch, brackets: Floats, absolute: bool) -> list[list[Floats]
         sizes.append(sum(bracket.shape[1] for bracket in piece))
         return [piece]
 
-    return batch.run(narrow_range, list.__iadd__, batch.partitions(1 << 14))
+    return batch.run(
+        narrow_range, list.__iadd__, batch.partitions(max((1 << 17) // rows.n_outputs, 1 << 14))
+    )

@@ -19,7 +19,7 @@ Readable: TypeAlias = Array | kernels.Column
 Reader = Callable[[Any, str], Readable]
 
 # Copying a frame this small is quicker than taking out its columns one by one.
-_SMALL_FRAME_CELLS = 1 << 19
+_SMALL_FRAME_CELLS = 1 << 20
 _SHORT_CHUNK_ROWS = 1 << 11
 _MIN_POLARS_COPY_WIDTH = 20  # its copy starts threads
 

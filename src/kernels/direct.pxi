@@ -6,7 +6,7 @@
 
 cdef enum:
     MAX_DIRECT_OUTPUTS = 1 << 12
-    MIN_STAGED_OUTPUTS = 20  # rows with gaps between them are copied together if this wide
+    MIN_STAGED_OUTPUTS = 5  # rows with gaps between them are copied together if this wide
     TILES_PER_RUN = 256  # additions to one lane before they join the compensated state
 
 
@@ -32,7 +32,7 @@ cdef Stretch find_stretch(
         stop = min(stop, span.stop)
         if (
             span.swapped or source.skip
-            or (n_outputs < MIN_STAGED_OUTPUTS and has_gaps(span, n_outputs))
+            or (has_gaps(span, n_outputs) and (n_outputs < MIN_STAGED_OUTPUTS or span.itemsize > 8))
             or (n_outputs > 1 and (span.output_stride != span.itemsize or span.missing))
             or <uintptr_t> address(span, output, start) % span.itemsize
             or may_miss(span, output, start, stop - start)
@@ -54,23 +54,29 @@ cdef bint is_row_major(const Source* source) noexcept nogil:
     return find_stretch(source, 0, source.n_outputs, 0, 1).n_rows > 0
 
 
+# The buffers of a stage that follow those for Y, P and W.
+cdef enum:
+    LOST = W + 1
+    GAPLESS, N_STAGES
+
+
 cdef cppclass Interleaving:
     Workspace work
     Py_ssize_t n_columns
     Py_ssize_t tile_rows  # the rows in one tile of each column
     Py_ssize_t stage_rows  # converted at a time
-    vector[vec] stage  # for y, p, w and low parts
+    vector[vec] stage
 
     int prepare(const Steps* steps, Py_ssize_t n_outputs) except -1 nogil:
         cdef Py_ssize_t shared_factor = min(n_outputs & -n_outputs, <Py_ssize_t> LANES)
         this.n_columns = n_outputs // shared_factor
         this.tile_rows = TILE * LANES // shared_factor
         this.stage_rows = max(BLOCK // (this.tile_rows * n_outputs), 1) * this.tile_rows
-        this.stage.resize(4 * (this.stage_rows * n_outputs + PADDING) // LANES)
+        this.stage.resize(N_STAGES * (this.stage_rows * n_outputs + PADDING) // LANES)
         return this.work.prepare(steps, this.n_columns)
 
     double* staged(int stream) noexcept nogil:
-        return <double*> (this.stage.data() + stream * (this.stage.size() // 4))
+        return <double*> (this.stage.data() + stream * (this.stage.size() // N_STAGES))
 
     double* lane(int step, Py_ssize_t lane) noexcept nogil:
         """One lane of a step's Sums (-1 for screening): its fields are LANES apart."""
@@ -78,22 +84,35 @@ cdef cppclass Interleaving:
         return <double*> sums + lane % LANES
 
 
+cdef inline const char* close_gaps(
+    const char* data, Py_ssize_t stride, Py_ssize_t row_size, Py_ssize_t n, double* room
+) noexcept nogil:
+    cdef char* out = <char*> room
+    cdef Py_ssize_t i, line, ahead = ceiling(FETCH_DISTANCE, row_size) * stride
+    for i in range(n):
+        for line in range(min(row_size, <Py_ssize_t> FETCH_DISTANCE) // CACHE_LINE + 1):
+            prefetch(data + i * stride + ahead + line * CACHE_LINE)
+        memcpy(out + i * row_size, data + i * stride, row_size)
+    return out
+
+
 cdef bint stage_values(
     Interleaving* lanes, Stretch stretch, Py_ssize_t row, Py_ssize_t n
 ) noexcept nogil:
     """Convert n rows to doubles. False if that rounds any of them."""
     cdef const Span* span
-    cdef Py_ssize_t i, n_pieces, k = stretch.n_outputs
+    cdef const char* data
+    cdef Py_ssize_t k = stretch.n_outputs
     cdef int stream
     for stream in range(2):
         span = stretch.spans[stream]
-        n_pieces = n if has_gaps(span, k) else 1
-        for i in range(n_pieces):
-            if convert(
-                span.format, address(span, stretch.first_output, row + i), span.itemsize,
-                n // n_pieces * k, lanes.staged(stream) + i * k, lanes.staged(3),
-            ):
-                return False
+        data = address(span, stretch.first_output, row)
+        if has_gaps(span, k):
+            data = close_gaps(data, span.stride, k * span.itemsize, n, lanes.staged(GAPLESS))
+        if convert(
+            span.format, data, span.itemsize, n * k, lanes.staged(stream), lanes.staged(LOST)
+        ):
+            return False
     return True
 
 
@@ -105,7 +124,7 @@ cdef const double* stage_weights(
     cdef double[BUFFER] column
     cdef Py_ssize_t i, j
     if layout:
-        read_values(layout, 0, row, n, cells if n_outputs == 1 else &column[0], lanes.staged(3))
+        read_values(layout, 0, row, n, cells if n_outputs == 1 else &column[0], lanes.staged(LOST))
     for i in range(0 if layout and n_outputs == 1 else n):
         for j in range(ceiling(n_outputs, LANES)):
             splat(column[i] if layout else 1).store(cells + i * n_outputs + j * LANES)

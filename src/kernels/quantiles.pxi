@@ -117,11 +117,20 @@ cdef cppclass Bracket:
     vector[double] values, weights
     Outside outside
     Outside ends  # weighed apart, so that ties take no memory
+    Py_ssize_t n  # with `total`, of all errors, if the two ends are one
+    Pair total
 
     Py_ssize_t add(Values errors, double low, double high) except -1 nogil:
         """Returns how many it keeps."""
         cdef double[BUFFER] values, weights
         cdef Values kept = Values(&values[0], &weights[0], 0)
+        cdef Pair weight
+        if low == high:
+            divide(errors, low, high, False, &this.outside, NO_SIDE, kept)
+            weight = total_weight(errors)
+            add_to(&this.total, weight.high, weight.low)
+            this.n += errors.n
+            return 0
         kept = divide(errors, low, high, False, &this.outside, INSIDE, kept)
         if kept.n:
             kept = divide(kept, low, high, True, &this.ends, INSIDE, kept)
@@ -139,11 +148,17 @@ cdef cppclass Bracket:
 
 cdef object hand_over(Bracket* bracket, double low, double high):
     cdef double* out
+    cdef Outside* outside = &bracket.outside
+    if low == high:  # that value has what the two sides leave
+        add_to(&bracket.total, -outside.weight[BELOW].high, -outside.weight[BELOW].low)
+        add_to(&bracket.total, -outside.weight[ABOVE].high, -outside.weight[ABOVE].low)
+        bracket.ends.n[BELOW] = bracket.n - outside.n[BELOW] - outside.n[ABOVE]
+        bracket.ends.weight[BELOW] = bracket.total
     bracket.weights.resize(bracket.values.size(), 1)
-    bracket.add_lump(-INFINITY, &bracket.outside, BELOW)
+    bracket.add_lump(-INFINITY, outside, BELOW)
     bracket.add_lump(low, &bracket.ends, BELOW)
     bracket.add_lump(high, &bracket.ends, ABOVE)
-    bracket.add_lump(INFINITY, &bracket.outside, ABOVE)
+    bracket.add_lump(INFINITY, outside, ABOVE)
     cdef size_t n = bracket.values.size()
     result = new_doubles((2, n), &out)
     if n:
