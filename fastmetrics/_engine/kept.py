@@ -22,9 +22,8 @@ class Kept:
         width = sum(column.n_outputs for column in columns if column) + bool(batch.groups)
         self._n_cells = batch.y_pred.n_rows * width + _BATCH_CELLS
         for labels in batch.groups.labels if batch.groups else ():
-            self._n_cells += (
-                2 * labels.n_bytes() // 8
-            )  # the codes may hold a dictionary of them too
+            # Twice, because the codes may hold a dictionary of them.
+            self._n_cells += 2 * labels.n_bytes() // 8
         # Without `locate`, which may hold a file's text. The first read has found any bad row.
         bare = Batch(*columns, batch.omit, batch.names, batch.skip, batch.groups)
         self._batches = [bare] if batch.y_pred.n_rows and self._n_cells <= MAX_KEPT_CELLS else []

@@ -80,9 +80,8 @@ def _sort_range(batch: Batch, absolute: bool, start: int, stop: int) -> Distribu
     masses = np.empty(len(errors)) if weights is None else weights
     n_distinct = _sort_in_place(errors, masses, weights is not None)
     first = _ZERO[: int(absolute and n_distinct > 0 and errors[0] > 0)]
-    return np.concatenate([first, errors[:n_distinct]]), np.concatenate(
-        [first, masses[:n_distinct]]
-    )
+    errors, masses = (np.concatenate([first, array[:n_distinct]]) for array in (errors, masses))
+    return errors, masses
 
 
 def _sort_many(batch: Batch, absolute: bool) -> Distribution:
