@@ -63,7 +63,7 @@ class MallocInfo(ctypes.Structure):
 
 
 def allocated_bytes():
-    """By glibc's count. The resident size moves by megabytes as the kernel forms huge pages."""
+    """By glibc's count. The resident size of a large process drifts by over a megabyte."""
     mallinfo2 = ctypes.CDLL(None).mallinfo2
     mallinfo2.restype = MallocInfo
     _, _, _, _, in_own_maps, _, _, in_arenas, _, _ = mallinfo2().counts
