@@ -152,9 +152,8 @@ def median_and_reads(errors, path, keys=None):
     pq.write_table(table, path)
     reads, files = [], fm.Files(path)
     files.progress = lambda n_bytes: reads.append(n_bytes) or contextlib.nullcontext(float)
-    return fm.evaluate("y", "p", data=files, metrics="medae", by=keys and "key")["medae"], len(
-        reads
-    )
+    report = fm.evaluate("y", "p", data=files, metrics="medae", by=keys and "key")
+    return report["medae"], len(reads)
 
 
 @pytest.mark.parametrize(("n_values", "n_reads"), [(5, 2), (10**9, 3)])

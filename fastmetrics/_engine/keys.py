@@ -13,7 +13,7 @@ from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import largest, smallest
 from fastmetrics._inputs.arrow import is_arrow, values_of, with_nulls
 from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.chunks import Chunk
+from fastmetrics._inputs.chunks import EXACT_INTEGERS, Chunk
 from fastmetrics._inputs.columns import check_lengths, is_instance_of
 from fastmetrics._inputs.groups import Groups, coded, find_slots, numbered
 from fastmetrics._inputs.labels import Labels, labels_of, match_rows, rank_rows
@@ -144,7 +144,7 @@ def _encode_fixed(chunks: list[Chunk], meaning: np.dtype[Any]) -> Groups:
     if stored.kind in "iub" and stored.isnative and n_rows:
         column = kernels.Column([list(chunks)])
         low, high = _RANGE.read(_RANGE.summarise(Batch(column, column, omit=True)))[0].ravel()
-        if high - low < min(4 * n_rows + _FEW_SLOTS, 2**30) and max(-low, high) < 2**53:
+        if high - low < min(4 * n_rows + _FEW_SLOTS, 2**30) and max(-low, high) < EXACT_INTEGERS:
             return _encode_range(column, int(low), int(high - low) + 1, meaning)
 
     def hasher(chunk: Chunk) -> Hasher:

@@ -15,6 +15,7 @@ from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric
 from fastmetrics._engine.domains import FLOORS
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import Statistic, centre, centre_rest, largest, smallest
+from fastmetrics._inputs.chunks import EXACT_INTEGERS
 from fastmetrics._inputs.parameters import unknown_name
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Floats, Value
@@ -163,8 +164,9 @@ def predicting_the_mean(measured: Measured) -> Measured:
     if TRUTH_VARIANCE in known:
         spreads = (TRUTH_VARIANCE, catalogue.SQUARED, *catalogue.EXPLAINED_VARIANCE.needs)
         derived |= dict.fromkeys(spreads, known[TRUTH_VARIANCE])
-    # From 2**53 on, the extremes of integers are rounded.
-    if centre("TRUTH") in known and all((abs(known[end]) < 2**53).all() for end in _TRUTH_EXTREMES):
+    # The extremes of larger integers are rounded.
+    are_exact = ((abs(known[end]) < EXACT_INTEGERS).all() for end in _TRUTH_EXTREMES)
+    if centre("TRUTH") in known and all(are_exact):
         for end, truth in zip(catalogue.MAX_ERROR.needs, _TRUTH_EXTREMES, strict=True):
             derived[end] = known[truth] - known[centre("TRUTH")] - known[centre_rest("TRUTH")]
     return Measured(derived, measured.n_rows, measured.n_missing, measured.has_nan)

@@ -7,6 +7,7 @@ from typing import NamedTuple, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
+from fastmetrics._inputs.chunks import EXACT_INTEGERS
 from fastmetrics._inputs.columns import as_column, check_lengths, constant_column, take_rows
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._runtime.backend import kernels
@@ -172,7 +173,8 @@ def predict_constant(batch: Batch, high: Floats, low: Floats | None = None) -> B
 
 def may_be_rounded(source: Source, values: Floats) -> bool:
     """Whether these values of y_true may have digits that float64 has lost."""
-    return bool(abs(values).max() >= 2.0**53) or source.fold(_has_long_doubles, operator.or_)
+    is_large = bool(abs(values).max() >= EXACT_INTEGERS)
+    return is_large or source.fold(_has_long_doubles, operator.or_)
 
 
 def _has_long_doubles(batch: Batch) -> bool:

@@ -14,7 +14,7 @@ from fastmetrics._runtime.typing import Array, ArrayLike
 # A value as the sum of two doubles, for the digits that one cannot hold.
 PAIR = np.dtype([("high", np.float64), ("low", np.float64)])
 
-_EXACT_INTEGERS = 2.0**53
+EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 _TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
@@ -89,7 +89,7 @@ def _not_real(name: str, found: str, is_complex: bool, is_time: bool) -> Excepti
 
 
 def _is_beyond_exact_integers(values: Array) -> bool:
-    return bool(np.fmax.reduce(np.abs(values), axis=None, initial=0) >= np.float64(_EXACT_INTEGERS))
+    return bool(np.fmax.reduce(np.abs(values), axis=None, initial=0) >= np.float64(EXACT_INTEGERS))
 
 
 def _convert_objects(array: Array, name: str) -> Array:

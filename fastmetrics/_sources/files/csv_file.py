@@ -12,6 +12,7 @@ import numpy as np
 from _fastmetrics_native.quoting import scan_rows
 
 from fastmetrics._engine.keys import deduplicated, encode
+from fastmetrics._inputs.chunks import EXACT_INTEGERS
 from fastmetrics._inputs.groups import Groups
 from fastmetrics._inputs.labels import labels_of
 from fastmetrics._runtime.errors import require
@@ -298,7 +299,7 @@ def _is_rounded(numbers: Any) -> bool:
         for chunk in numbers.chunks
         if len(chunk)
     )
-    return any(view.max() >= 2.0**53 or view.min() <= -(2.0**53) for view in views)
+    return any(view.max() >= EXACT_INTEGERS or view.min() <= -EXACT_INTEGERS for view in views)
 
 
 def _read_keys(cells: Any) -> Groups:
