@@ -5,10 +5,6 @@ fractions, and `sample_weight` weights every mean and quantile. With several out
 `multioutput` is "uniform_average", "raw_values" (a score for each) or an array of weights.
 """
 
-from fastmetrics._analysis.diagnose import Finding, diagnose
-from fastmetrics._analysis.worst import WorstErrors, worst_errors
-from fastmetrics._comparison.compare import Comparison, compare
-from fastmetrics._comparison.html_report import write_html_report
 from fastmetrics._metrics.errors import (
     max_error,
     mean_absolute_error,
@@ -45,17 +41,21 @@ from fastmetrics._metrics.intervals import interval_coverage, mean_interval_scor
 from fastmetrics._metrics.rec import rec_curve, regression_auc_score
 from fastmetrics._metrics.rroc import optimal_shift, rroc_aoc_score, rroc_curve
 from fastmetrics._metrics.scaled import mean_absolute_scaled_error, root_mean_squared_scaled_error
-from fastmetrics._plots.curves import plot_rec_curve_with_annotations, plot_rroc_curve
-from fastmetrics._plots.scatter import plot_predicted_vs_actual, plot_residuals
-from fastmetrics._reports.accumulator import Accumulator
-from fastmetrics._reports.evaluate import evaluate
-from fastmetrics._reports.forecasts import ForecastReport, evaluate_forecasts
-from fastmetrics._reports.report import Report
-from fastmetrics._reports.table import Table
+from fastmetrics._present.table import Table
 from fastmetrics._runtime.config import __version__ as __version__
 from fastmetrics._runtime.config import show_config
 from fastmetrics._runtime.threads import get_num_threads, set_num_threads
 from fastmetrics._sources.files.file_set import Files
+from fastmetrics._tasks.accumulate.accumulator import Accumulator
+from fastmetrics._tasks.compare.compare import Comparison, compare
+from fastmetrics._tasks.diagnose.diagnose import Finding, diagnose
+from fastmetrics._tasks.diagnose.worst import WorstErrors, worst_errors
+from fastmetrics._tasks.evaluate.evaluate import evaluate
+from fastmetrics._tasks.evaluate.report import Report
+from fastmetrics._tasks.forecasts.evaluate import ForecastReport, evaluate_forecasts
+from fastmetrics._tasks.html_report.page import write_html_report
+from fastmetrics._tasks.plots.curves import plot_rec_curve_with_annotations, plot_rroc_curve
+from fastmetrics._tasks.plots.scatter import plot_predicted_vs_actual, plot_residuals
 
 __all__ = [
     "Accumulator",

@@ -12,14 +12,14 @@ from typing import Any
 
 from fastmetrics._cli.output import progress_bar, write_result
 from fastmetrics._cli.parser import build_parser
-from fastmetrics._comparison.compare import Comparison, compare
-from fastmetrics._comparison.html_report import write_html_report
-from fastmetrics._reports.evaluate import evaluate
-from fastmetrics._reports.report import Report
-from fastmetrics._reports.text import printable
+from fastmetrics._present.text import printable
 from fastmetrics._runtime.errors import InvalidParameterError
 from fastmetrics._sources.arguments import open_arguments
 from fastmetrics._sources.files.file_set import Files, NpyColumns
+from fastmetrics._tasks.compare.compare import Comparison, compare
+from fastmetrics._tasks.evaluate.evaluate import evaluate
+from fastmetrics._tasks.evaluate.report import Report
+from fastmetrics._tasks.html_report.page import write_html_report
 
 
 def main() -> int:

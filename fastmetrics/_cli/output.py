@@ -7,11 +7,11 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fastmetrics._comparison.compare import Comparison
-from fastmetrics._reports.report import Report
-from fastmetrics._reports.table import Table, list_notes
-from fastmetrics._reports.text import format_label, printable
+from fastmetrics._present.table import Table, list_notes
+from fastmetrics._present.text import format_label, printable
 from fastmetrics._runtime.errors import require
+from fastmetrics._tasks.compare.compare import Comparison
+from fastmetrics._tasks.evaluate.report import Report
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

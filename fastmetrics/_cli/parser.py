@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from fastmetrics._comparison.compare import check_metric
 from fastmetrics._engine.request import KNOWN, make_request
 from fastmetrics._runtime.config import __version__
+from fastmetrics._tasks.compare.compare import check_metric
 
 _SCORE_EXAMPLES = """\
   fastmetrics score test.csv --true actual --pred forecast

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Literal
 
+from fastmetrics._data.parameters import check_positive, check_power, check_share
 from fastmetrics._engine.arithmetic import divide, sqrt, where
 from fastmetrics._engine.domains import Domain, log_domain, tweedie_domain
 from fastmetrics._engine.plan import Plan
@@ -19,7 +20,6 @@ from fastmetrics._engine.statistics import (
     smallest,
     variance,
 )
-from fastmetrics._inputs.parameters import check_positive, check_power, check_share
 from fastmetrics._runtime.typing import Value
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple, NoReturn
 
+from fastmetrics._data.batch import Batch
 from fastmetrics._engine.statistics import Statistic, smallest
-from fastmetrics._inputs.batch import Batch
 from fastmetrics._runtime.typing import Value
 
 FLOORS = (smallest("TRUTH"), smallest("PREDICTION"))

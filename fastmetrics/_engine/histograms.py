@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from _fastmetrics_native.hashing import Tally
 
+from fastmetrics._data.batch import Batch, Source
 from fastmetrics._engine.selection import select
-from fastmetrics._inputs.batch import Batch, Source
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut
 from fastmetrics._runtime.typing import Array, Floats, Integers

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics._engine.keys import regroup
-from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.labels import Labels
+from fastmetrics._data.batch import Batch
+from fastmetrics._data.keys import regroup
+from fastmetrics._data.labels import Labels
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._data.batch import ARGUMENT_NAMES, Batch, Source, empty_input
 from fastmetrics._engine.domains import FLOORS, Domain
 from fastmetrics._engine.statistics import N_MISSING, N_ROWS, Statistic
-from fastmetrics._inputs.batch import ARGUMENT_NAMES, Batch, Source, empty_input
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Floats, Integers, Value

@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch, Source
 from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
 from fastmetrics._engine.sampling import sample_errors
 from fastmetrics._engine.selection import select, select_errors
 from fastmetrics._engine.sorting import distribute, survey, total_weight
-from fastmetrics._inputs.batch import Batch, Source
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Floats

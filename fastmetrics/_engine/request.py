@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._data.chunks import EXACT_INTEGERS
+from fastmetrics._data.parameters import unknown_name
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, where
 from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric
 from fastmetrics._engine.domains import FLOORS
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import Statistic, centre, centre_rest, largest, smallest
-from fastmetrics._inputs.chunks import EXACT_INTEGERS
-from fastmetrics._inputs.parameters import unknown_name
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Floats, Value
 

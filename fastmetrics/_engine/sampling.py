@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch, Source
 from fastmetrics._engine.plan import check_values
-from fastmetrics._inputs.batch import Batch, Source
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Floats, Integers

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from fastmetrics._inputs.batch import Batch, Result
+from fastmetrics._data.batch import Batch, Result
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import too_much_weight
 from fastmetrics._runtime.typing import Floats, Integers

@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch
 from fastmetrics._engine.plan import no_rows
 from fastmetrics._engine.sampling import sample_errors
-from fastmetrics._inputs.batch import Batch
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import too_much_weight
 from fastmetrics._runtime.threads import cut, parallel_map

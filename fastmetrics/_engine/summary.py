@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch
+from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._engine.histograms import Histograms, tally
 from fastmetrics._engine.plan import Plan
-from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.labels import Labels, match_rows
 from fastmetrics._runtime.typing import Array, Floats, Integers
 
 MAX_GROUPS = 10_000_000

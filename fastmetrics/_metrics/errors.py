@@ -5,9 +5,9 @@ Throughout, e = y_true - y_pred, and means and medians are weighted by `sample_w
 
 import numpy as np
 
+from fastmetrics._data.parameters import check_power, check_share
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.selection import midpoint
-from fastmetrics._inputs.parameters import check_power, check_share
 from fastmetrics._metrics.scoring import (
     check_multioutput,
     combine,

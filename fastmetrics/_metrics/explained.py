@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._data.batch import Source, may_be_rounded, predict_constant
+from fastmetrics._data.parameters import check_power, check_share, invalid
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, where
 from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric, explained_share
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import N_ROWS, Statistic, centre, centre_rest
-from fastmetrics._inputs.batch import Source, may_be_rounded, predict_constant
-from fastmetrics._inputs.parameters import check_power, check_share, invalid
 from fastmetrics._metrics.scoring import (
     OUTPUT_MODES,
     check_multioutput,

@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
+from fastmetrics._data.batch import predict_constant
+from fastmetrics._data.parameters import check_integer, check_option, check_positive, check_shares
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, divide, sqrt
 from fastmetrics._engine.catalogue import MAX_ERROR, SQUARED, TRUTH_VARIANCE
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.selection import midpoint
 from fastmetrics._engine.statistics import centre, largest, smallest
-from fastmetrics._inputs.batch import predict_constant
-from fastmetrics._inputs.parameters import check_integer, check_option, check_positive, check_shares
 from fastmetrics._metrics.explained import R2_PLAN, VARIANCE_MODES, explained
 from fastmetrics._metrics.scoring import (
     check_multioutput,

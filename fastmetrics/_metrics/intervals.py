@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch, Names, Source
+from fastmetrics._data.columns import quick_rows
+from fastmetrics._data.parameters import check_share, check_shares
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, average, where
 from fastmetrics._engine.catalogue import OVER, UNDER
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import mean, smallest
-from fastmetrics._inputs.batch import Batch, Names, Source
-from fastmetrics._inputs.columns import quick_rows
-from fastmetrics._inputs.parameters import check_share, check_shares
 from fastmetrics._metrics.scoring import check_multioutput, combine
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value

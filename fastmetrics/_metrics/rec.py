@@ -4,12 +4,12 @@ import sys
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch
+from fastmetrics._data.parameters import check_integer, check_option, check_positive
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import divide
 from fastmetrics._engine.catalogue import MAX_ERROR, Metric
 from fastmetrics._engine.sorting import accumulate_shares, distinct_errors, surveyed_errors
-from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.parameters import check_integer, check_option, check_positive
 from fastmetrics._metrics.scoring import open_in_memory, score_single_output
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers

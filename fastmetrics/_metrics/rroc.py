@@ -5,12 +5,12 @@ import sys
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch
+from fastmetrics._data.parameters import check_integer, check_share
 from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.selection import midpoint
 from fastmetrics._engine.sorting import distinct_errors
 from fastmetrics._engine.statistics import TOTAL_WEIGHT, variance
-from fastmetrics._inputs.batch import Batch
-from fastmetrics._inputs.parameters import check_integer, check_share
 from fastmetrics._metrics.rec import spread_points
 from fastmetrics._metrics.scoring import (
     measure_quantiles,

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch, Names
+from fastmetrics._data.columns import as_column, slice_rows
+from fastmetrics._data.parameters import check_integer
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, divide, where
 from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.plan import check_values
-from fastmetrics._inputs.batch import Batch, Names
-from fastmetrics._inputs.columns import as_column, slice_rows
-from fastmetrics._inputs.parameters import check_integer
 from fastmetrics._metrics.scoring import check_multioutput, combine, measure
 from fastmetrics._runtime.errors import warn_undefined
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value

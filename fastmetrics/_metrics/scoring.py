@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._data.batch import Batch, Source
+from fastmetrics._data.columns import quick_rows
+from fastmetrics._data.parameters import invalid, str_among
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.plan import Plan, no_rows_in
 from fastmetrics._engine.quantiles import error_quantiles
-from fastmetrics._inputs.batch import Batch, Source
-from fastmetrics._inputs.columns import quick_rows
-from fastmetrics._inputs.parameters import invalid, str_among
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 from fastmetrics._sources.arguments import open_arrays
 

@@ -4,9 +4,9 @@ import os
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-from fastmetrics._engine.keys import name_keys
-from fastmetrics._inputs.batch import ARGUMENT_NAMES, Names, Source, make_batch
-from fastmetrics._inputs.columns import is_dask
+from fastmetrics._data.batch import ARGUMENT_NAMES, Names, Source, make_batch
+from fastmetrics._data.columns import is_dask
+from fastmetrics._data.keys import name_keys
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.dask import DaskColumns, DaskFrame, count_outputs
 from fastmetrics._sources.files.file_set import Files

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import Any
 
-from fastmetrics._inputs.batch import Result
-from fastmetrics._inputs.columns import is_instance_of
-from fastmetrics._inputs.parameters import unknown_name
+from fastmetrics._data.batch import Result
+from fastmetrics._data.columns import is_instance_of
+from fastmetrics._data.parameters import unknown_name
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.pieces import Piece, Pieces

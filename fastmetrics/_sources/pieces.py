@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from fastmetrics._engine.keys import group_rows
-from fastmetrics._inputs.batch import Batch, Names, Result, Source, make_batch
-from fastmetrics._inputs.columns import Stack
+from fastmetrics._data.batch import Batch, Names, Result, Source, make_batch
+from fastmetrics._data.columns import Stack
+from fastmetrics._data.keys import group_rows
 from fastmetrics._runtime.typing import ArrayLike
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._inputs.columns import check_lengths
+from fastmetrics._data.columns import check_lengths
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.threads import cut, get_num_threads
 from fastmetrics._runtime.typing import Array

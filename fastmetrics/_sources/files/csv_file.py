@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from _fastmetrics_native.quoting import scan_rows
 
-from fastmetrics._engine.keys import deduplicated, encode
-from fastmetrics._inputs.chunks import EXACT_INTEGERS
-from fastmetrics._inputs.groups import Groups
-from fastmetrics._inputs.labels import labels_of
+from fastmetrics._data.chunks import EXACT_INTEGERS
+from fastmetrics._data.groups import Groups
+from fastmetrics._data.keys import deduplicated, encode
+from fastmetrics._data.labels import labels_of
 from fastmetrics._runtime.errors import require
 from fastmetrics._sources.files import csv_numbers
 from fastmetrics._sources.files.csv_header import NOT_UTF8, Header, find_header

@@ -14,10 +14,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from fastmetrics._inputs.batch import Result
-from fastmetrics._inputs.groups import Groups, coded
-from fastmetrics._inputs.labels import labels_of
-from fastmetrics._inputs.parameters import check_option, invalid
+from fastmetrics._data.batch import Result
+from fastmetrics._data.groups import Groups, coded
+from fastmetrics._data.labels import labels_of
+from fastmetrics._data.parameters import check_option, invalid
 from fastmetrics._runtime.errors import UnknownNameError
 from fastmetrics._runtime.threads import parallel_fold
 from fastmetrics._sources.files.binary import ArrowFile, NpyFile, ParquetFile, map_npy

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from fastmetrics._inputs.parameters import unknown_name
+from fastmetrics._data.parameters import unknown_name
 from fastmetrics._sources.pieces import Piece
 
 

@@ -1,0 +1,155 @@
+"""The table that results come in."""
+
+import html
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._data.labels import labels_of, rank_rows
+from fastmetrics._data.parameters import unknown_name
+from fastmetrics._present.text import align, count, format_label, format_value, json_list, printable
+from fastmetrics._runtime.errors import require
+from fastmetrics._runtime.typing import Array, ArrayLike
+
+_SHOWN_ROWS = 30
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+
+
+class Table(Mapping[str, Array]):
+    """A read-only mapping from column names to ndarrays of equal length.
+
+    The first `n_keys` columns are labels, which print in full; scores print to five digits.
+
+    >>> table = fm.evaluate([1, 2, 3, 4], [2, 2, 2, 8], by=list("aabb"), metrics="mae").groups
+    >>> table
+    group  n  mae
+    a      2  0.5
+    b      2  2.5
+    >>> table["mae"]
+    array([0.5, 2.5])
+    """
+
+    def __init__(self, columns: Mapping[str, ArrayLike], n_keys: int = 1) -> None:
+        self._columns = {name: np.asarray(values) for name, values in columns.items()}
+        self.n_keys = n_keys
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._columns:
+            raise unknown_name("column", name, self._columns)
+        return self._columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Table) and self.to_dict() == other.to_dict()
+
+    @property
+    def n_rows(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """Lists that are strict JSON: dates are ISO text; NaN, infinity and missing are None."""
+        return {name: json_list(values) for name, values in self.items()}
+
+    def to_pandas(self) -> Any:
+        return require("pandas", "frames").DataFrame(self._columns)
+
+    def to_polars(self) -> Any:
+        polars = require("polars", "frames")
+        return polars.DataFrame(
+            [
+                polars.Series(name, _for_polars(values), strict=False)
+                for name, values in self.items()
+            ]
+        )
+
+    def cells(self, max_rows: int | None = _SHOWN_ROWS) -> list[list[str]]:
+        """The header and rows as text. The middle of a longer table is one row of dots."""
+        rows, is_cut = np.arange(self.n_rows), max_rows is not None and self.n_rows > max_rows
+        if max_rows is not None and is_cut:
+            rows = np.delete(rows, np.s_[max_rows // 2 : -(max_rows // 2)])
+        columns = [
+            [printable(name), *map(format_label if i < self.n_keys else format_value, values[rows])]
+            for i, (name, values) in enumerate(self.items())
+        ]
+        cells = [list(row) for row in zip(*columns, strict=True)]
+        if is_cut:
+            cells.insert(1 + len(rows) // 2, ["..."] * len(self))
+        return cells
+
+    def to_text(self, max_rows: int | None = _SHOWN_ROWS) -> str:
+        """What printing shows. With max_rows=None, every row."""
+        text = align(self.cells(max_rows), [i < self.n_keys for i in range(len(self))])
+        is_cut = max_rows is not None and self.n_rows > max_rows
+        return f"{text}\n({count(self.n_rows, 'row')})" if is_cut else text
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        rows = [
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            for i, row in enumerate(self.cells())
+            for tag in ["td" if i else "th"]
+        ]
+        return f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>"
+
+
+def _for_polars(values: Array) -> Any:
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
+        is_date = values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] in "YMWD"
+        return values.astype("M8[D]" if is_date else f"{values.dtype.kind}8[ms]")
+    return json_list(values) if values.dtype.kind == "O" else values
+
+
+def keyed_table(keys: Mapping[str, Array], columns: Mapping[str, Any], n_labels: int = 0) -> Table:
+    """A key that has the name of another column, such as "n", gains the suffix "_key"."""
+    renamed = {f"{name}_key" if name in columns else name: values for name, values in keys.items()}
+    return Table({**renamed, **columns}, len(keys) + n_labels)
+
+
+def with_integer_keys(table: Table, places: list[int]) -> Table:
+    """Keys of text that are all plain integers become integers, so that 2 sorts before 10."""
+    columns, names = dict(table), list(table)[: table.n_keys]
+    for name in (names[place] for place in places):
+        if all(text is None or _INTEGER.fullmatch(str(text)) for text in table[name]):
+            integers = np.array([text and int(text) for text in table[name]], object)
+            columns[name] = labels_of(integers).as_array()
+    order = rank_rows([labels_of(columns[name]) for name in names])[0].argsort()
+    return Table({name: values[order] for name, values in columns.items()}, table.n_keys)
+
+
+class Printable:
+    """A result made of lines of text and tables, for terminals and notebooks alike."""
+
+    def _sections(self) -> list[str | Table]:
+        raise NotImplementedError
+
+    def to_text(self, max_rows: int | None = _SHOWN_ROWS) -> str:
+        """What printing shows. With max_rows=None, every row of every table."""
+        return "\n\n".join(
+            part.to_text(max_rows) if isinstance(part, Table) else part
+            for part in self._sections()
+            if part
+        )
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def _repr_html_(self) -> str:
+        return "".join(
+            part._repr_html_()
+            if isinstance(part, Table)
+            else "".join(f"<p>{html.escape(line)}</p>" for line in part.splitlines())
+            for part in self._sections()
+        )
+
+
+def list_notes(notes: list[str]) -> str:
+    return "\n".join(f"Note: {printable(note)}" for note in notes)

@@ -1,1 +1,0 @@
-"""Many metrics at once: reports, streaming, groups and forecasts."""

@@ -1,0 +1,1 @@
+"""What users come to do. Each task reads its arguments, runs passes and returns a result."""

@@ -1,0 +1,1 @@
+"""Which model is best, and whether the difference is real."""

@@ -1,0 +1,97 @@
+"""The units that are resampled: rows, clusters or blocks, or random buckets of them if many.
+
+A unit's bucket depends on its row number or label alone, so files and clusters of machines
+give the table that arrays give.
+"""
+
+import zlib
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fastmetrics._data.batch import Batch, Source
+from fastmetrics._data.groups import numbered
+from fastmetrics._data.keys import regroup
+from fastmetrics._data.labels import Labels, match_rows
+from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.typing import Array
+from fastmetrics._sources.pieces import is_rereadable, number_rows
+
+_MAX_UNITS = 4096
+_BUCKET_BITS = 11
+
+
+def bucket_rows(source: Source, block_size: int, salt: int) -> Source:
+    source, n_rows = number_rows(source)
+    n_units = None if n_rows is None else max(-(-n_rows // block_size), 1)
+    return source.map(partial(_by_position, block_size, n_units, salt))
+
+
+def bucket_clusters(source: Source, salt: int) -> Source:
+    known = source.fold(_few_labels, _merge_labels) if is_rereadable(source) else None
+    return source.map(partial(_by_label, salt) if known is None else partial(regroup, known))
+
+
+def _scramble(values: Array) -> Array:
+    """SplitMix64's finaliser. Buckets such as row % K would follow any order in the data."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
+    return values
+
+
+def _buckets_of(units: Array, salt: int) -> Array:
+    spread = units.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
+    return _scramble(spread) >> np.uint64(64 - _BUCKET_BITS)
+
+
+def _by_position(block_size: int, n_units: int | None, salt: int, batch: Batch) -> Batch:
+    n_own = n_units if n_units is not None and n_units <= _MAX_UNITS else 0
+    codes = np.empty(batch.y_pred.n_rows, np.uint16)
+
+    def fill(rows: tuple[int, int]) -> None:
+        units = (np.arange(*rows) + batch.first_row) // block_size
+        codes[slice(*rows)] = units if n_own else _buckets_of(units, salt)
+
+    parallel_map(fill, cut(len(codes), 1 << 16))
+    return replace(batch, groups=numbered(codes, n_own or 1 << _BUCKET_BITS))
+
+
+def _few_labels(batch: Batch) -> list[Labels] | None:
+    assert batch.groups
+    used = np.zeros(len(batch.groups), bool)
+    used[batch.groups.slots()] = True
+    labels = [key.take(used) for key in batch.groups.labels]
+    return match_rows(labels)[1] if used.sum() <= _MAX_UNITS else None
+
+
+def _merge_labels(some: list[Labels] | None, others: list[Labels] | None) -> list[Labels] | None:
+    if some is None or others is None:
+        return None
+    labels = match_rows(some, others)[1]
+    return labels if len(labels[0].values) <= _MAX_UNITS else None
+
+
+def _by_label(salt: int, batch: Batch) -> Batch:
+    assert batch.groups
+    units = np.zeros(len(batch.groups), np.uint64)
+    for key in batch.groups.labels:
+        units = _scramble(units + np.where(key.missing, np.uint64(1), _fingerprints(key.values)))
+    return replace(
+        batch, groups=numbered(batch.groups.slots(_buckets_of(units, salt)), 1 << _BUCKET_BITS)
+    )
+
+
+def _fingerprints(values: Array) -> Array:
+    """The same in every process, and for a number whether it was read as an integer or not."""
+    if values.dtype.kind == "O":
+        return np.array(
+            [zlib.crc32(str(value).encode(errors="replace")) for value in values], np.uint64
+        )
+    if values.dtype.kind in "mM":
+        return values.astype(f"{values.dtype.kind}8[us]").view(np.uint64)
+    if values.dtype.kind == "f":
+        whole = np.where(np.abs(values) < 2.0**63, values, 0).astype(np.int64)
+        values = np.where(whole == values, whole, values.astype(np.float64).view(np.int64))
+    return values.astype(np.int64).view(np.uint64)

@@ -1,0 +1,1 @@
+"""What the errors look like: findings, and the worst rows."""

@@ -1,0 +1,76 @@
+"""The largest misses, and the scores without them."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastmetrics._data.batch import Batch
+from fastmetrics._data.parameters import check_integer, omits_missing
+from fastmetrics._engine.plan import count_rows
+from fastmetrics._engine.request import make_request
+from fastmetrics._metrics.scoring import open_in_memory
+from fastmetrics._present.table import Printable, Table
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.typing import ArrayLike, Integers
+from fastmetrics._tasks.evaluate.evaluate import evaluate_source
+from fastmetrics._tasks.evaluate.report import Report
+
+
+@dataclass(frozen=True, repr=False)
+class WorstErrors(Printable):
+    """What `worst_errors` returns: the `rows`, and a Report `without` them (None if none remain).
+
+    >>> fm.worst_errors([1, 2, 3, 4], [2, 2, 2, 8], k=1).without["max_error"]
+    1.0
+    """
+
+    rows: Table
+    without: Report | None
+
+    def _sections(self) -> list[str | Table]:
+        rest = ["Without these rows:", *self.without._sections()] if self.without else []
+        return [self.rows, *rest]
+
+
+def worst_errors(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    k: int = 10,
+    *,
+    metrics: str | Iterable[str] | None = None,
+    nan_policy: str = "raise",
+) -> WorstErrors:
+    """The `k` rows with the largest |y_true - y_pred|, largest first. `index` is their position.
+
+    >>> fm.worst_errors([1, 2, 3, 4], [2, 2, 2, 8], k=2).rows
+    index  y_true  y_pred  residual
+    3           4       8        -4
+    0           1       2        -1
+    """
+    k, request = check_integer("worst_errors", "k", k, 1), make_request(metrics)
+    omit = omits_missing("worst_errors", nan_policy)
+    batch = open_in_memory("worst_errors", y_true, y_pred, None, omit)
+    n_rows = count_rows(batch)
+    rows = worst_rows(batch, min(k, n_rows))
+    (y, y_rest), (p, p_rest) = batch.y_true.take(rows), batch.y_pred.take(rows)
+    residual = (y - p) + (y_rest - p_rest)
+    table = Table({"index": rows, "y_true": y[0], "y_pred": p[0], "residual": residual[0]})
+    if len(rows) == n_rows:
+        return WorstErrors(table, None)
+    kept = np.ones(batch.y_pred.n_rows, bool)
+    kept[rows] = False
+    rest = replace(batch, weights=kernels.Column([[kept]]))
+    return WorstErrors(table, evaluate_source(rest, request, {}))
+
+
+def worst_rows(batch: Batch, k: int) -> Integers:
+    """Largest error first, and the earlier row among equals."""
+    rows = batch.rows()
+    found = batch.run(
+        lambda start, stop: kernels.largest_errors(rows, start, stop, k),
+        lambda some, others: heapq.nlargest(k, some + others),
+        batch.partitions(max(16_384 * k, 1 << 18)),
+    )
+    return np.array([-row for _, row in sorted(found, reverse=True)], np.int64)

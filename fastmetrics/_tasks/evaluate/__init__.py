@@ -1,0 +1,1 @@
+"""Many metrics at once, overall and by group."""

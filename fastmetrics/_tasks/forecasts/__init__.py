@@ -1,0 +1,1 @@
+"""Panels of series, scored beside naive baselines."""

@@ -1,0 +1,193 @@
+"""Residuals and actual values against predictions."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._data.parameters import omits_missing
+from fastmetrics._metrics.scoring import open_single_output
+from fastmetrics._present.figures import (
+    BLUE,
+    GREY,
+    VERMILION,
+    Figure,
+    as_text,
+    graph_objects,
+    set_subtitle,
+    styled,
+)
+from fastmetrics._runtime.errors import require
+from fastmetrics._runtime.typing import ArrayLike, Floats
+from fastmetrics._tasks.plots.clouds import (
+    GRID,
+    Cloud,
+    Range,
+    density,
+    padded,
+    survey,
+    trend,
+    usual_range,
+)
+
+_SHADES = ("#d3e6f3", "#9ecae1", "#5aa5d0", "#2171b5", "#08306b")
+_REFERENCE = {"color": GREY, "width": 1.5, "dash": "dash"}
+
+
+def plot_residuals(
+    y_true: ArrayLike, y_pred: ArrayLike = None, *, nan_policy: str = "raise"
+) -> Figure:
+    """Residuals (y_true - y_pred) against predictions, with their median and 10-90% band.
+
+    Pass {"train": (y, p), "test": (y, p)} for panels side by side. Up to 5,000 rows are drawn as
+    points; more as a density of all rows, with the extreme ones marked. A row that would squash
+    the rest is pinned to the edge.
+
+    >>> figure = fm.plot_residuals([1, 2, 3, 4], [2, 2, 2, 8])
+    >>> sorted(figure.data[0].y.tolist())
+    [-4.0, -1.0, 0.0, 1.0]
+    """
+    return draw_scatter(_survey_all("plot_residuals", y_true, y_pred, nan_policy), residuals=True)
+
+
+def plot_predicted_vs_actual(
+    y_true: ArrayLike, y_pred: ArrayLike = None, *, nan_policy: str = "raise"
+) -> Figure:
+    """Actual values against predictions, with the line of perfect ones. See `plot_residuals`.
+
+    >>> fm.plot_predicted_vs_actual([1, 2, 3, 4], [2, 2, 2, 8]).layout.yaxis.title.text
+    'Actual'
+    """
+    clouds = _survey_all("plot_predicted_vs_actual", y_true, y_pred, nan_policy)
+    return draw_scatter(clouds, residuals=False)
+
+
+def _survey_all(function: str, y_true: Any, y_pred: Any, nan_policy: str) -> dict[Hashable, Cloud]:
+    graph_objects()  # fail before the work
+    omit = omits_missing(function, nan_policy)
+    pairs = y_true if y_pred is None else {"": (y_true, y_pred)}
+    if not (
+        isinstance(pairs, Mapping) and pairs and all(len(pair) == 2 for pair in pairs.values())
+    ):
+        raise TypeError(f"{function} takes y_true and y_pred, or a mapping of names to such pairs.")
+    return {
+        n: survey(open_single_output(function, y, p, None, omit)) for n, (y, p) in pairs.items()
+    }
+
+
+def draw_scatter(clouds: Mapping[Hashable, Cloud], residuals: bool) -> Figure:
+    def height(points: Floats) -> Floats:
+        return np.asarray(points[1] - points[0] if residuals else points[1])
+
+    across = [usual_range(cloud.sample[0], cloud.marked[0]) for cloud in clouds.values()]
+    up = [usual_range(height(cloud.sample), height(cloud.marked)) for cloud in clouds.values()]
+    x_range = padded(across if residuals else across + up)
+    y_range = padded([*up, (0, 0)]) if residuals else x_range
+    figure = require("plotly.subplots", "plot").make_subplots(
+        cols=len(clouds),
+        shared_yaxes=True,
+        subplot_titles=[as_text(name) for name in clouds],
+        horizontal_spacing=0.06 / len(clouds),
+    )
+    in_legend: set[str] = set()
+    sizes = []
+    for column, cloud in enumerate(clouds.values(), 1):
+        traces = _marks(cloud, cloud.marked[0], height(cloud.marked), x_range, y_range)
+        if cloud.is_dense:
+            traces.insert(
+                0, _heatmap(cloud, "RESIDUAL" if residuals else "TRUTH", x_range, y_range)
+            )
+        sizes.append(f"{traces[0].z.sum() if cloud.is_dense else cloud.n_rows:,}")
+        if residuals:
+            traces += _trend_lines(cloud.sample[0], height(cloud.sample))
+        for trace in traces:
+            is_new = trace.showlegend is not False and trace.name not in in_legend
+            in_legend |= {trace.name} if is_new else set()
+            figure.add_trace(trace.update(showlegend=is_new, legendgroup=trace.name), 1, column)
+        ends = (0, 0) if residuals else x_range
+        line = {"x0": x_range[0], "x1": x_range[1], "y0": ends[0], "y1": ends[1]}
+        figure.add_shape(type="line", line=_REFERENCE, row=1, col=column, **line)
+    styled(figure, "Residuals against predictions" if residuals else "Actual against predicted")
+    is_dense = any(cloud.is_dense for cloud in clouds.values())
+    shading = "; darker cells hold more, on a log scale" * is_dense
+    set_subtitle(figure, f"All {' and '.join(sizes)} rows{shading}")
+    figure.update_xaxes(title="Predicted", range=x_range, zeroline=False)
+    figure.update_annotations(yshift=8)  # clear of the rows pinned to the top
+    figure.update_yaxes(range=y_range, zeroline=False)
+    return figure.update_layout(
+        yaxis_title="Residual (actual - predicted)" if residuals else "Actual",
+        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"},
+        margin={"t": 110 if len(clouds) > 1 else 80},
+    )
+
+
+def _marks(cloud: Cloud, x: Floats, y: Floats, x_range: Range, y_range: Range) -> list[Any]:
+    scatter = graph_objects().Scatter
+    size, opacity = (7, 0.8) if len(x) <= 100 and not cloud.is_dense else (4, 0.5)
+    traces = [
+        scatter(
+            x=x,
+            y=y,
+            mode="markers",
+            name="Extreme rows" if cloud.is_dense else "Rows",
+            showlegend=cloud.is_dense,
+            marker={"color": "#222" if cloud.is_dense else BLUE, "size": size, "opacity": opacity},
+            hovertemplate="%{x:.6g}, %{y:.6g}<extra></extra>",
+        )
+    ]
+    outside = (x < x_range[0]) | (x > x_range[1]) | (y < y_range[0]) | (y > y_range[1])
+    if outside.any():
+        x, y = x[outside], y[outside]
+        sides = [y > y_range[1], y < y_range[0], x > x_range[1]]
+        symbols = np.select(
+            sides, ["triangle-up", "triangle-down", "triangle-right"], "triangle-left"
+        )
+        traces.append(
+            scatter(
+                x=x.clip(*x_range),
+                y=y.clip(*y_range),
+                customdata=np.column_stack([x, y]),
+                mode="markers",
+                name="Beyond the axes",
+                marker={"color": VERMILION, "size": 11, "symbol": symbols.tolist()},
+                hovertemplate="%{customdata[0]:.6g}, %{customdata[1]:.6g}<extra></extra>",
+                cliponaxis=False,
+            )
+        )
+    return traces
+
+
+def _heatmap(cloud: Cloud, vertical: str, x_range: Range, y_range: Range) -> Any:
+    counts = density(cloud.source, vertical, x_range, y_range)
+    most = max(int(counts.max()), 2)
+    stops = np.geomspace(1 / most, 1, len(_SHADES)).tolist()
+    clear = "rgba(255,255,255,0)"
+    dx, dy = (x_range[1] - x_range[0]) / GRID[1], (y_range[1] - y_range[0]) / GRID[0]
+    return graph_objects().Heatmap(
+        z=counts,
+        x0=x_range[0] + dx / 2,
+        dx=dx,
+        y0=y_range[0] + dy / 2,
+        dy=dy,
+        zmin=0,
+        zmax=most,
+        colorscale=[(0, clear), (stops[0] / 2, clear), *zip(stops, _SHADES, strict=True)],
+        showscale=False,
+        showlegend=False,
+        name="Density",
+        hovertemplate="%{z:,} rows<extra></extra>",
+    )
+
+
+def _trend_lines(x: Floats, y: Floats) -> list[Any]:
+    scatter = graph_objects().Scatter
+    middle, low, median, high = trend(x, y)
+    if not len(middle):
+        return []
+    edge = {"color": VERMILION, "width": 1.5, "dash": "dot"}
+    band = {"x": middle, "mode": "lines", "name": "10-90%", "line": edge}
+    return [
+        scatter(y=low, **band),
+        scatter(y=high, fill="tonexty", fillcolor="rgba(213,94,0,0.07)", **band),
+        scatter(x=middle, y=median, mode="lines", name="Median", line={"color": VERMILION}),
+    ]
