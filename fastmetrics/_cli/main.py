@@ -14,6 +14,7 @@ from fastmetrics._cli.output import progress_bar, write_result
 from fastmetrics._cli.parser import build_parser
 from fastmetrics._present.text import printable
 from fastmetrics._runtime.errors import InvalidParameterError
+from fastmetrics._runtime.wording import command_line_wording
 from fastmetrics._sources.arguments import open_arguments
 from fastmetrics._sources.files.file_set import Files, NpyColumns
 from fastmetrics._tasks.compare.compare import Comparison, compare
@@ -33,7 +34,8 @@ def main() -> int:
         encoding = "utf-8" if options.format == "csv" else None
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        write_result(_run(options), options.format)
+        with command_line_wording():
+            write_result(_run(options), options.format)
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:

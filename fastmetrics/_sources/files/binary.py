@@ -12,7 +12,7 @@ from fastmetrics._data.columns import check_lengths
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.threads import cut, get_num_threads
 from fastmetrics._runtime.typing import Array
-from fastmetrics._sources.files.table_file import TableFile, Unit, find_columns
+from fastmetrics._sources.files.table_file import Section, TableFile, find_columns
 from fastmetrics._sources.pieces import Piece
 
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -32,17 +32,17 @@ def _names_in(schema: Any, wanted: list[Hashable]) -> dict[Hashable, str]:
 
 
 class ParquetFile(TableFile):
-    def units(self) -> Iterator[Unit]:
+    def sections(self) -> Iterator[Section]:
         with self._open() as file:
             metadata, schema = file.metadata, file.schema_arrow
         names = _names_in(schema, self.wanted)
         if metadata.num_rows == 0:
-            yield Unit(lambda: iter([_piece(_select(schema.empty_table(), names), 0)]), 0)
+            yield Section(lambda: iter([_piece(_select(schema.empty_table(), names), 0)]), 0)
         first_row, size = 0, self.path.stat().st_size
         for group in range(metadata.num_row_groups):
             if n_rows := metadata.row_group(group).num_rows:
                 read = partial(self._read_row_group, metadata, names, group, first_row)
-                yield Unit(read, size * n_rows / metadata.num_rows)
+                yield Section(read, size * n_rows / metadata.num_rows)
             first_row += n_rows
 
     def _open(self, metadata: Any = None) -> Any:
@@ -71,7 +71,7 @@ class ParquetFile(TableFile):
 class ArrowFile(TableFile):
     """The IPC file format (Feather 2) or the IPC stream format."""
 
-    def units(self) -> Iterator[Unit]:
+    def sections(self) -> Iterator[Section]:
         arrow = require("pyarrow", "files")
         with arrow.memory_map(str(self.path)) as memory:
             data = memory.read_buffer()
@@ -88,12 +88,12 @@ class ArrowFile(TableFile):
             for start, stop in cut(batch.num_rows, 8 * self.piece_rows):
                 rows = batch[start:stop]
                 piece = _piece(_select(rows, names), first_row + start)
-                yield Unit(partial(iter, [piece]), rows.nbytes * len(schema) / len(fields))
+                yield Section(partial(iter, [piece]), rows.nbytes * len(schema) / len(fields))
             first_row += batch.num_rows
         if not is_file and data[-8:].to_pybytes() != _END_OF_STREAM:
             raise ValueError(f"It is cut off after row {first_row}: the stream has no end marker.")
         if first_row == 0:
-            yield Unit(partial(iter, [_piece(_select(schema.empty_table(), names), 0)]), 0)
+            yield Section(partial(iter, [_piece(_select(schema.empty_table(), names), 0)]), 0)
 
 
 def map_npy(path: Path) -> Array:
@@ -114,13 +114,15 @@ class NpyFile(TableFile):
 
     by_column: Mapping[Hashable, Array] = field(default_factory=dict)
 
-    def units(self) -> Iterator[Unit]:
+    def sections(self) -> Iterator[Section]:
         columns = self.by_column or self._split(map_npy(self.path))
         lengths = [len(values) for values in columns.values()]
         check_lengths(lengths, "the files")
         for start, stop in cut(lengths[0], self.piece_rows * (1 if self.keys else 128)):
             rows = {name: values[start:stop] for name, values in columns.items()}
-            yield Unit(partial(iter, [_piece(rows, start)]), sum(v.nbytes for v in rows.values()))
+            yield Section(
+                partial(iter, [_piece(rows, start)]), sum(v.nbytes for v in rows.values())
+            )
 
     def _split(self, array: Array) -> dict[Hashable, Array]:
         if array.dtype.names:

@@ -18,7 +18,7 @@ from fastmetrics._data.labels import labels_of
 from fastmetrics._runtime.errors import require
 from fastmetrics._sources.files import csv_numbers
 from fastmetrics._sources.files.csv_header import NOT_UTF8, Header, find_header
-from fastmetrics._sources.files.table_file import TableFile, Unit
+from fastmetrics._sources.files.table_file import Section, TableFile
 from fastmetrics._sources.pieces import Piece
 
 MAX_ROW_BYTES = 1 << 24
@@ -41,17 +41,19 @@ class _Cells(NamedTuple):
 
 @dataclass
 class CsvFile(TableFile):
+    has_types = False
+
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
 
-    def units(self) -> Iterator[Unit]:
+    def sections(self) -> Iterator[Section]:
         _ = self._decimal  # settled here, before threads ask for it
         n_done = 0
         with self._open() as (stream, raw):
             for part in self._slices(stream):
                 position = raw.tell()
-                yield Unit(partial(self._read, part), position - n_done)
+                yield Section(partial(self._read, part), position - n_done)
                 n_done = position
 
     @contextlib.contextmanager

@@ -20,9 +20,9 @@ from fastmetrics._data.labels import labels_of
 from fastmetrics._data.parameters import check_option, invalid
 from fastmetrics._runtime.errors import UnknownNameError
 from fastmetrics._runtime.threads import parallel_fold
+from fastmetrics._sources.files import text_formats
 from fastmetrics._sources.files.binary import ArrowFile, NpyFile, ParquetFile, map_npy
-from fastmetrics._sources.files.csv_file import CsvFile
-from fastmetrics._sources.files.table_file import TableFile, Unit, spelling
+from fastmetrics._sources.files.table_file import Section, TableFile, TextOptions, spelling
 from fastmetrics._sources.pieces import Piece, Pieces
 
 PathLike = str | os.PathLike[str]
@@ -34,7 +34,7 @@ _FORMATS: list[tuple[type[TableFile], tuple[bytes, ...], tuple[str, ...]]] = [
     (ArrowFile, (b"ARROW1", b"\xff\xff\xff\xff"), (".arrow", ".arrows", ".feather", ".ipc")),
     (NpyFile, (b"\x93NUMPY",), (".npy",)),
 ]
-_SUFFIXES_IN_FOLDERS = {"", ".csv", ".tsv", ".gz", ".bz2", ".zst"}.union(*(f[2] for f in _FORMATS))
+_SUFFIXES_IN_FOLDERS = text_formats.SUFFIXES.union(*(f[2] for f in _FORMATS))
 _MAX_KEPT_BYTES = 1 << 28
 
 
@@ -76,7 +76,7 @@ class Files:
             b"\0\0\0\0".decode(encoding or "utf8")
         except LookupError:
             raise invalid("Files", "encoding", "the name of a text encoding", encoding) from None
-        self._options = {"separator": separator, "decimal": decimal, "encoding": encoding}
+        self._options = TextOptions(separator, decimal, encoding)
         self._copies: list[Any] = []
 
     def pieces(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> Pieces:
@@ -85,9 +85,8 @@ class Files:
             from_path = _partition_values(path, keys)
             own_keys = [key for key in keys if key not in from_path]
             with _blaming(name):
-                reader = _reader_for(path)
-            options: dict[str, Any] = self._options if reader is CsvFile else {}
-            files.append((reader(path, name, numbers, own_keys, **options), from_path))
+                file = _open(path, numbers, own_keys, self._options)
+            files.append((file, name, from_path))
         return _FilePieces(files, keys, self)
 
     @functools.cached_property
@@ -134,10 +133,11 @@ class NpyColumns(Files):
         for name in (*numbers, *keys):
             with _blaming(str(name)):
                 arrays[name] = map_npy(Path(str(name)))
-        file = NpyFile(
-            Path(str(numbers[0])), ", ".join(map(str, arrays)), numbers, keys, by_column=arrays
+        file = NpyFile(Path(str(numbers[0])), numbers, keys, by_column=arrays)
+        name = ", ".join(map(str, arrays))
+        return _FilePieces(
+            [(file, name, {})], keys, self, sum(array.nbytes for array in arrays.values())
         )
-        return _FilePieces([(file, {})], keys, self, sum(array.nbytes for array in arrays.values()))
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -163,15 +163,15 @@ def _partition_values(path: Path, wanted: Sequence[Hashable]) -> dict[Hashable, 
     return {name: values[spelling(name)] for name in wanted if spelling(name) in values}
 
 
-def _reader_for(path: Path) -> type[TableFile]:
+def _open(
+    path: Path, numbers: Sequence[Hashable], keys: Sequence[Hashable], options: TextOptions
+) -> TableFile:
     with path.open("rb") as file:
         start = file.read(8)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")):
-        raise ValueError("It is a spreadsheet or a zip or xz archive. Save or unpack it as CSV.")
     for reader, magic, suffixes in _FORMATS:
         if start.startswith(magic) or path.suffix.lower() in suffixes:
-            return reader
-    return CsvFile
+            return reader(path, numbers, keys)
+    return text_formats.open_file(path, numbers, keys, options)
 
 
 @contextlib.contextmanager
@@ -195,13 +195,13 @@ def _blaming(name: str) -> Iterator[None]:
 class _FilePieces(Pieces):
     def __init__(
         self,
-        files: list[tuple[TableFile, dict[Hashable, str | None]]],
+        files: list[tuple[TableFile, str, dict[Hashable, str | None]]],
         keys: Sequence[Hashable],
         owner: Files,
         n_bytes: int | None = None,
     ) -> None:
         self._files, self._keys, self._owner = files, keys, owner
-        self._n_bytes = n_bytes or sum(file.path.stat().st_size for file, _ in files)
+        self._n_bytes = n_bytes or sum(file.path.stat().st_size for file, _, _ in files)
         self.worth_keeping = self._n_bytes <= _MAX_KEPT_BYTES
 
     def fold(
@@ -209,9 +209,11 @@ class _FilePieces(Pieces):
     ) -> Result:
         has_rows = False
 
-        def read(job: tuple[int, tuple[TableFile, dict[Hashable, str | None], Unit]]) -> Result:
-            number, (file, from_path, unit) = job
-            with _blaming(file.name):
+        def read(
+            job: tuple[int, tuple[TableFile, str, dict[Hashable, str | None], Section]],
+        ) -> Result:
+            number, (_, name, from_path, unit) = job
+            with _blaming(name):
                 pieces = enumerate(unit.read())
                 result = functools.reduce(
                     merge, (score(p, (number, i), from_path) for i, p in pieces)
@@ -232,22 +234,23 @@ class _FilePieces(Pieces):
             result = parallel_fold(read, enumerate(units), merge)
         if not has_rows:
             others = ", nor have the other files" * (len(self._files) > 1)
-            raise ValueError(f"{self._files[0][0].name}: It has no rows{others}.")
+            raise ValueError(f"{self._files[0][1]}: It has no rows{others}.")
         return result
 
     def _units(self) -> Any:
-        for file, from_path in self._files:
-            with _blaming(file.name):
-                for unit in file.units():
-                    yield file, from_path, unit
+        for file, name, from_path in self._files:
+            with _blaming(name):
+                for unit in file.sections():
+                    yield file, name, from_path, unit
 
     def notes(self) -> list[str]:
-        n_empty = sum(sum(file.n_empty_rows.values()) for file, _ in self._files)
-        return [f"Skipped {n_empty:,} empty row{'s' * (n_empty > 1)}."] * (n_empty > 0)
+        n_empty = sum(sum(file.n_empty_rows.values()) for file, _, _ in self._files)
+        notes = [f"{name}: {note}" for file, name, _ in self._files for note in sorted(file.notes)]
+        return notes + [f"Skipped {n_empty:,} empty row{'s' * (n_empty > 1)}."] * (n_empty > 0)
 
     def text_keys(self) -> list[str]:
-        file, from_path = self._files[0]
-        return [str(key) for key in self._keys if isinstance(file, CsvFile) or key in from_path]
+        file, _, from_path = self._files[0]
+        return [str(key) for key in self._keys if not file.has_types or key in from_path]
 
 
 def _constant_keys(texts: dict[Hashable, str | None], n_rows: int) -> dict[Hashable, Groups]:

@@ -4,13 +4,28 @@ import unicodedata
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._sources.pieces import Piece
 
 
-class Unit(NamedTuple):
+class TextOptions(NamedTuple):
+    """What the user said about text files. None means that it is found from each file."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+
+class EmptyFileError(ValueError):
+    """A file holds nothing, not even column names. Among other files, it is passed over."""
+
+    def __init__(self, message: str = "It is empty.") -> None:
+        super().__init__(message)
+
+
+class Section(NamedTuple):
     """A part of a file that one thread can read while others read the rest."""
 
     read: Callable[[], Iterator[Piece]]
@@ -19,12 +34,22 @@ class Unit(NamedTuple):
 
 @dataclass
 class TableFile:
+    """Reads some columns of one file, as often as it is asked to.
+
+    A reader's errors need not name the file: its caller adds the name.
+    """
+
+    has_types: ClassVar[bool] = True  # False where every key is read as text
+
     path: Path
-    name: str  # for messages
     numbers: Sequence[Hashable]  # the columns wanted, as the user spelt them
     keys: Sequence[Hashable]
-    # By unit, so that reading again adds none.
+    # Set where the keys are ids: nearly all differ, so they should stay Arrow or NumPy arrays
+    # rather than be encoded as Groups.
+    keys_are_ids: bool = field(default=False, init=False)
+    # By the section's offset, so that reading again adds none.
     n_empty_rows: dict[int, int] = field(default_factory=dict, init=False)
+    notes: set[str] = field(default_factory=set, init=False)  # sentences for the report
 
     @property
     def wanted(self) -> list[Hashable]:
@@ -35,7 +60,11 @@ class TableFile:
         # Small pieces stay in the cache. Large ones spread the cost of matching groups.
         return 1 << (20 if self.keys else 17)
 
-    def units(self) -> Iterator[Unit]:
+    def column_names(self) -> list[str]:
+        """All of the file's columns. This works when no column is wanted, too."""
+        raise NotImplementedError
+
+    def sections(self) -> Iterator[Section]:
         """At least one, with at least one piece, even if there are no rows."""
         raise NotImplementedError
 
