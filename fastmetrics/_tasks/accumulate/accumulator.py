@@ -13,9 +13,9 @@ from fastmetrics._data.keys import group_rows, name_keys
 from fastmetrics._data.parameters import omits_missing
 from fastmetrics._engine.request import Request, make_request
 from fastmetrics._engine.summary import Summary, summarise
-from fastmetrics._reports import saved_state
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats
+from fastmetrics._tasks.accumulate import saved_state
 from fastmetrics._tasks.evaluate.report import Report, assemble, check_has_rows, score_summary
 
 
