@@ -45,11 +45,11 @@ class Sample(NamedTuple):
 
 def take_sample(source: Source, size: int) -> Sample:
     """All rows if there are no more than `size`. It does not look for bad input."""
-    sample: Sample = source.fold(partial(_sample_batch, size), partial(_merge_samples, size))
+    sample: Sample = source.fold(partial(sample_batch, size), partial(merge_samples, size))
     return sample
 
 
-def _sample_batch(size: int, batch: Batch) -> Sample:
+def sample_batch(size: int, batch: Batch) -> Sample:
     n_rows = batch.y_pred.n_rows
     rows = sample_rows(n_rows, size)
     y_true, y_pred = batch.y_true.take(rows)[0][0], batch.y_pred.take(rows)[0][0]
@@ -61,7 +61,7 @@ def _sample_batch(size: int, batch: Batch) -> Sample:
     return Sample(y_true[counts], y_pred[counts], weights[counts], n_represented)
 
 
-def _merge_samples(size: int, *samples: Sample) -> Sample:
+def merge_samples(size: int, *samples: Sample) -> Sample:
     total = sum(sample.n_represented for sample in samples)
     columns = []
     for sample in samples:
