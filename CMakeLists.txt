@@ -12,25 +12,37 @@ execute_process(
   OUTPUT_STRIP_TRAILING_WHITESPACE
   COMMAND_ERROR_IS_FATAL ANY)
 
-file(GLOB_RECURSE CYTHON_INCLUDES CONFIGURE_DEPENDS src/*.pxd src/*.pxi)
+find_package(Threads REQUIRED)
 
 # The compiled modules form their own top-level package, so that Python started in a checkout,
 # where ./fastmetrics shadows the installed package, still finds them.
 set(PACKAGE _fastmetrics_native)
+
+# Cython finds a module's interface by the module's name, so the interfaces are laid out that way.
+set(INTERFACES)
+file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*/*.pxd)
+foreach(source ${interfaces})
+  string(REPLACE "common/" "" name ${source})
+  configure_file(src/${source} interfaces/${PACKAGE}/${name} COPYONLY)
+  list(APPEND INTERFACES ${PROJECT_BINARY_DIR}/interfaces/${PACKAGE}/${name})
+endforeach()
 
 # add_cython_module(<name> <source> [compiler flags...])
 function(add_cython_module name source)
   add_custom_command(
     OUTPUT ${name}.cpp
     COMMAND
-      Python::Interpreter -m cython --cplus -3 --module-name ${PACKAGE}.${name}
+      Python::Interpreter -m cython --cplus -3 --module-name ${PACKAGE}.${name} --depfile
       -X boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True,auto_pickle=False
-      -I ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/${source} -o ${name}.cpp
-    DEPENDS src/${source} ${CYTHON_INCLUDES}
+      -I interfaces ${PROJECT_SOURCE_DIR}/src/${source} -o ${name}.cpp
+    DEPENDS src/${source}
+    DEPFILE ${name}.cpp.dep
     VERBATIM)
   python_add_library(${name} MODULE ${name}.cpp USE_SABI 3.11 WITH_SOABI)
   target_compile_features(${name} PRIVATE cxx_std_17)
   target_include_directories(${name} SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
+  target_include_directories(${name} PRIVATE src/common)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
   # Hidden symbols keep one instruction set's inline functions out of another's module.
   set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden
                                            VISIBILITY_INLINES_HIDDEN ON)
@@ -54,11 +66,9 @@ function(add_cython_module name source)
   install(TARGETS ${name} DESTINATION ${PACKAGE})
 endfunction()
 
-add_cython_module(cpu cpu.pyx)
-add_cython_module(arrow arrow.pyx)
-add_cython_module(hashing hashing.pyx)
-add_cython_module(quoting quoting.pyx)
-add_cython_module(sequences sequences.pyx)
+foreach(name arrow cpu hashing pool quoting sequences)
+  add_cython_module(${name} common/${name}.pyx)
+endforeach()
 add_cython_module(baseline kernels.pyx)
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TARGETS_X86_64) # the compiler knows, even when cross-building

@@ -2,28 +2,26 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, M_LN2, NAN, fabs, isfinite, isnan
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t,
 )
 from libc.string cimport memcpy, memset, strcmp
-from libcpp.algorithm cimport remove
-from libcpp.atomic cimport atomic
-from libcpp.queue cimport priority_queue
+from libcpp.algorithm cimport pop_heap, push_heap
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
-from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
-from numerics cimport Pair, add_to, difference, order_key, rounded, two_sum
-from simd cimport (
+from _fastmetrics_native.numerics cimport Pair, add_to, difference, order_key, rounded, two_sum
+from _fastmetrics_native.pool cimport Job, count_workers, new_job, run_job
+from _fastmetrics_native.portability cimport FloatMode, popcount, prefetch
+from _fastmetrics_native.simd.vectors cimport (
     HAS_COMPRESS, LANES, Unaligned, any_lane, bits, bits_of, compress, fma, from_bits, load,
-    load_bits, load_singles, mask, opaque, popcount, prefetch, reduce_add, reduce_max, reduce_min,
+    load_bits, load_singles, mask, opaque, reduce_add, reduce_max, reduce_min,
     select, splat, splat_bits, swizzle, vabs, vec, vmax, vmin,
 )
 
-import threading
+import sys
 
 import numpy as np
 
@@ -38,7 +36,6 @@ cdef inline Py_ssize_t ceiling(Py_ssize_t n, Py_ssize_t size) noexcept nogil:
     return (n + size - 1) // size
 
 
-include "kernels/threads.pxi"
 include "kernels/convert.pxi"
 include "kernels/columns.pxi"
 include "kernels/rows.pxi"

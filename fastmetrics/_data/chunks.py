@@ -11,8 +11,9 @@ from _fastmetrics_native.sequences import read_list
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Array, ArrayLike
 
-# A value as the sum of two doubles, for the digits that one cannot hold.
-PAIR = np.dtype([("high", np.float64), ("low", np.float64)])
+# A value as the sum of two doubles, for the digits that one cannot hold. The kernels know it
+# by these names, which no record of a user has.
+PAIR = np.dtype([("_fastmetrics_high", np.float64), ("_fastmetrics_low", np.float64)])
 
 EXACT_INTEGERS = 2.0**53  # float64 holds every integer below this
 _TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -37,7 +38,7 @@ def as_pairs(high: Array, low: Array) -> Array:
     if not low.any():
         return high
     pairs = np.empty(high.shape, PAIR)
-    pairs["high"], pairs["low"] = high, low
+    pairs["_fastmetrics_high"], pairs["_fastmetrics_low"] = high, low
     return pairs
 
 

@@ -14,14 +14,15 @@ from fastmetrics._runtime.typing import Floats, Integers
 
 @lru_cache(maxsize=8)
 def _offsets(size: int) -> Floats:
-    return np.arange(size) + np.random.default_rng(0).uniform(0, 0.999, size)
+    return np.random.default_rng(0).uniform(0, 0.999, size)
 
 
 def sample_rows(n_rows: int, size: int) -> Integers:
-    """One row from each of `size` equal stretches, the same every time; at most all rows."""
+    """One row from each of `size` equal strata, the same every time. No row occurs twice."""
     if size >= n_rows:
         return np.arange(n_rows)
-    return (_offsets(size) * (n_rows / max(size, 1))).astype(np.int64)
+    edges = np.linspace(0, n_rows, size + 1).astype(np.int64)
+    return edges[:-1] + (_offsets(size) * np.diff(edges)).astype(np.int64)
 
 
 def sample_errors(batch: Batch, size: int, absolute: bool) -> tuple[Floats, Floats | None]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+from _fastmetrics_native.pool import DefaultFloatMode
 
 from fastmetrics._data.batch import Batch
 from fastmetrics._engine.plan import no_rows
@@ -63,10 +64,11 @@ def distinct_errors(batch: Batch, absolute: bool) -> Distribution:
     Absolute errors begin at 0, with weight 0 if no row is perfect.
     """
     n_rows = batch.y_pred.n_rows
-    if n_rows <= _SHORT:
-        values, masses = _sort_range(batch, absolute, 0, n_rows) or batch.refuse(0, n_rows)
-    else:
-        values, masses = _sort_many(batch, absolute)
+    with DefaultFloatMode():
+        if n_rows <= _SHORT:
+            values, masses = _sort_range(batch, absolute, 0, n_rows) or batch.refuse(0, n_rows)
+        else:
+            values, masses = _sort_many(batch, absolute)
     if not len(masses) or not masses[-1]:
         raise no_rows()
     return values, masses

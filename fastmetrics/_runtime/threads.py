@@ -1,32 +1,21 @@
 """How many threads to use, and an ordered parallel fold on the kernels' pool of them."""
 
+import _thread
 import contextlib
 import functools
-import math
+import itertools
 import operator
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
-from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TypeVar
 
-from fastmetrics._runtime.backend import kernels
+from _fastmetrics_native import pool
+
+from fastmetrics._runtime.cgroups import cpu_quota
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-_TOTAL = -1  # the turn under which a fold keeps what it has merged
-
-
-def _cgroup_quota() -> float:
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        with contextlib.suppress(OSError, ValueError):  # no such cgroup version, or "max"
-            text = " ".join(Path("/sys/fs/cgroup", name).read_text() for name in files)
-            quota, period = map(int, text.split())
-            if quota > 0:
-                return math.ceil(quota / period)
-    return math.inf
 
 
 def _default_count() -> int:
@@ -39,12 +28,12 @@ def _default_count() -> int:
     if shared.isdecimal() and int(shared) > 0:
         return int(shared)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(min(cores or 1, _cgroup_quota()))
+    return int(min(cores or 1, cpu_quota()))
 
 
-_pool = kernels.pool
-_pool.limit = _default_count()
-os.register_at_fork(after_in_child=_pool.reset)
+pool.set_limit(min(_default_count(), sys.maxsize))
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=pool.reset)
 
 
 def get_num_threads() -> int:
@@ -56,7 +45,7 @@ def get_num_threads() -> int:
     >>> fm.get_num_threads() >= 1
     True
     """
-    return _pool.limit
+    return pool.get_limit()
 
 
 def set_num_threads(n: int) -> None:
@@ -70,72 +59,17 @@ def set_num_threads(n: int) -> None:
     """
     if operator.index(n) < 1:
         raise ValueError(f"The number of threads must be at least 1, not {n}.")
-    _pool.limit = operator.index(n)
+    pool.set_limit(min(operator.index(n), sys.maxsize))
 
 
 @contextlib.contextmanager
 def working_alone() -> Iterator[None]:
     """Within this, the current thread asks for no help: the other cores have work of their own."""
-    before, _pool.thread.works_alone = _pool.thread.works_alone, True
+    before = pool.set_working_alone(True)
     try:
         yield
     finally:
-        _pool.thread.works_alone = before
-
-
-class _Fold(Generic[Item, Result]):
-    """The caller and any free helpers take items in turn. Nobody waits for a helper to start."""
-
-    def __init__(
-        self,
-        task: Callable[[Item], Result],
-        items: Iterable[Item],
-        merge: Callable[[Result, Result], Result],
-    ) -> None:
-        self._task, self._items, self._merge = task, iter(items), merge
-        self._taking = threading.Lock()
-        self._merging = threading.Lock()
-        self._n_taken = self._n_merged = 0
-        self._stopped = False
-        self._waiting: dict[int, Result] = {}
-        self._failures: dict[int, Exception] = {}
-
-    def run(self, n_workers: int) -> Result:
-        with working_alone():
-            _pool.call_together(self._work_until_stopped, n_workers)
-        if self._failures:
-            raise self._failures[min(self._failures)]
-        return self._waiting.pop(_TOTAL)
-
-    def _work_until_stopped(self) -> None:
-        try:
-            self._work()
-        finally:  # Ctrl-C arrives here too
-            self._stopped = True
-
-    def _work(self) -> None:
-        while not self._stopped:
-            try:
-                with self._taking:
-                    turn, self._n_taken = self._n_taken, self._n_taken + 1
-                    try:
-                        item = next(self._items)
-                    except StopIteration:
-                        return
-                self._deliver(turn, self._task(item))
-            except Exception as failure:
-                self._failures[turn] = failure
-                self._stopped = True
-
-    def _deliver(self, turn: int, result: Result) -> None:
-        with self._merging:
-            self._waiting[turn] = result
-            while self._n_merged in self._waiting:
-                result = self._waiting.pop(self._n_merged)
-                if self._n_merged:
-                    result = self._merge(self._waiting[_TOTAL], result)
-                self._waiting[_TOTAL] = result
-                self._n_merged += 1
+        pool.set_working_alone(before)
 
 
 def parallel_fold(
@@ -147,10 +81,46 @@ def parallel_fold(
 
     Of several failures, that of the earliest item is raised.
     """
-    n_workers = _pool.count_workers(len(items) if isinstance(items, Sized) else sys.maxsize)
+    if pool.get_limit() == 1 or not _can_run_python_on_the_pool():
+        n_workers = 1
+    elif isinstance(items, Sized):
+        n_workers = pool.count_workers(len(items))
+    else:
+        items, has_several = _look_ahead(iter(items))
+        n_workers = pool.count_workers(sys.maxsize if has_several else 1)
     if n_workers == 1:
-        return functools.reduce(merge, map(task, items))
-    return _Fold(task, items, merge).run(n_workers)
+        with pool.DefaultFloatMode():
+            return functools.reduce(merge, map(task, items))
+    with working_alone():
+        return pool.fold_in_order(task, items, merge, n_workers)
+
+
+def _can_run_python_on_the_pool() -> bool:
+    """Compiled tasks always can. Python's cannot at exit, or under gevent and eventlet.
+
+    At exit, Python stops any other thread that asks for the GIL. Those two libraries replace
+    every lock with one that cannot wake a thread of the operating system.
+    """
+    return not sys.is_finalizing() and _thread.allocate_lock.__module__ == "_thread"
+
+
+def _look_ahead(items: Iterator[Item]) -> tuple[Iterator[Item], bool]:
+    """The same items, and whether there are several. An error keeps its place among them."""
+    first_two: list[Item] = []
+    failure = None
+    try:
+        for item in itertools.islice(items, 2):
+            first_two.append(item)
+    except Exception as error:
+        failure = error
+
+    def replay() -> Iterator[Item]:
+        while first_two:
+            yield first_two.pop(0)
+        if failure is not None:
+            raise failure
+
+    return itertools.chain(replay(), items), len(first_two) == 2
 
 
 def parallel_map(task: Callable[[Item], Result], items: list[Item]) -> list[Result]:

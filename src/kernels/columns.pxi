@@ -1,6 +1,7 @@
 # Columns: views of the caller's memory, in any layout, read a block at a time.
 
 cdef object ndarray = np.ndarray, empty = np.empty
+cdef bint LITTLE_ENDIAN_CPU = sys.byteorder == "little"
 
 
 # One array in memory: some rows of one output, or of all outputs.
@@ -33,6 +34,7 @@ cdef Py_ssize_t describe(object array, Span* span) except -1:
     if span.format != UNREADABLE and 1 <= view.ndim <= 2:
         n_outputs = view.shape[1] if view.ndim == 2 else 1
         span.data, span.itemsize, span.ndim = <const char*> view.buf, view.itemsize, view.ndim
+        span.swapped = view.format[0] in b">!" if LITTLE_ENDIAN_CPU else view.format[0] == c"<"
         span.stop, span.stride = view.shape[0], view.strides[0]
         span.output_stride = view.strides[1] if n_outputs > 1 else 0
     PyBuffer_Release(&view)
@@ -196,6 +198,8 @@ cdef class Column:
 
     def flag_missing(self, Py_ssize_t start, Py_ssize_t stop, uint8_t[::1] flags not None):
         """Set the flag of each row in start:stop in which an output is missing."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef double[BLOCK + PADDING] values, unused
         cdef Py_ssize_t i, n, output
         cdef uint8_t* block_flags
@@ -212,6 +216,8 @@ cdef class Column:
 
     def take(self, const int64_t[::1] rows not None):
         """The given rows as float64, and what rounding lost: two arrays of outputs by rows."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef Py_ssize_t i, output, n = rows.shape[0]
         cdef double[1 + PADDING] value
         cdef double lost = 0
@@ -238,10 +244,13 @@ cdef Py_ssize_t describe_chunk(object chunk, Span* span) except -1:
     values, missing, present, first_bit, swapped, bfloat16 = (
         chunk if isinstance(chunk, tuple) else (chunk, None, None, 0, False, False)
     )
+    if isinstance(values, ndarray) and values.dtype.char == "g":
+        # NumPy exports no buffer of long doubles whose byte order is spelt out.
+        values, swapped = values.view(np.longdouble), swapped or not values.dtype.isnative
     cdef Py_ssize_t n_outputs = describe(values, span)
     if n_outputs == 0:
         raise TypeError("A chunk must hold real numbers, in one or two dimensions.")
-    span.swapped = swapped
+    span.swapped = span.swapped or swapped
     if bfloat16:
         span.format = BFLOAT16
     if missing is not None:

@@ -2,6 +2,7 @@
 
 cdef enum Format:
     UNREADABLE
+    BOOL
     INT8, INT16, INT32, INT64
     UINT8, UINT16, UINT32, UINT64
     BFLOAT16, FLOAT16, FLOAT32, FLOAT64, LONG_DOUBLE
@@ -28,16 +29,19 @@ ctypedef fused Integer64:
 
 
 cdef Format format_of(const Py_buffer* view) noexcept:
-    """The format of a buffer in native byte order."""
+    """The format of a buffer in either byte order."""
     cdef const char* code = view.format
-    if code[0] in b"@=^":
+    if code[0] in b"@=^<>!":
         code += 1
     if code[0] == c"T":
-        return PAIR if strcmp(code, "T{d:high:d:low:}") == 0 else UNREADABLE
+        is_pair = strcmp(code, "T{d:_fastmetrics_high:d:_fastmetrics_low:}") == 0
+        return PAIR if is_pair else UNREADABLE
     cdef int width = (view.itemsize >= 2) + (view.itemsize >= 4) + (view.itemsize >= 8)
-    if code[0] in b"bhilq":
+    if code[0] in b"bhilqn":
         return <Format> (INT8 + width)
-    if code[0] in b"?BHILQ":
+    if code[0] == c"?":
+        return BOOL
+    if code[0] in b"BHILQN":
         return <Format> (UINT8 + width)
     if code[0] in b"efdg":
         return LONG_DOUBLE if view.itemsize > 8 else <Format> (BFLOAT16 + width)
@@ -55,6 +59,8 @@ cdef inline double as_double(Number item, Format format) noexcept nogil:
             word |= 0x7F800000U if (word & 0x0F800000U) == 0x0F800000U else 0U
         memcpy(&single, &word, 4)
         return <double> single * 2.0 ** 112 if format == FLOAT16 else <double> single
+    if Number is uint8_t and format == BOOL:
+        return item != 0
     return <double> item
 
 
@@ -173,6 +179,8 @@ cdef bint convert(
         widen(<int8_t> 0, INT8, data, stride, n, out)
     elif format == UINT8:
         widen(<uint8_t> 0, UINT8, data, stride, n, out)
+    elif format == BOOL:
+        widen(<uint8_t> 0, BOOL, data, stride, n, out)
     elif format == FLOAT16:
         widen(<uint16_t> 0, FLOAT16, data, stride, n, out)
     elif format == BFLOAT16:

@@ -231,18 +231,22 @@ cdef bint finish_run(
     return is_clean(found) and is_settled(&lanes.work, found)
 
 
+cdef cppclass Scratch:
+    Interleaving lanes
+    Workspace work
+    vector[uint32_t] bounds
+
+
 cdef int add_outputs(
     const Steps* steps, const Source* source, Py_ssize_t start, Py_ssize_t stop, Outputs outputs,
-    double* states,
-) except -1 nogil:
+    double* states, Scratch* scratch,
+) noexcept nogil:
     """Add rows of one output, or of all outputs if they are row-major."""
-    cdef Interleaving lanes
-    cdef Workspace work
+    cdef Interleaving* lanes = &scratch.lanes
+    cdef Workspace* work = &scratch.work
     cdef Reader reader
     cdef Stretch stretch
     cdef Py_ssize_t end, output, n_outputs = outputs.stop - outputs.first
-    lanes.prepare(steps, n_outputs)
-    work.prepare(steps, 1)
     reader.sifting = False
     while start < stop:
         end = min(start + TILES_PER_RUN * lanes.tile_rows, stop)
@@ -250,14 +254,14 @@ cdef int add_outputs(
         end = start + stretch.n_rows if stretch.n_rows else end
         if (
             stretch.n_rows and not reader.sifting
-            and start_run(&lanes, source, stretch) and sweep_run(&lanes, source, stretch)
+            and start_run(lanes, source, stretch) and sweep_run(lanes, source, stretch)
         ):
             for output in range(outputs.first, outputs.stop):
-                if finish_run(&lanes, stretch, output - outputs.first, source.inputs[W] != NULL):
+                if finish_run(lanes, stretch, output - outputs.first, source.inputs[W] != NULL):
                     merge_state(steps, states + output * steps.width, lanes.work.state.data())
-                elif not add_blocks(&work, &reader, source, start, end, only(output), states):
+                elif not add_blocks(work, &reader, source, start, end, only(output), states):
                     return False
-        elif not add_blocks(&work, &reader, source, start, end, outputs, states):
+        elif not add_blocks(work, &reader, source, start, end, outputs, states):
             return False
         start = end
     return True
@@ -265,21 +269,20 @@ cdef int add_outputs(
 
 cdef int add_rows(
     const Steps* steps, const Source* source, Py_ssize_t start, Py_ssize_t stop, Outputs outputs,
-    double* states,
-) except -1 nogil:
+    double* states, Scratch* scratch,
+) noexcept nogil:
     """Merge rows start:stop into a state for each output. False on bad input."""
     cdef Py_ssize_t output
-    cdef Workspace work
+    cdef Workspace* work = &scratch.work
     cdef Reader reader
     if is_row_major(source):
-        return add_outputs(steps, source, start, stop, outputs, states)
+        return add_outputs(steps, source, start, stop, outputs, states, scratch)
     if stop - start > 2 * BLOCK and is_one_float_type(
         find_stretch(source, outputs.first, 1, start, start + 1)
     ):
         for output in range(outputs.first, outputs.stop):
-            if not add_outputs(steps, source, start, stop, only(output), states):
+            if not add_outputs(steps, source, start, stop, only(output), states, scratch):
                 return False
         return True
-    work.prepare(steps, 1)
     reader.sifting = False
-    return add_blocks(&work, &reader, source, start, stop, outputs, states)
+    return add_blocks(work, &reader, source, start, stop, outputs, states)

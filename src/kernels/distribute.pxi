@@ -37,6 +37,8 @@ def list_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, bint abso
 
     None on bad input.
     """
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef double* errors
     cdef double* weights = NULL
     cdef int32_t* groups = NULL
@@ -141,6 +143,8 @@ cdef class Cells:
 
     def count(self, Py_ssize_t start, Py_ssize_t stop):
         """The number of rows in each cell, or None on bad input."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef Reader reader
         cdef double[BUFFER] errors
         cdef int32_t[BLOCK] cells
@@ -158,6 +162,8 @@ cdef class Cells:
 
     def survey(self, Py_ssize_t start, Py_ssize_t stop):
         """Each cell's weight (as a Pair), smallest error and largest error; None on bad input."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef Reader reader
         cdef double[BUFFER] errors
         cdef int32_t[BLOCK] cells
@@ -185,6 +191,8 @@ cdef class Cells:
         double[::1] out not None, double[::1] out_weights,
     ):
         """Write each error, and its weight, at its cell's cursor. False on bad input."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef Reader reader
         cdef double[BUFFER] errors
         cdef int32_t[BLOCK] cells

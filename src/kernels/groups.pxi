@@ -148,20 +148,19 @@ cdef void gather_groups(
 
 cdef int add_groups(
     const Steps* steps, const Source* source, Py_ssize_t start, Py_ssize_t stop, double* states,
-    double* space, Py_ssize_t chunk,
-) except -1 nogil:
+    double* space, Py_ssize_t chunk, Scratch* scratch,
+) noexcept nogil:
     """`add_rows` with a state for each group. `space` has a padded `chunk` for each stream."""
-    cdef vector[uint32_t] bounds = vector[uint32_t](source.n_groups + 1)
+    cdef uint32_t* bounds = scratch.bounds.data()
     cdef uint32_t* places = <uint32_t*> (space + CODE * chunk)  # the codes are not gathered
     cdef const double* streams[N_STREAMS]
     cdef Source values = source[0]
     cdef Reader reader
-    cdef Workspace work
+    cdef Workspace* work = &scratch.work
     cdef Py_ssize_t end, output, group
-    work.prepare(steps, 1)
     values.inputs[CODE] = NULL
     open_reader(&reader, source, start, stop, every(source))
-    while 0 <= (start := add_runs(&work, &reader, source, start, stop, states)) < stop:
+    while 0 <= (start := add_runs(work, &reader, source, start, stop, states)) < stop:
         end = min(start + chunk - PADDING, stop)
         place_rows(&reader, source, start, end, places, &bounds[1])
         for output in range(source.n_outputs):
@@ -169,7 +168,7 @@ cdef int add_groups(
             gather_groups(&reader, places, space, chunk, streams)
             for group in range(source.n_groups):
                 if not add_segment(
-                    &work, &reader, streams, bounds[group], bounds[group + 1],
+                    work, &reader, streams, bounds[group], bounds[group + 1],
                     states + (group * source.n_outputs + output) * steps.width,
                 ):
                     return False
@@ -180,6 +179,8 @@ cdef int add_groups(
 
 def write_groups(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, int32_t[::1] out not None):
     """Write the group of each row in start:stop to the same place in `out`."""
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Source keys = keys_of(&rows.source)
     cdef Reader reader
     rows.check_range(start, stop, 0)

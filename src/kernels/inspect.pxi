@@ -2,7 +2,9 @@
 
 def largest_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, size_t k):
     """(size, -row) of the k largest errors, the earliest among equals. Skips bad rows."""
-    cdef priority_queue[pair[double, Py_ssize_t]] kept  # (-size, row): the least wanted is on top
+    cdef FloatMode float_mode
+    float_mode.use_default()
+    cdef vector[pair[double, Py_ssize_t]] kept  # (-size, row): the least wanted is on top
     cdef double[BUFFER] errors
     cdef double threshold = -1
     cdef const double* weights
@@ -19,15 +21,18 @@ def largest_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, size_t
                     continue
                 for j in range(i * LANES, min((i + 1) * LANES, reader.n_read)):
                     if errors[j] > threshold and (weights == NULL or weights[j] > 0):
-                        kept.push(pair[double, Py_ssize_t](-errors[j], reader.row + j))
+                        kept.push_back(pair[double, Py_ssize_t](-errors[j], reader.row + j))
+                        push_heap(kept.begin(), kept.end())
                         if kept.size() > k:
-                            kept.pop()
+                            pop_heap(kept.begin(), kept.end())
+                            kept.pop_back()
                         if kept.size() == k:
-                            threshold = -kept.top().first
+                            threshold = -kept.front().first
     found = []
     while not kept.empty():
-        found.append((-kept.top().first, -kept.top().second))
-        kept.pop()
+        found.append((-kept.front().first, -kept.front().second))
+        pop_heap(kept.begin(), kept.end())
+        kept.pop_back()
     return found
 
 
@@ -44,6 +49,8 @@ def add_density(
 
     `window` is (left, right, bottom, top). Rows outside it count in the nearest cell.
     """
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef int height = counts.shape[0], width = counts.shape[1]
     cdef double x_scale = width / (window[1] - window[0])
     cdef double y_scale = height / (window[3] - window[2])

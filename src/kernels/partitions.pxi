@@ -6,13 +6,11 @@ cdef enum:
     BRIEF_CELLS = 1 << 12  # up to here, releasing the GIL is not worth the wait to get it back
     MIN_PARTITION = 1 << 14
     MAX_PARTITION = 1 << 18
-    WAVE_CELLS = 1 << 25  # Ctrl-C is noticed after each wave of partitions
     COSTLY_FACTOR = 4
     OUTPUT_CELLS = 1 << 7  # what an output costs before its first row
 
 cdef enum:
-    WAVE_BYTES = 1 << 22  # of states
-    GROUPED_WAVE_BYTES = 1 << 27  # a state for each group is large
+    UNMERGED_BYTES = 1 << 20  # of states
 
 
 # Some rows of some outputs.
@@ -40,72 +38,85 @@ cdef Partition partition_for(const Steps* steps, const Source* source) noexcept 
     return Partition(even_size(n_rows, cells), min(max(cells // per_output, 1), n_outputs))
 
 
-cdef struct Wave:
+cdef struct Pass:
     const Steps* steps
     const Source* source
     Partition size
-    Py_ssize_t start, n_bands  # partitions side by side
-    double* states  # for each range of rows
-    Py_ssize_t state_size
+    Py_ssize_t n_bands  # partitions side by side
+    double* total
+    double* unmerged  # NULL if there is one range of rows
+    Py_ssize_t state_size, max_unmerged
+    Scratch* scratch  # for each worker
     double* space  # for each worker, if there are groups
     Py_ssize_t chunk
 
 
-cdef inline Py_ssize_t first_row_of(const Wave* wave, Py_ssize_t turn) noexcept nogil:
-    return wave.start + turn // wave.n_bands * wave.size.n_rows
+cdef inline Outputs outputs_of(const Pass* work, Py_ssize_t task) noexcept nogil:
+    cdef Py_ssize_t first = task % work.n_bands * work.size.n_outputs
+    return Outputs(first, min(first + work.size.n_outputs, work.source.n_outputs))
 
 
-cdef int add_partition(void* context, Py_ssize_t turn, int worker) except -1 nogil:
-    cdef const Wave* wave = <const Wave*> context
-    cdef const Source* source = wave.source
-    cdef Py_ssize_t start = first_row_of(wave, turn)
-    cdef Py_ssize_t stop = min(start + wave.size.n_rows, source.n_rows)
-    cdef Py_ssize_t output = turn % wave.n_bands * wave.size.n_outputs
-    cdef double* states = wave.states + turn // wave.n_bands * wave.state_size
+cdef bint add_partition(void* context, Py_ssize_t task, int worker) noexcept nogil:
+    cdef const Pass* work = <const Pass*> context
+    cdef const Source* source = work.source
+    cdef Py_ssize_t start = task // work.n_bands * work.size.n_rows
+    cdef Py_ssize_t stop = min(start + work.size.n_rows, source.n_rows)
+    cdef Outputs outputs = outputs_of(work, task)
+    cdef double* states = work.total
+    if work.unmerged:
+        states = work.unmerged + task % work.max_unmerged * work.state_size
+        memset(states, 0, 8 * work.state_size)
+        states -= outputs.first * work.steps.width
     if source.inputs[CODE]:
         return add_groups(
-            wave.steps, source, start, stop, states,
-            wave.space + worker * N_STREAMS * wave.chunk, wave.chunk,
+            work.steps, source, start, stop, states,
+            work.space + worker * N_STREAMS * work.chunk, work.chunk, work.scratch + worker,
         )
-    return add_rows(
-        wave.steps, source, start, stop,
-        Outputs(output, min(output + wave.size.n_outputs, source.n_outputs)), states,
+    return add_rows(work.steps, source, start, stop, outputs, states, work.scratch + worker)
+
+
+cdef bint merge_partition(void* context, Py_ssize_t task, int worker) noexcept nogil:
+    cdef const Pass* work = <const Pass*> context
+    cdef Outputs outputs = outputs_of(work, task)
+    merge_states(
+        work.steps, work.total + outputs.first * work.steps.width,
+        work.unmerged + task % work.max_unmerged * work.state_size,
+        work.source.n_groups * (outputs.stop - outputs.first) * work.steps.width,
     )
+    return True
 
 
 cdef object add_all(const Steps* steps, const Source* source, double* total):
     """Add every row to the empty `total`. On bad input, returns a (start, stop) that holds it."""
     cdef Partition size = partition_for(steps, source)
-    cdef Wave wave = Wave(
-        steps, source, size, 0, ceiling(source.n_outputs, size.n_outputs), total,
-        source.n_groups * source.n_outputs * steps.width, NULL, 0,
+    cdef bint brief = source.n_rows * source.n_outputs <= BRIEF_CELLS and not source.inputs[CODE]
+    if brief:
+        size = Partition(max(source.n_rows, 1), source.n_outputs)
+    cdef Pass work = Pass(
+        steps, source, size, ceiling(source.n_outputs, size.n_outputs), total, NULL,
+        source.n_groups * size.n_outputs * steps.width, 0, NULL, NULL, 0,
     )
-    if source.n_rows * source.n_outputs <= BRIEF_CELLS and not source.inputs[CODE]:
-        wave.size = Partition(source.n_rows, source.n_outputs)
-        return None if add_partition(&wave, 0, 0) else (0, source.n_rows)
-    cdef Py_ssize_t n_ranges = ceiling(source.n_rows, size.n_rows), n, turn, i
-    cdef int n_workers = helpers.count_workers(n_ranges * wave.n_bands)
-    cdef Py_ssize_t per_wave = min(
-        WAVE_CELLS // (size.n_rows * source.n_outputs),
-        (GROUPED_WAVE_BYTES if source.inputs[CODE] else WAVE_BYTES) // (8 * wave.state_size),
-    )
-    per_wave = min(max(per_wave, n_workers), n_ranges)
+    cdef Py_ssize_t n_ranges = ceiling(source.n_rows, size.n_rows), n_tasks = n_ranges * work.n_bands
+    cdef Job job = new_job(add_partition, &work, n_tasks, count_workers(n_tasks))
+    cdef vector[Scratch] scratch
+    scratch.resize(job.n_workers)
+    work.scratch = scratch.data()
+    for i in range(job.n_workers):
+        scratch[i].work.prepare(steps, 1)
+        if source.inputs[CODE]:
+            scratch[i].bounds.resize(source.n_groups + 1)
+        elif is_row_major(source):
+            scratch[i].lanes.prepare(steps, source.n_outputs)
+        elif size.n_rows > 2 * BLOCK:
+            scratch[i].lanes.prepare(steps, 1)
+    if brief:
+        return None if add_partition(&work, 0, 0) else (0, source.n_rows)
     if source.inputs[CODE]:
-        wave.chunk = min(chunk_rows(source.n_groups), size.n_rows) + PADDING
-        _space = new_doubles(n_workers * N_STREAMS * wave.chunk, &wave.space)
+        work.chunk = min(chunk_rows(source.n_groups), size.n_rows) + PADDING
+        _space = new_doubles(job.n_workers * N_STREAMS * work.chunk, &work.space)
     if n_ranges > 1:
-        _states = new_doubles(per_wave * wave.state_size, &wave.states)
-    while wave.start < source.n_rows:
-        n = min(per_wave, ceiling(source.n_rows - wave.start, size.n_rows))
-        if n_ranges > 1:
-            memset(wave.states, 0, 8 * n * wave.state_size)
-        turn = helpers.take_turns(add_partition, &wave, n * wave.n_bands, n_workers)
-        if turn < n * wave.n_bands:
-            return first_row_of(&wave, turn), min(
-                first_row_of(&wave, turn) + size.n_rows, source.n_rows
-            )
-        for i in range(n if n_ranges > 1 else 0):
-            merge_states(steps, total, wave.states + i * wave.state_size, wave.state_size)
-        wave.start += n * size.n_rows
-        PyErr_CheckSignals()
-    return None
+        work.max_unmerged = min(max(UNMERGED_BYTES // (8 * work.state_size), job.n_workers), n_tasks)
+        job.merge, job.max_unmerged = merge_partition, work.max_unmerged
+        _states = new_doubles(work.max_unmerged * work.state_size, &work.unmerged)
+    cdef Py_ssize_t failed = run_job(job), start = failed // work.n_bands * size.n_rows
+    return None if failed == n_tasks else (start, min(start + size.n_rows, source.n_rows))

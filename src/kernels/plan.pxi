@@ -79,6 +79,8 @@ cdef class Plan:
 
     def summarise(self, Rows rows not None):
         """States of groups by outputs. On bad input, a (start, stop) that holds it instead."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef double* total
         states = new_doubles((rows.n_groups, rows.n_outputs, self.width), &total)
         memset(total, 0, 8 * rows.n_groups * rows.n_outputs * self.width)
@@ -101,6 +103,8 @@ cdef class Plan:
 
     def measure(self, Rows rows):
         """The statistics, as floats or, for several outputs, arrays. None unless all is well."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef vector[double] states
         cdef Py_ssize_t output
         cdef size_t i
@@ -118,6 +122,8 @@ cdef class Plan:
 
     def add_to_state(self, Rows rows, state, lock):
         """Merge rows of one output into a flat state, under `lock`. False unless all is well."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef vector[double] states
         cdef Span span
         if describe(state, &span) != 1 or span.stop != self.width or span.stride != 8:
@@ -130,6 +136,8 @@ cdef class Plan:
 
     def merge(self, double[:, :, ::1] states, const double[:, :, ::1] others, targets=None):
         """Merge others[i] into states[targets[i]], by default into states[i]."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef const int64_t[::1] target = np.arange(len(others)) if targets is None else targets
         cdef Py_ssize_t i, output
         if target.shape[0] != others.shape[0] or states.shape[1] != others.shape[1]:
@@ -146,6 +154,8 @@ cdef class Plan:
 
     def read(self, const double[:, :, ::1] states):
         """The statistics, as an array of probes by groups by outputs."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef Py_ssize_t group, output
         cdef size_t i
         if states.shape[2] != self.width:

@@ -8,6 +8,8 @@ def select_quantiles(
     const int64_t[::1] bounds not None, const double[::1] levels not None, double tolerance,
 ):
     """Of each values[bounds[i]:bounds[i + 1]]: an array of segments by 2 by levels."""
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Py_ssize_t segment, start, longest = 0, n_segments = bounds.shape[0] - 1
     cdef Ranks ranks = ranks_for(levels, tolerance)
     cdef bint weighted = weights is not None
@@ -27,7 +29,8 @@ def select_quantiles(
             data = Values(<double*> &values[start], NULL, bounds[segment + 1] - start)
             if weighted:
                 data.weights = <double*> &weights[start]
-            select_levels(ranks, data, room)
+            if not select_levels(ranks, data, room):
+                raise OverflowError
             ranks.found += 2 * ranks.n_levels
     return result
 
@@ -40,14 +43,14 @@ cdef struct Selection:
     const Source* source
     Ranks ranks
     bint absolute
-    Py_ssize_t first_output, band  # outputs in each turn
+    Py_ssize_t band  # outputs in each turn
     double* space
     Py_ssize_t space_size  # for each worker
 
 
-cdef int select_band(void* context, Py_ssize_t turn, int worker) except -1 nogil:
+cdef bint select_band(void* context, Py_ssize_t turn, int worker) noexcept nogil:
     cdef const Selection* job = <const Selection*> context
-    cdef Py_ssize_t output, first = job.first_output + turn * job.band
+    cdef Py_ssize_t output, first = turn * job.band
     cdef Outputs outputs = Outputs(first, min(first + job.band, job.source.n_outputs))
     cdef Py_ssize_t stride = padded(job.source.n_rows)
     cdef double* errors = job.space + worker * job.space_size
@@ -71,34 +74,36 @@ def select_errors(
     Rows rows not None, bint absolute, const double[::1] levels not None, double tolerance
 ):
     """Of each output's errors: an array of outputs by 2 by levels, or None on bad input."""
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Py_ssize_t n, n_rows = max(rows.n_rows, 1), n_outputs = rows.n_outputs
     cdef bint weighted = rows.source.inputs[W] != NULL
     cdef Selection job = Selection(
-        &rows.source, ranks_for(levels, tolerance), absolute, 0, 1, NULL, 0
+        &rows.source, ranks_for(levels, tolerance), absolute, 1, NULL, 0
     )
     if n_rows > 1 and n_rows * n_outputs > BRIEF_CELLS and not is_column_major(&rows.source):
         # A cache line of outputs is read at once, if that copies only a small part of the errors.
-        n = max(n_outputs // 8, SPARE_CELLS // n_rows) // helpers.count_workers(n_outputs)
+        n = max(n_outputs // 8, SPARE_CELLS // n_rows) // count_workers(n_outputs)
         job.band = max(min(CACHE_LINE // 8, ceiling(n_outputs, 2), n), 1)
     job.band = min(max(job.band, BRIEF_CELLS // (n_rows + OUTPUT_CELLS)), n_outputs)
     job.space_size = (job.band + weighted) * padded(n_rows) + (1 + weighted) * room_for(n_rows)
-    cdef int n_workers = helpers.count_workers(ceiling(n_outputs, job.band))
+    cdef int n_workers = count_workers(ceiling(n_outputs, job.band))
     result = new_doubles((n_outputs, 2, job.ranks.n_levels), &job.ranks.found)
     _owner = new_doubles(n_workers * job.space_size, &job.space)
     if job.band == n_outputs and n_rows <= BRIEF_CELLS:
-        return result if select_band(&job, 0, 0) else None
-    while job.first_output < n_outputs:
-        n = max(WAVE_CELLS // (n_rows * job.band), n_workers)
-        n = min(n, ceiling(n_outputs - job.first_output, job.band))
-        if helpers.take_turns(select_band, &job, n, n_workers) < n:
-            return None
-        job.first_output += n * job.band
-        PyErr_CheckSignals()
-    return result
+        valid = select_band(&job, 0, 0)
+    else:
+        n = ceiling(n_outputs, job.band)
+        valid = run_job(new_job(select_band, &job, n, n_workers)) == n
+    if valid and job.ranks.found[0] == INFINITY:
+        raise OverflowError
+    return result if valid else None
 
 
 def midpoint(const double[:, :, :] found not None):
     """From series by 2 by levels to the quantiles, as series by levels."""
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Py_ssize_t series, level
     cdef double lower, upper
     cdef double* out
@@ -179,8 +184,11 @@ def narrow(
     and inf. Returns (values, weights) for each bracket in order: none at all if that takes more
     than `allowance` values, and None on bad input.
     """
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Py_ssize_t i, per_output = brackets.shape[1]
-    cdef vector[Bracket] kept = vector[Bracket](rows.n_outputs * per_output)
+    cdef vector[Bracket] kept
+    kept.resize(rows.n_outputs * per_output)
     cdef const double* ends = &brackets[0, 0, 0]
     cdef double[BUFFER] errors
     cdef bint valid = True

@@ -163,18 +163,19 @@ cdef inline Py_ssize_t room_for(Py_ssize_t n) noexcept nogil:
     return 2 * n + 64 * PADDING
 
 
-cdef int select_levels(Ranks ranks, Values data, double* room) except -1 nogil:
-    """With no data, all that is found is NaN."""
+cdef bint select_levels(Ranks ranks, Values data, double* room) noexcept nogil:
+    """With no data, all that is found is NaN. False if the weights overflow."""
     cdef Pair total = total_weight(data)
     ranks.total = rounded(total)
     if not isfinite(ranks.total):
-        raise OverflowError
+        ranks.found[0] = INFINITY
+        return False
     record(&ranks, 0, ranks.n_levels, NAN, total, NAN)
     select_in_part(
         &ranks, Part(data, 0, ranks.n_levels, Pair(0, 0), total, NAN),
         Values(room, room + room_for(data.n), 0),
     )
-    return 0
+    return True
 
 
 cdef Ranks ranks_for(const double[::1] levels, double tolerance):

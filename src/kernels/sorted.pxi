@@ -11,6 +11,8 @@ def collapse_ties(double[::1] values not None, double[::1] masses not None, bint
 
     Unless `weighted`, each value has mass 1 and `masses` is only written.
     """
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Py_ssize_t i = 0, kept = 0, run, n = values.shape[0]
     check_masses(values, masses)
     with nogil:
@@ -30,6 +32,8 @@ def absorb_ties(
     double[::1] new_values not None, double[::1] new_masses not None,
 ):
     """Add the masses of new values that already occur. Pack the others in front; count them."""
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Py_ssize_t i = 0, j, fresh = 0
     check_masses(values, masses)
     check_masses(new_values, new_masses)
@@ -50,6 +54,8 @@ def interleave(
     const double[::1] new_values not None, const double[::1] new_masses not None,
 ):
     """Merge in new values from the back, where `values` and `masses` have room left for them."""
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Py_ssize_t j, i = values.shape[0] - new_values.shape[0] - 1
     check_masses(values, masses)
     check_masses(new_values, new_masses)
@@ -65,6 +71,8 @@ def interleave(
 
 def accumulate(double[::1] masses not None, double before, double after, double total):
     """Replace masses by their running sum from `before` to `after`, as a share of `total`."""
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Pair running = Pair(before, 0)
     cdef Py_ssize_t i
     after = min(after, total)
@@ -76,6 +84,8 @@ def accumulate(double[::1] masses not None, double before, double after, double 
 
 def trade_off(const double[::1] shifts not None, const double[::1] masses not None):
     """For each i, the sums of masses[j] (shifts[i] - shifts[j]) over j < i, and over j > i."""
+    cdef FloatMode float_mode
+    float_mode.use_default()
     cdef Py_ssize_t i, j, n = shifts.shape[0]
     cdef double below = 0, above = 0, over_sum = 0, under_sum = 0
     cdef double* over

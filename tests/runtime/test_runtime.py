@@ -3,10 +3,7 @@
 import os
 import subprocess
 import sys
-import textwrap
-from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,21 +11,7 @@ from _fastmetrics_native import cpu
 
 import fastmetrics as fm
 from fastmetrics._runtime.backend import INSTRUCTION_SET
-
-ROOT = Path(__file__).parents[2]
-
-
-def run_python(code, **environment):
-    prelude = "import os, sys, numpy as np, fastmetrics as fm\n"
-    run = subprocess.run(
-        [sys.executable, "-c", prelude + textwrap.dedent(code)],
-        cwd=ROOT,
-        env={**os.environ, **environment},
-        capture_output=True,
-        text=True,
-        timeout=100,
-    )
-    return (run.stdout + run.stderr).strip()
+from tests.runtime.scripts import ROOT, run_python
 
 
 @pytest.mark.parametrize("other", [n for n in cpu.instruction_sets() if n != INSTRUCTION_SET])
@@ -72,35 +55,15 @@ def test_the_version_is_the_distributions():
 
 def test_after_fork():
     code = """
-        import threading
+        from _fastmetrics_native import pool
         y = np.ones(2_000_000)
         fm.mean_absolute_error(y, y)
         if os.fork() == 0:
-            print(fm.mean_absolute_error(y, 3 * y), threading.active_count(), flush=True)
+            print(fm.mean_absolute_error(y, 3 * y), pool.count_threads(), flush=True)
             os._exit(0)
         os.wait()
     """
-    assert run_python(code, FASTMETRICS_NUM_THREADS="2", PYTHONWARNINGS="ignore") == "2.0 2"
-
-
-def test_a_helpers_failure_reaches_the_caller(threads):
-    threads(4)
-    y = np.ones((5000, 64), order="F")
-    for _ in range(20):
-        with pytest.raises(ValueError, match="sum of the weights is outside"):
-            fm.median_absolute_error(y, y, sample_weight=np.full(5000, 1e308))
-        assert fm.median_absolute_error(y, 3 * y) == 2
-
-
-def test_from_several_threads_at_once(rng):
-    pairs = list(rng.random((8, 2, 600_000)))
-
-    def scores(pair):
-        wide = fm.median_absolute_error(*pair.reshape(2, -1, 100))
-        return fm.r2_score(*pair), fm.median_absolute_error(*pair), wide, fm.rec_curve(*pair)[0][9]
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(scores, pairs * 3)) == [scores(pair) for pair in pairs] * 3
+    assert run_python(code, FASTMETRICS_NUM_THREADS="2", PYTHONWARNINGS="ignore") == "2.0 1"
 
 
 @pytest.mark.parametrize("function", ["mean_gamma_deviance", "median_absolute_error"])

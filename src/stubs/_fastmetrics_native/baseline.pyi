@@ -36,18 +36,6 @@ class Rows:
         n_groups: int = 1,
     ) -> None: ...
 
-class ThreadState:
-    works_alone: bool
-
-class Pool:
-    limit: int
-    thread: ThreadState
-    def reset(self) -> None: ...
-    def count_workers(self, n_turns: int) -> int: ...
-    def call_together(self, function: Callable[[], None], n_workers: int) -> None: ...
-
-pool: Pool
-
 class Plan:
     width: int
     offsets: list[int]

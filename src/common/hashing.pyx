@@ -5,7 +5,8 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
-from numerics cimport Pair, add_to, order_key, rounded
+from _fastmetrics_native.numerics cimport Pair, add_to, order_key, rounded
+from _fastmetrics_native.portability cimport FloatMode
 
 import numpy as np
 
@@ -91,16 +92,19 @@ cdef class KeyIndex:
 
     cdef int32_t insert(self, const uint8_t* key, uint32_t size) except -1 nogil:
         cdef size_t code = self.offsets.size() - 1, earlier
+        cdef vector[Slot] larger
         if code == INT32_MAX:
             with gil:
                 raise MemoryError("Too many distinct keys.")
-        self.text.insert(self.text.end(), key, key + size)
-        self.offsets.push_back(self.text.size())
         if 2 * code > self.last_slot:
-            self.slots.assign(2 * self.slots.size(), Slot(0, 0, 0, 0))
+            larger.resize(2 * self.slots.size())
+            self.slots.swap(larger)
             self.last_slot = self.slots.size() - 1
             for earlier in range(code):
                 self.occupy(earlier)
+        self.text.resize(self.offsets[code])  # An earlier insertion may have run out of memory.
+        self.text.insert(self.text.end(), key, key + size)
+        self.offsets.push_back(self.text.size())
         self.occupy(code)
         return code
 
@@ -234,12 +238,15 @@ cdef class Tally:
         const double[::1] weights, Tally within=None,
     ):
         """Count finite values; with `within`, only those that fall in one of its bins."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef Py_ssize_t i
         cdef Bin bin
         cdef int64_t key
         cdef bint weighted = weights is not None, filtered = within is not None
         cdef int shift = within.shift if filtered else self.shift
-        cdef vector[Recent] recent = vector[Recent](RECENT_BINS if len(values) > 999 else 1)
+        cdef vector[Recent] recent
+        recent.resize(RECENT_BINS if len(values) > 999 else 1)
         cdef size_t last_recent = recent.size() - 1
         cdef Recent* seen
         check_length(series.shape[0], values.shape[0])
@@ -265,6 +272,8 @@ cdef class Tally:
         self, const int64_t[:] series not None, const double[:] edges not None,
         const double[:] weights not None, const int64_t[:] counts not None,
     ):
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef Py_ssize_t i
         cdef int32_t code
         for i in (edges.shape[0], weights.shape[0], counts.shape[0]):
@@ -276,6 +285,8 @@ cdef class Tally:
 
     def bins(self):
         """Each bin's series, upper edge, weight and number of values, in no particular order."""
+        cdef FloatMode float_mode
+        float_mode.use_default()
         cdef size_t i
         series, keys = self.index.keys()[1].view(np.int64).reshape(-1, 2).T
         weights_array = np.empty(self.counts.size())

@@ -63,17 +63,5 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
     double reduce_min "xsimd::reduce_min"(vec)
     double reduce_max "xsimd::reduce_max"(vec)
 
-cdef extern from * nogil:
-    """
-    #if !defined(__clang__)
-    #define OPAQUE(v)
-    #elif defined(__aarch64__)
-    #define OPAQUE(v) __asm__ volatile("" : "+w"((v).data))
-    #else
-    #define OPAQUE(v) __asm__ volatile("" : "+v"((v).data))
-    #endif
-    """
-    # Makes Clang forget a vector's value. GCC has flags for the purpose: see CMakeLists.txt.
-    void opaque "OPAQUE"(vec)
-    void prefetch "__builtin_prefetch"(const void*)
-    int popcount "__builtin_popcountll"(uint64_t)
+cdef extern from "portability.h" nogil:
+    void opaque "FM_OPAQUE"(vec)

@@ -1,20 +1,13 @@
 """What this CPU can run. Built for the baseline, so that it imports anywhere."""
 
+from _fastmetrics_native.portability cimport COMPILER
+
+
 cdef extern from "xsimd/xsimd.hpp" nogil:
     cdef cppclass Features "xsimd::detail::supported_arch":
         unsigned fma3_avx2, avx512f, avx512cd, avx512dq, avx512bw
 
     Features available_architectures "xsimd::available_architectures"()
-
-cdef extern from *:
-    """
-    #ifdef __clang__
-    #define COMPILER "Clang " __clang_version__
-    #else
-    #define COMPILER "GCC " __VERSION__
-    #endif
-    """
-    const char* COMPILER
 
 
 def instruction_sets():
