@@ -1,8 +1,6 @@
 """Runs a command, and turns whatever stops it into one message and an exit status."""
 
 import argparse
-import glob
-import importlib.util
 import io
 import os
 import signal
@@ -10,13 +8,21 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from fastmetrics._cli.output import progress_bar, write_result
+from fastmetrics._cli.inputs import (
+    TWO_FILE_FORM,
+    FileColumn,
+    PairedFiles,
+    names_files,
+    open_inputs,
+    split_column,
+)
+from fastmetrics._cli.output import write_result
 from fastmetrics._cli.parser import build_parser
+from fastmetrics._data.batch import Source
 from fastmetrics._present.text import printable
 from fastmetrics._runtime.errors import InvalidParameterError
 from fastmetrics._runtime.wording import command_line_wording
 from fastmetrics._sources.arguments import open_arguments
-from fastmetrics._sources.files.file_set import Files, NpyColumns
 from fastmetrics._tasks.compare.compare import Comparison, compare
 from fastmetrics._tasks.evaluate.evaluate import evaluate
 from fastmetrics._tasks.evaluate.report import Report
@@ -53,63 +59,45 @@ _OMIT = "leave them out with --nan-policy omit"
 
 def _check_call(options: argparse.Namespace) -> None:
     error = options.parser.error
-    if not options.files and not options.true.lower().endswith(".npy"):
-        error("give a FILE (- for standard input), or NPY files as --true and --pred")
-    if options.command == "compare":
-        if len(set(options.pred)) < len(options.pred):
-            error("--pred names a model twice")
-        if options.cluster and options.block_size:
-            error("give --cluster or --block-size, not both")
-    if options.html and _is_input(Path(options.html), options):
-        error("--html would overwrite an input")
-
-
-def _is_input(path: Path, options: argparse.Namespace) -> bool:
-    # Without a FILE, every column option names one.
-    columns = () if options.files else ("true", "pred", "weight", "by", "cluster")
-    values = [getattr(options, name, None) or [] for name in ("files", "train", *columns)]
-    names = [name for value in values for name in ([value] if isinstance(value, str) else value)]
-    matches = [match for name in names for match in glob.glob(name, recursive=True)]  # noqa: PTH207
-    return path.exists() and any(Path(n).exists() and path.samefile(n) for n in names + matches)
-
-
-def _open(options: argparse.Namespace, paths: list[str], kind: type[Files] = Files) -> Files:
-    files = kind(
-        paths, separator=options.separator, decimal=options.decimal, encoding=options.encoding
-    )
-    if sys.stderr.isatty() and importlib.util.find_spec("tqdm"):
-        files.progress = progress_bar
-    return files
+    if len(set(options.pred)) < len(options.pred):
+        error("--pred names a model twice")
+    if options.command == "score" and len(options.pred) > 1:
+        error("--pred may be given once; to rank several models, use fastmetrics compare")
+    if options.true in options.pred:
+        error(f"--true and --pred name the same column. {TWO_FILE_FORM}")
+    if options.files and options.on:
+        error(f"--on joins the files of --true and --pred, so give no FILE. {TWO_FILE_FORM}")
+    path, column = split_column(options.true)
+    if not options.files and column is None and not (Path(path).suffix or names_files(path)):
+        error("give a FILE (- for standard input), or FILE:COL as --true and --pred")
+    if options.cluster and options.block_size not in (None, "auto"):
+        error("give --cluster or --block-size, not both")
 
 
 def _run(options: argparse.Namespace) -> Report | Comparison:
-    data = (
-        _open(options, options.files)
-        if options.files
-        else _open(options, [options.true], NpyColumns)
-    )
+    data, models, train = open_inputs(options)
     shared: dict[str, Any] = {"data": data, "sample_weight": options.weight}
     shared["nan_policy"] = options.nan_policy or "raise"
     result: Report | Comparison
     if options.command == "score":
-        shared |= {
-            "by": options.by,
-            "metrics": options.metrics,
-            "y_train": _training_targets(options),
-        }
-        result, models = evaluate(options.true, options.pred, **shared), [options.pred]
+        shared |= {"by": options.by, "metrics": options.metrics}
+        if train:
+            shared["y_train"] = _training_targets(train, omit=options.nan_policy == "omit")
+        (prediction,) = models.values()
+        result = evaluate(options.true, prediction, **shared)
     else:
         shared |= {"metric": options.metric or "rmse", "seed": options.seed or 0}
-        shared |= {"cluster": options.cluster, "block_size": options.block_size}
-        result, models = compare(options.true, options.pred, **shared), options.pred
+        shared["cluster"] = options.cluster
+        if options.block_size not in (None, "auto"):
+            shared["block_size"] = options.block_size
+        result = compare(options.true, models, **shared)
     if options.html:
         write_html_report(options.html, options.true, models, **shared)
     return result
 
 
-def _training_targets(options: argparse.Namespace) -> Any:
-    if options.train is None:
-        return None
-    column, kind = (options.true, Files) if options.files else (options.train, NpyColumns)
-    data = _open(options, [options.train], kind)
-    return open_arguments(column, column, None, None, data, options.nan_policy == "omit")
+def _training_targets(train: FileColumn, omit: bool) -> Source:
+    """As rows whose truth and prediction are both that column."""
+    name = str(train.files) if train.column is ... else f"{train.files}:{train.column}"
+    data = PairedFiles(train.files, {name: train, "y_train": train})
+    return open_arguments(name, "y_train", None, None, data, omit)

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,7 +14,10 @@ from fastmetrics._runtime.errors import require
 from fastmetrics._tasks.compare.compare import Comparison
 from fastmetrics._tasks.evaluate.report import Report
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# What could drive a terminal, break a line or reverse the text after it.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_FORMULA = re.compile(r'[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20]')  # in full width too
+_SIGNED_NUMBER = re.compile(r"\s*[-+][0-9.,]*([0-9][eE][-+]?[0-9]+)?%?\s*")
 
 
 def write_result(result: Report | Comparison, form: str | None) -> None:
@@ -46,11 +50,13 @@ def _write_csv(table: Table) -> None:
 def _cell(label: Any) -> str:
     if not isinstance(label, str):
         return "" if label is None or label != label else format_label(label)
-    text = printable(label)
+    text = _CONTROLS.sub(lambda match: printable(match[0]), label)
     # A spreadsheet set to semicolons would begin a new cell after each one.
-    return ";".join(
-        "'" * part.lstrip(' "').startswith(_FORMULA_STARTS) + part for part in text.split(";")
-    )
+    return ";".join(f"'{part}" if _is_formula(part) else part for part in text.split(";"))
+
+
+def _is_formula(cell: str) -> bool:
+    return bool(_FORMULA.match(cell)) and not _SIGNED_NUMBER.fullmatch(cell)
 
 
 @contextlib.contextmanager

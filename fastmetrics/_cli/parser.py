@@ -11,12 +11,14 @@ from fastmetrics._tasks.compare.compare import check_metric
 _SCORE_EXAMPLES = """\
   fastmetrics score test.csv --true actual --pred forecast
   fastmetrics score 'runs/*.parquet' --true y --pred p --by region --metrics mae,p90
+  fastmetrics score --true solution.csv:y --pred submission.csv:y --on id
   fastmetrics score --true y.npy --pred p.npy --format json
   zcat test.tsv.gz | fastmetrics score - --true y --pred p --nan-policy omit
 """
 _COMPARE_EXAMPLES = """\
   fastmetrics compare test.csv --true y --pred old --pred new --metric mae
   fastmetrics compare test.parquet --true y --pred a --pred b --cluster user --html report.html
+  fastmetrics compare --true solution.csv:y --pred old.csv:y --pred new.csv:y --on id
 """
 _STATUS = "\nexit status: 0 on success, 1 for bad data, 2 for a wrong call"
 
@@ -32,17 +34,22 @@ def _checked_by(check: Callable[[str], object]) -> Callable[[str], str]:
     return convert
 
 
+def _block_size(text: str) -> int | str:
+    if text != "auto" and not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"give auto or a positive whole number, not {text!r}")
+    return text if text == "auto" else int(text)
+
+
 class _Once(argparse.Action):
     """argparse would keep the last of two and say nothing."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
         if getattr(namespace, self.dest) is not self.default:
-            hint = "; to rank several models, use fastmetrics compare" * (option == "--pred")
-            parser.error(f"{option} may be given once{hint}")
+            parser.error(f"{option} may be given once")
         setattr(namespace, self.dest, values)
 
 
-def _add_command(commands: Any, name: str, summary: str, examples: str, **pred: Any) -> Any:
+def _add_command(commands: Any, name: str, summary: str, examples: str, pred_help: str) -> Any:
     command = commands.add_parser(
         name,
         help=summary,
@@ -50,7 +57,8 @@ def _add_command(commands: Any, name: str, summary: str, examples: str, **pred: 
         epilog=f"examples:\n{examples}{_STATUS}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    command.set_defaults(parser=command)
+    # Both commands have every option's attribute, if only as None.
+    command.set_defaults(parser=command, by=None, train=None, cluster=None, block_size=None)
     command.register("action", None, _Once)
     add = command.add_argument
     add(
@@ -58,16 +66,23 @@ def _add_command(commands: Any, name: str, summary: str, examples: str, **pred: 
         nargs="*",
         action="store",
         metavar="FILE",
-        help="CSV or TSV (gzipped too), Parquet, Arrow or NPY; a folder or glob; - for standard "
-        "input. Without any, each COL is an NPY file",
+        help="CSV or other text (compressed too), JSON Lines, XLSX, Parquet, Arrow, NPY or NPZ; a "
+        "folder or glob; - for standard input. Without any, --true and --pred are FILE:COL, or "
+        "just FILE if it has one column",
     )
     add("--true", required=True, metavar="COL", help="the true values")
-    add("--pred", required=True, metavar="COL", **pred)
+    add("--pred", required=True, action="append", metavar="COL", help=pred_help)
+    add(
+        "--on",
+        action="append",
+        metavar="COL",
+        help="the id that joins separate files; may be repeated (default: rows pair by position)",
+    )
     add("--weight", metavar="COL", help="the rows' weights")
     add("--nan-policy", choices=["raise", "omit"], help="omit leaves out rows with a missing value")
     add("--format", choices=["table", "json", "csv"], help="of the output (default: table)")
     add("--html", metavar="OUT", help="also write a report with plots to this file")
-    add = command.add_argument_group("for CSV files that need them").add_argument
+    add = command.add_argument_group("for text files that need them").add_argument
     add(
         "--separator", metavar="CHAR", help="one character, or tab (default: found from the header)"
     )
@@ -91,9 +106,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fastmetrics {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    add = _add_command(
-        commands, "score", "score one model", _SCORE_EXAMPLES, help="the predictions"
-    )
+    add = _add_command(commands, "score", "score one model", _SCORE_EXAMPLES, "the predictions")
     add("--by", action="append", metavar="COL", help="also score each group; may be repeated")
     add(
         "--metrics",
@@ -101,10 +114,14 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="A,B",
         help=f"all, or any of {', '.join(KNOWN)}",
     )
-    add("--train", metavar="FILE", help="training data, whose --true column gives the baselines")
+    add(
+        "--train",
+        metavar="FILE[:COL]",
+        help="training targets, which give the baselines (default COL: as in --true)",
+    )
 
     summary, pred = "rank models, with paired intervals", "a model's predictions; give one for each"
-    add = _add_command(commands, "compare", summary, _COMPARE_EXAMPLES, action="append", help=pred)
+    add = _add_command(commands, "compare", summary, _COMPARE_EXAMPLES, pred)
     check = _checked_by(lambda name: check_metric("compare", name))
     add("--metric", type=check, metavar="NAME", help="what to rank by (default: rmse)")
     add(
@@ -113,7 +130,11 @@ def build_parser() -> argparse.ArgumentParser:
         help="resample the rows of each value together, such as a user's",
     )
     add(
-        "--block-size", type=int, metavar="N", help="resample runs of N rows in time order together"
+        "--block-size",
+        type=_block_size,
+        metavar="auto|N",
+        help="resample runs of N consecutive rows together; 1 if rows are independent "
+        "(default: auto, which finds N from the errors)",
     )
     add("--seed", type=int, metavar="N", help="of the resamples (default: 0)")
     return parser

@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from fastmetrics._data.batch import Batch
-from fastmetrics._data.keys import regroup
-from fastmetrics._data.labels import Labels
+from fastmetrics._data.groups import Groups, coded
+from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array
 
 MAX_KEPT_CELLS = 1 << 25
 _BATCH_CELLS = 1 << 9  # what a batch's own objects take
+# A shorter batch is copied, because the buffers that its reader gave it may be far larger.
+_MIN_SHARED_ROWS = 1 << 12
 
 
 class Kept:
@@ -24,9 +26,8 @@ class Kept:
         for labels in batch.groups.labels if batch.groups else ():
             # Twice, because the codes may hold a dictionary of them.
             self._n_cells += 2 * labels.n_bytes() // 8
-        # Without `locate`, which may hold a file's text. The first read has found any bad row.
-        bare = Batch(*columns, batch.omit, batch.names, batch.skip, batch.groups)
-        self._batches = [bare] if batch.y_pred.n_rows and self._n_cells <= MAX_KEPT_CELLS else []
+        is_kept = batch.y_pred.n_rows and self._n_cells <= MAX_KEPT_CELLS
+        self._batches = [_bare(batch)] if is_kept else []
 
     def merge(self, other: "Kept") -> "Kept":
         self._n_cells += other._n_cells
@@ -39,20 +40,46 @@ class Kept:
         """All rows, with no copy of their values; None if there were too many to keep."""
         if not self._batches:
             return None
-        batches = [regroup(labels, batch) for batch in self._batches] if labels else self._batches
-        first = batches[0]
+        batches, first = self._batches, self._batches[0]
         return replace(
             first,
-            y_true=_join(batch.y_true for batch in batches),
-            y_pred=_join(batch.y_pred for batch in batches),
-            weights=first.weights and _join(batch.weights for batch in batches if batch.weights),
+            y_true=join_columns(batch.y_true for batch in batches),
+            y_pred=join_columns(batch.y_pred for batch in batches),
+            weights=first.weights
+            and join_columns(batch.weights for batch in batches if batch.weights),
             skip=_join_flags(batches),
-            groups=first.groups
-            and replace(first.groups, codes=_join(b.groups.codes for b in batches if b.groups)),
+            groups=_join_groups([b.groups for b in batches if b.groups], labels)
+            if labels
+            else None,
         )
 
 
-def _join(columns: Iterable[kernels.Column]) -> kernels.Column:
+def _bare(batch: Batch) -> Batch:
+    """Without `locate`, which may hold a file's text. The first read has found any bad row."""
+    groups = batch.groups
+    if batch.y_pred.n_rows < _MIN_SHARED_ROWS:
+        batch = batch.take(np.arange(batch.y_pred.n_rows))
+        if groups:
+            groups = coded(groups.slots(), groups.labels, groups.names)
+    columns = (batch.y_true, batch.y_pred, batch.weights)
+    return Batch(*columns, batch.omit, batch.names, batch.skip, groups)
+
+
+def _join_groups(parts: list[Groups], known: list[Labels]) -> Groups:
+    """With a slot for each known row of labels, and one to spare.
+
+    All labels are matched at once: a match for each batch would cost batches times groups.
+    """
+    (known_places, *places), distinct = match_rows(known, *(part.labels for part in parts))
+    slot_of = np.full(len(distinct[0].values), -1, np.int32)
+    slot_of[known_places] = np.arange(len(known_places))
+    codes = [part.slots(slot_of[own]) for part, own in zip(parts, places, strict=True)]
+    labels = [key.with_missing_slot() for key in known]
+    return Groups(kernels.Column([codes]), 0, labels, parts[0].names)
+
+
+def join_columns(columns: Iterable[kernels.Column]) -> kernels.Column:
+    """One after another, with no copy of their values."""
     by_output = zip(*(column.parts for column in columns), strict=True)
     return kernels.Column([list(itertools.chain(*chunks)) for chunks in by_output])
 

@@ -91,9 +91,11 @@ def test_npy_files(run, tmp_path):
     )
     assert text == "k.npy,n,mae\na,2,0.5\nb,1,4.0\n"
     assert "overwrite" in run("score --true y.npy --pred p.npy --html p.npy", status=2)
-    assert "overwrite" in run("score '*.npy' --true 0 --pred 0 --html w.npy", status=2)
+    assert "overwrite" in run("score '*.npy' --true 0 --pred 1 --html w.npy", status=2)
     np.save(tmp_path / "p", [1])
-    assert "inconsistent" in run("score --true y.npy --pred p.npy", status=1)
+    assert "numbers of rows: 3 in y.npy and 1 in p.npy" in run(
+        "score --true y.npy --pred p.npy", status=1
+    )
 
 
 def test_compare_and_reports(run, tmp_path):
@@ -148,11 +150,12 @@ def test_a_closed_pipe_ends_quietly():
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_ends_quietly(tmp_path):
-    np.lib.format.open_memmap(tmp_path / "sparse.npy", "w+", "u1", (10**11,))
+    for name in ("sparse.npy", "other.npy"):
+        np.lib.format.open_memmap(tmp_path / name, "w+", "u1", (10**11,))
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
     with subprocess.Popen(
-        [*COMMAND, "score", "--true", "sparse.npy", "--pred", "sparse.npy"],
+        [*COMMAND, "score", "--true", "sparse.npy", "--pred", "other.npy"],
         cwd=tmp_path,
         stdout=subprocess.PIPE,
         stderr=terminal,

@@ -1,46 +1,38 @@
 """Paths, globs and folders as one source of rows."""
 
+import collections
 import contextlib
-import functools
-import glob
+import itertools
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from typing import IO, NamedTuple
 
-import numpy as np
-
-from fastmetrics._data.batch import Result
-from fastmetrics._data.groups import Groups, coded
-from fastmetrics._data.labels import labels_of
 from fastmetrics._data.parameters import check_option, invalid
-from fastmetrics._runtime.errors import UnknownNameError
-from fastmetrics._runtime.threads import parallel_fold
-from fastmetrics._sources.files import text_formats
-from fastmetrics._sources.files.binary import ArrowFile, NpyFile, ParquetFile, map_npy
-from fastmetrics._sources.files.table_file import Section, TableFile, TextOptions, spelling
-from fastmetrics._sources.pieces import Piece, Pieces
+from fastmetrics._runtime.errors import InvalidParameterError, UnknownNameError
+from fastmetrics._sources.files.discovery import Location, find_files, identity, without_repeats
+from fastmetrics._sources.files.file_pieces import FilePieces, Progress, naming_file
+from fastmetrics._sources.files.formats import open_file
+from fastmetrics._sources.files.lakehouse import check_not_in_table
+from fastmetrics._sources.files.table_file import (
+    EmptyFileError,
+    TextOptions,
+    find_columns,
+    spelling,
+)
+from fastmetrics._sources.pieces import Pieces
 
 PathLike = str | os.PathLike[str]
-# Given the bytes that one pass will read, a context that is told of those that it has read.
-Progress = Callable[[float], contextlib.AbstractContextManager[Callable[[float], object]]]
-
-_FORMATS: list[tuple[type[TableFile], tuple[bytes, ...], tuple[str, ...]]] = [
-    (ParquetFile, (b"PAR1",), (".parquet", ".pq")),
-    (ArrowFile, (b"ARROW1", b"\xff\xff\xff\xff"), (".arrow", ".arrows", ".feather", ".ipc")),
-    (NpyFile, (b"\x93NUMPY",), (".npy",)),
-]
-_SUFFIXES_IN_FOLDERS = text_formats.SUFFIXES.union(*(f[2] for f in _FORMATS))
-_MAX_KEPT_BYTES = 1 << 28
 
 
-class _Location(NamedTuple):
-    path: Path
-    name: str
+class Layout(NamedTuple):
+    """What a file holds."""
+
+    columns: list[str]
+    whole_column: Hashable | None  # see TableFile.whole_column
 
 
 class Files:
@@ -64,9 +56,10 @@ class Files:
         decimal: str | None = None,
         encoding: str | None = None,
     ) -> None:
-        self._patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-        if not self._patterns or not all(isinstance(p, str | os.PathLike) for p in self._patterns):
+        patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        if not patterns or not all(isinstance(p, str | os.PathLike) for p in patterns):
             raise TypeError(f"A list given as data must hold one or more paths. Got {paths!r:.80}.")
+        self._patterns = [os.fspath(pattern) for pattern in patterns]
         separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
             raise invalid("Files", "separator", "one character, or 'tab'", separator)
@@ -77,184 +70,91 @@ class Files:
         except LookupError:
             raise invalid("Files", "encoding", "the name of a text encoding", encoding) from None
         self._options = TextOptions(separator, decimal, encoding)
-        self._copies: list[Any] = []
+        self._copies: dict[str, IO[bytes]] = {}
+
+    def __str__(self) -> str:
+        return ", ".join("standard input" if p == "-" else p for p in self._patterns)
 
     def pieces(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> Pieces:
-        files = []
-        for path, name in self._locations:
-            from_path = _partition_values(path, keys)
-            own_keys = [key for key in keys if key not in from_path]
-            with _blaming(name):
-                file = _open(path, numbers, own_keys, self._options)
-            files.append((file, name, from_path))
-        return _FilePieces(files, keys, self)
+        self._check_spellings(numbers)
+        return self.open(numbers, keys)
 
-    @functools.cached_property
-    def _locations(self) -> list[_Location]:
-        return [
-            location for pattern in self._patterns for location in self._expand(os.fspath(pattern))
-        ]
+    def open(
+        self, numbers: Sequence[Hashable], keys: Sequence[Hashable], keys_are_ids: bool = False
+    ) -> FilePieces:
+        locations = self._locations()
+        return FilePieces(locations, numbers, keys, self._options, self.progress, keys_are_ids)
 
-    def _expand(self, pattern: str) -> Iterable[_Location]:
-        if pattern == "-":
-            return [self._copy(sys.stdin.buffer, "standard input")]
-        path = Path(pattern).expanduser()
-        if path.exists() and not path.is_dir() and not path.is_file():  # a pipe
-            with path.open("rb") as pipe:
-                return [self._copy(pipe, pattern)]
-        globbed = glob.iglob(str(path), recursive=True)  # noqa: PTH207 (Path.glob needs a root)
-        matches = [path] if path.exists() else sorted(map(Path, globbed))
-        found = [
-            file for match in matches for file in (_files_in(match) if match.is_dir() else [match])
-        ]
-        if not path.exists():
-            found = [file for file in dict.fromkeys(found) if file.name != "_SUCCESS"]
-        if not found:
-            cause = "The folder holds no data files" if path.is_dir() else "No file matches"
-            raise FileNotFoundError(
-                f"{pattern}: {cause if glob.has_magic(pattern) or matches else 'No such file'}."
-            )
-        return [_Location(file, str(file)) for file in found]
+    def layout(self) -> Layout:
+        """Of the first file that has columns."""
+        for location in self._locations():
+            with contextlib.suppress(EmptyFileError), naming_file(location.name):
+                file = open_file(location.path, (), (), self._options)
+                if names := file.column_names():
+                    return Layout(names, file.whole_column())
+        raise ValueError(f"{self}: It is empty.")
 
-    def _copy(self, stream: Any, name: str) -> _Location:
-        """To disk, so that it can be read twice. The copy goes when this object does."""
-        copy = tempfile.NamedTemporaryFile(prefix="fastmetrics-")  # noqa: SIM115
-        self._copies.append(copy)
-        shutil.copyfileobj(stream, copy)
-        copy.flush()
-        return _Location(Path(copy.name), name)
+    def identities(self) -> set[Hashable]:
+        """Of the files that will be read, found without reading any."""
+        found = set()
+        for pattern in self._patterns:
+            if pattern == "-":
+                with contextlib.suppress(OSError):  # it may be no file at all
+                    found.add(identity(os.fstat(sys.stdin.fileno()), Path(pattern)))
+            else:
+                found |= {identity(file.path.stat(), file.path) for file in find_files(pattern)}
+        return found
+
+    def _check_spellings(self, numbers: Sequence[Hashable]) -> None:
+        """Refuse y as the truth and Y as the prediction, if both find the same column."""
+        for first, second in itertools.combinations(_spelt_alike(numbers), 2):
+            with contextlib.suppress(UnknownNameError):  # reading will report it
+                places = find_columns([first, second], self.layout().columns)
+                if places[first] == places[second]:
+                    raise InvalidParameterError(f"{first!r} and {second!r} name the same column.")
+
+    def _locations(self) -> list[Location]:
+        found = [file for pattern in self._patterns for file in self._find(pattern)]
+        locations = without_repeats(found)
+        check_not_in_table(locations)
+        return locations
+
+    def _find(self, pattern: str) -> list[Location]:
+        """A pipe is copied to disk, to be read twice. The copy lasts as long as this object."""
+        path = Path(pattern)
+        is_pipe = path.exists() and not path.is_dir() and not path.is_file()
+        if pattern not in self._copies:
+            if pattern == "-":
+                self._copies[pattern] = _copy_to_disk(sys.stdin.buffer)
+            elif is_pipe:
+                with path.open("rb") as pipe:
+                    self._copies[pattern] = _copy_to_disk(pipe)
+            else:
+                return find_files(pattern)
+        name = "standard input" if pattern == "-" else pattern
+        return [Location(Path(self._copies[pattern].name), name)]
 
 
-class NpyColumns(Files):
-    """A file for each column, which is named by its path."""
+def _spelt_alike(names: Sequence[Hashable]) -> list[Hashable]:
+    counts = collections.Counter(map(spelling, names))
+    return [name for name in names if counts[spelling(name)] > 1]
 
-    def pieces(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> Pieces:
-        arrays = {}
-        for name in (*numbers, *keys):
-            with _blaming(str(name)):
-                arrays[name] = map_npy(Path(str(name)))
-        file = NpyFile(Path(str(numbers[0])), numbers, keys, by_column=arrays)
-        name = ", ".join(map(str, arrays))
-        return _FilePieces(
-            [(file, name, {})], keys, self, sum(array.nbytes for array in arrays.values())
+
+def _copy_to_disk(stream: IO[bytes]) -> IO[bytes]:
+    copy = tempfile.NamedTemporaryFile(prefix="fastmetrics-")  # noqa: SIM115
+    shutil.copyfileobj(stream, copy)
+    copy.flush()
+    return copy
+
+
+def check_not_an_input(output: PathLike, data: object) -> None:
+    """Refuse to write over a file that `data` reads, by whatever name. Other data passes."""
+    path = Path(output).expanduser()
+    if isinstance(data, str | os.PathLike | list | tuple):
+        data = Files(data)
+    if not path.exists() or not isinstance(data, Files):
+        return
+    if identity(path.stat(), path) in data.identities():
+        raise InvalidParameterError(
+            f"Writing {output} would overwrite an input. Choose another name."
         )
-
-
-def _files_in(folder: Path) -> list[Path]:
-    """Without the marker, checksum and unfinished files that writers leave."""
-    found = []
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith(("_", ".")) and "=" not in path.name:
-            continue
-        if path.is_dir():
-            found += _files_in(path)
-        elif path.suffix.lower() in _SUFFIXES_IN_FOLDERS:
-            found.append(path)
-    return found
-
-
-def _partition_values(path: Path, wanted: Sequence[Hashable]) -> dict[Hashable, str | None]:
-    """The keys that folders such as region=west stand for."""
-    pairs = (map(unquote, folder.split("=", 1)) for folder in path.parent.parts if "=" in folder)
-    values = {
-        spelling(name): None if text == "__HIVE_DEFAULT_PARTITION__" else text
-        for name, text in pairs
-    }
-    return {name: values[spelling(name)] for name in wanted if spelling(name) in values}
-
-
-def _open(
-    path: Path, numbers: Sequence[Hashable], keys: Sequence[Hashable], options: TextOptions
-) -> TableFile:
-    with path.open("rb") as file:
-        start = file.read(8)
-    for reader, magic, suffixes in _FORMATS:
-        if start.startswith(magic) or path.suffix.lower() in suffixes:
-            return reader(path, numbers, keys)
-    return text_formats.open_file(path, numbers, keys, options)
-
-
-@contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    """Put the file's name before any complaint about its content."""
-    try:
-        yield
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise type(error)(f"{name}: {os.strerror(error.errno or 0)}.") from None
-    except UnknownNameError as error:
-        raise UnknownNameError(f"{name}: {error}") from None
-    except Exception as error:
-        from_reader = isinstance(error, OSError) or type(error).__module__.startswith("pyarrow")
-        if isinstance(error, MemoryError) or not (
-            from_reader or isinstance(error, ValueError | TypeError)
-        ):
-            raise
-        raise ValueError(f"{name}: {'It is cut off or damaged. ' * from_reader}{error}") from None
-
-
-class _FilePieces(Pieces):
-    def __init__(
-        self,
-        files: list[tuple[TableFile, str, dict[Hashable, str | None]]],
-        keys: Sequence[Hashable],
-        owner: Files,
-        n_bytes: int | None = None,
-    ) -> None:
-        self._files, self._keys, self._owner = files, keys, owner
-        self._n_bytes = n_bytes or sum(file.path.stat().st_size for file, _, _ in files)
-        self.worth_keeping = self._n_bytes <= _MAX_KEPT_BYTES
-
-    def fold(
-        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        has_rows = False
-
-        def read(
-            job: tuple[int, tuple[TableFile, str, dict[Hashable, str | None], Section]],
-        ) -> Result:
-            number, (_, name, from_path, unit) = job
-            with _blaming(name):
-                pieces = enumerate(unit.read())
-                result = functools.reduce(
-                    merge, (score(p, (number, i), from_path) for i, p in pieces)
-                )
-            advance(unit.n_bytes)
-            return result
-
-        def score(piece: Piece, number: Hashable, from_path: dict[Hashable, str | None]) -> Result:
-            nonlocal has_rows
-            n_rows = len(next(iter(piece.columns.values())))
-            if n_rows:
-                has_rows = True
-            keys = {**(piece.keys or piece.columns), **_constant_keys(from_path, n_rows)}
-            return task(piece._replace(keys=keys, number=number))
-
-        progress = self._owner.progress or (lambda _: contextlib.nullcontext(lambda _: None))
-        with progress(self._n_bytes) as advance, contextlib.closing(self._units()) as units:
-            result = parallel_fold(read, enumerate(units), merge)
-        if not has_rows:
-            others = ", nor have the other files" * (len(self._files) > 1)
-            raise ValueError(f"{self._files[0][1]}: It has no rows{others}.")
-        return result
-
-    def _units(self) -> Any:
-        for file, name, from_path in self._files:
-            with _blaming(name):
-                for unit in file.sections():
-                    yield file, name, from_path, unit
-
-    def notes(self) -> list[str]:
-        n_empty = sum(sum(file.n_empty_rows.values()) for file, _, _ in self._files)
-        notes = [f"{name}: {note}" for file, name, _ in self._files for note in sorted(file.notes)]
-        return notes + [f"Skipped {n_empty:,} empty row{'s' * (n_empty > 1)}."] * (n_empty > 0)
-
-    def text_keys(self) -> list[str]:
-        file, _, from_path = self._files[0]
-        return [str(key) for key in self._keys if not file.has_types or key in from_path]
-
-
-def _constant_keys(texts: dict[Hashable, str | None], n_rows: int) -> dict[Hashable, Groups]:
-    return {
-        name: coded(np.broadcast_to(np.int8(0), n_rows), [labels_of(np.array([text], object))])
-        for name, text in texts.items()
-    }

@@ -1,12 +1,13 @@
 """What the readers of all formats have in common."""
 
 import unicodedata
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from fastmetrics._data.parameters import unknown_name
+from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.pieces import Piece
 
 
@@ -30,6 +31,16 @@ class Section(NamedTuple):
 
     read: Callable[[], Iterator[Piece]]
     n_bytes: float  # of the file, for showing progress
+
+
+def ready_section(piece: Piece, n_bytes: float) -> Section:
+    """For rows that are already read or mapped."""
+    return Section(lambda: iter([piece]), n_bytes)
+
+
+def numbered_piece(columns: Mapping[Hashable, ArrayLike], n_rows_before: int) -> Piece:
+    """Its messages count the file's rows from 1."""
+    return Piece(columns, lambda row: f"row {n_rows_before + row + 1}")
 
 
 @dataclass
@@ -64,8 +75,16 @@ class TableFile:
         """All of the file's columns. This works when no column is wanted, too."""
         raise NotImplementedError
 
+    def whole_column(self) -> Hashable | None:
+        """If the file is one array rather than a table, the name under which to ask for it."""
+        return None
+
+    def text_keys(self) -> list[Hashable]:
+        """The keys that this file holds as text."""
+        return [] if self.has_types else list(self.keys)
+
     def sections(self) -> Iterator[Section]:
-        """At least one, with at least one piece, even if there are no rows."""
+        """Each has at least one piece. A file without rows need have no section."""
         raise NotImplementedError
 
 

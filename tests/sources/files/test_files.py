@@ -125,7 +125,7 @@ def test_the_html_report(parts):
     assert "Funnel." in path.read_text()
 
 
-@pytest.fixture(params=["sources.files.file_set._MAX_KEPT_BYTES", "engine.kept.MAX_KEPT_CELLS"])
+@pytest.fixture(params=["sources.files.file_pieces.MAX_KEPT_BYTES", "engine.kept.MAX_KEPT_CELLS"])
 def too_large_to_keep(request, monkeypatch):
     monkeypatch.setattr(f"fastmetrics._{request.param}", 1000)
 
@@ -160,7 +160,7 @@ def median_and_reads(errors, path, keys=None):
 def test_quantiles_of_errors_that_share_one_bin(rng, tmp_path, monkeypatch, n_values, n_reads):
     errors = 1000 + rng.integers(0, n_values, 400_000) * 1e-10
     assert median_and_reads(errors, tmp_path / "a") == (np.median(errors), 1)
-    monkeypatch.setattr("fastmetrics._sources.files.file_set._MAX_KEPT_BYTES", 0)
+    monkeypatch.setattr("fastmetrics._sources.files.file_pieces.MAX_KEPT_BYTES", 0)
     assert median_and_reads(errors, tmp_path / "a") == (np.median(errors), n_reads)
 
 
