@@ -105,6 +105,8 @@ class _Opener:
                 separator=options.separator,
                 decimal=options.decimal,
                 encoding=options.encoding,
+                header=options.header,
+                sheet=options.sheet,
             )
             if sys.stderr.isatty() and importlib.util.find_spec("tqdm"):
                 files.progress = progress_bar

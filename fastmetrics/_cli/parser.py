@@ -82,7 +82,7 @@ def _add_command(commands: Any, name: str, summary: str, examples: str, pred_hel
     add("--nan-policy", choices=["raise", "omit"], help="omit leaves out rows with a missing value")
     add("--format", choices=["table", "json", "csv"], help="of the output (default: table)")
     add("--html", metavar="OUT", help="also write a report with plots to this file")
-    add = command.add_argument_group("for text files that need them").add_argument
+    add = command.add_argument_group("for text files and workbooks that need them").add_argument
     add(
         "--separator", metavar="CHAR", help="one character, or tab (default: found from the header)"
     )
@@ -93,6 +93,12 @@ def _add_command(commands: Any, name: str, summary: str, examples: str, pred_hel
         help=". or , (default: found from the numbers)",
     )
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether the first row names the columns (default: found from the rows)",
+    )
+    add("--sheet", metavar="NAME", help="the workbook's sheet to read")
     return command.add_argument
 
 

@@ -36,10 +36,11 @@ class Layout(NamedTuple):
 
 
 class Files:
-    """Files to pass as `data=`, with the options that a CSV file may need. Else pass bare paths.
+    """Files to pass as `data=`, with the options that a text file or workbook may need.
 
     `paths` is one or more files, folders or globs, or "-" for standard input. `separator` and
-    `decimal` are found from each file unless given; `encoding` is UTF-8 unless given.
+    `decimal` are found from each file unless given; `encoding` is UTF-8 unless given. `header` says
+    whether the first row names the columns, where that is unclear. `sheet` is a workbook's sheet.
 
     >>> data = fm.Files("examples/diabetes_predictions.csv", decimal=".")
     >>> fm.evaluate("actual", "linear", data=data).n
@@ -55,6 +56,8 @@ class Files:
         separator: str | None = None,
         decimal: str | None = None,
         encoding: str | None = None,
+        header: bool | None = None,
+        sheet: str | None = None,
     ) -> None:
         patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         if not patterns or not all(isinstance(p, str | os.PathLike) for p in patterns):
@@ -69,7 +72,11 @@ class Files:
             b"\0\0\0\0".decode(encoding or "utf8")
         except LookupError:
             raise invalid("Files", "encoding", "the name of a text encoding", encoding) from None
-        self._options = TextOptions(separator, decimal, encoding)
+        if header is not None and not isinstance(header, bool):
+            raise invalid("Files", "header", "True, False or None", header)
+        if sheet is not None and not isinstance(sheet, str):
+            raise invalid("Files", "sheet", "the name of a sheet", sheet)
+        self._options = TextOptions(separator, decimal, encoding, header, sheet)
         self._copies: dict[str, IO[bytes]] = {}
 
     def __str__(self) -> str:

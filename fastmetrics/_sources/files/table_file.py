@@ -17,6 +17,8 @@ class TextOptions(NamedTuple):
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
 
 
 class EmptyFileError(ValueError):

@@ -17,4 +17,4 @@ def open_file(
         start = file.read(8)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ")):
         raise ValueError("It is a spreadsheet or a zip or xz archive. Save or unpack it as CSV.")
-    return CsvFile(path, numbers, keys, *options)
+    return CsvFile(path, numbers, keys, *options[:3])
