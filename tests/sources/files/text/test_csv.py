@@ -1,8 +1,12 @@
 """CSV files as people save them give the clean file's answer, or a message that names the cause."""
 
+import bz2
 import gzip
 import re
+import subprocess
+import sys
 
+import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
@@ -36,6 +40,26 @@ SAME = {
     "spaces_before_quotes": re.sub(r",([^,\n]+)", r', "\1"', CLEAN),
     "letter_case": CLEAN.replace("y,p,site", "Y,P,Site"),
     "signs_and_exponents": CLEAN.replace("1.5,2", "+15E-1,2.").replace("0.25", ".25"),
+    "doubled_cr": CLEAN.replace("\n", "\r\r\n"),
+    "single_spaces": CLEAN.replace(",", " "),
+    "single_spaces_empty_cell": "y c p site\n1.5  2 a\n\n-3 x 0.25 b\n1200.5  1200 a\n",
+    "spaces_and_decimal_commas": SEMICOLON.replace(";", " "),
+    "spaces_and_tabs": "y \t p\tsite\n1.5\t\t2 a\n-3  0.25\tb\n1200.5 1200 a\n",
+    "aligned": "RUN 1\n     y     p site\n   1.5     2    a \n    -3  0.25    b\n1200.5  1200    a",
+    "aligned_under_a_sentence": "y and p by site\n\n" + CLEAN.replace(",", "   "),
+    "printed_frame": "        y     p site\n0  1.5 2 a\n1   -3 0.25 b\n2 1200.5 1200 a\n",
+    "r_table": '"y" "p" "site"\n"1 x" 1.5 2 "a"\n"2"  -3 0.25 "b"\n"3" 1200.5 1200 "a"\n',
+    "savetxt": "# made today\n# " + CLEAN.replace(",", " "),
+    "savetxt_commas_in_header": "# " + CLEAN.replace(",", " ").replace("y p ", "y,p,"),
+    "savetxt_spaces_in_header": CLEAN.replace("y,p,", "# y p "),
+    "hash_without_space": "#" + CLEAN.replace(",", "\t"),
+    "brackets": "y,p,site\n[1.5],[[2.]],a\n[-3],[ 0.25],b\n[1.2005e+03],[[[1200]]],a\n",
+    "dollars": 'y,p,site\n$1.50,US$ 2,a\n-$3.00,$.25,b\n"$1,200.50","$1,200",a\n',
+    "euros": "y;p;site\n1,50 €;2€;a\n-3,00\u00a0€;€0,25;b\n1.200,50 €;1.200 €;a\n",
+    **{
+        f"negative {cell}": CLEAN.replace("-3", cell)
+        for cell in ("(3)", "(3.00)", "($3)", "$(3)", "£ (3.0)", "(3 €)", "$-3", "₹ -3", "\u2212¥3")
+    },
 }
 REFUSED = {
     "y,p\n1,2\n3,4,5\n": "line 3 has too many fields",
@@ -53,26 +77,24 @@ REFUSED = {
     'y,p,c\n1,2,"a\n3,4,b\n5,6,"c"\n': "quote at line 2 is never closed",
     "y,p,y\n1,2,3\n": "'y' is doubled, in columns 1 and 3",
     "Results\ny;pred\n1;2\n": "no column 'p'.* There are: 'y', 'pred'",
-    "y p\n1 2\n": "--separator",
+    "y:p\n1:2\n": r"Files\(separator=",
     "1,2\n3,4\n": "no column 'y'",
-    "y;p\n1,234;2\n": "'1,234' in column 'y' at line 2 could be .* --decimal",
-    "y;p\n1.234;2\n": "--decimal",
-    "y\tp\n1.234\t2\n987\t3\n": "--decimal",
-    'y,p\n"1,234",2\n': "--decimal",
-    "y;p\n1,5;2\n1.5;2\n": "'1.5' in column 'y' at line 3 .* --decimal",
+    "y;p\n1,234;2\n": "'1,234' in column 'y' at line 2 could be .*decimal=\",\"",
+    "y;p\n1.234;2\n": "decimal=",
+    "y\tp\n1.234\t2\n987\t3\n": "decimal=",
+    'y,p\n"1,234",2\n': "decimal=",
+    "y;p\n1,5;2\n1.5;2\n": "'1.5' in column 'y' at line 3 .*decimal=",
+    "y p\n1 2\n3   4 5\n": "line 3 has too many fields",
+    "y   p   c\n1   2   a\n3       b\n": "line 3 has too few fields",
+    **{
+        f'y,p\n1.5,2\n3,"{cell}"\n': "column 'p' at line 3 is not a number"
+        for cell in ("[1 234]", "[1,234]", "[4", "[]", "(4", "(-4)", "-$-4", "$4$", "$", "4%")
+    },
+    'y,p\n"[1,5]",2\n': "line 2 is not a number",
     "y,p\n": "no rows",
     "": "is empty",
+    "\ufeff\n \n,,\n": "is empty",
 }
-
-
-@pytest.fixture
-def score(tmp_path):
-    def run(content, files=(), **options):
-        path = tmp_path / "scores.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return fm.evaluate("y", "p", data=fm.Files(path, **dict(files)), **options)
-
-    return run
 
 
 @pytest.mark.parametrize("form", SAME)
@@ -95,14 +117,14 @@ def test_never_a_silent_misread(score, content):
 def test_options_settle_what_is_ambiguous(score):
     assert score("y;p\n1,234;0\n", {"decimal": ","})["mae"] == 1.234
     assert score("y;p\n1,234;0\n", {"decimal": "."})["mae"] == 1234
-    assert score("y p\n1 0\n", {"separator": " "})["mae"] == 1
+    assert score("y:p\n1:0\n", {"separator": ":"})["mae"] == 1
     assert score("y\tp\n1.234\t0.000\n")["mae"] == 1.234
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_other_encodings_must_be_named(score, encoding):
     content = CLEAN.replace("a", "é").encode(encoding)
-    with pytest.raises(ValueError, match=r"not UTF-8.*--encoding"):
+    with pytest.raises(ValueError, match=r"not UTF-8.*encoding="):
         score(content, by="site")
     assert score(content, {"encoding": encoding}, by="site").groups["site"].tolist() == ["b", "é"]
 
@@ -115,9 +137,9 @@ def test_a_first_decimal_after_300000_integers(score, last):
 
 
 def test_missing_values_and_empty_rows_are_counted_apart(score):
-    missing = "".join(f"1,{word},a\n" for word in ("NA", "N/A", "null", "", " na ", '"NaN"'))
+    missing = "".join(f"1,{word},a\n" for word in ("NA", "N/A", "null", "", " na ", "?", "[nan]"))
     report = score(CLEAN + missing + ",,\n\n,,b\n", nan_policy="omit", metrics="medae")
-    assert (report.n, report.n_missing, report.notes) == (3, 7, ["Skipped 2 empty rows."])
+    assert (report.n, report.n_missing, report.notes) == (3, 8, ["Skipped 2 empty rows."])
 
 
 def test_keys_stay_as_typed(score):
@@ -155,6 +177,50 @@ def test_slices_end_outside_quotes_and_lines_are_counted_across_them(score, pack
     )
     with pytest.raises(ValueError, match="column 'p' at line 1200002"):
         score(pack(f"{content}1,,x\r\n".encode()))
+
+
+def zstd_with_size_frame(data):
+    """As pzstd writes it: a skippable frame before each frame of data."""
+    frame = pa.compress(data, "zstd", asbytes=True)
+    return b"\x50\x2a\x4d\x18\4\0\0\0" + len(frame).to_bytes(4, "little") + frame
+
+
+PACKERS = {
+    "gzip": gzip.compress,
+    **{f"bzip2 -{n}": lambda data, n=n: bz2.compress(data, n) for n in (1, 5, 9)},
+    "zstd": lambda data: pa.compress(data, "zstd", asbytes=True),
+    "pzstd": zstd_with_size_frame,
+    "lz4": lambda data: pa.compress(data, "lz4", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+def test_archives_and_their_concatenations(score, packer):
+    pack, text = PACKERS[packer], CLEAN.encode()
+    assert score(pack(text)).metrics == score(text).metrics
+    assert score(pack(b"") + pack(text[:16]) + pack(text[16:])).metrics == score(text).metrics
+    with pytest.raises(ValueError, match="is empty"):
+        score(pack(b""))
+
+
+def test_text_that_begins_like_an_archive(score):
+    assert score("BZh1,y,p\n0,1,2\n")["mae"] == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_blank_lines_cost_nothing_for_each_column(tmp_path):
+    path = tmp_path / "wide.csv"
+    path.write_text("y,p" + ",c" * 1000 + "\n1,2" + ",1" * 1000 + "\n" * 100_001)
+    code = (
+        "import sys, fastmetrics as fm\n"
+        "print(fm.evaluate('y', 'p', data=sys.argv[1], metrics='mae').notes[0])\n"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])\n"
+        "print('pandas' in sys.modules)"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code, path], text=True)
+    note, peak_kb, imports_pandas = output.splitlines()
+    assert (note, imports_pandas) == ("Skipped 100,000 empty rows.", "False")
+    assert int(peak_kb) < 250_000
 
 
 def test_a_cut_off_archive(score):

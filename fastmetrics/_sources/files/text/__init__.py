@@ -1,0 +1,1 @@
+"""Text files and workbooks: formats without types, which people also write by hand."""

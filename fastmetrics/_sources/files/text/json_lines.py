@@ -1,0 +1,142 @@
+"""JSON Lines: one object on each line, whose fields are the columns."""
+
+import contextlib
+import json
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from fastmetrics._runtime.errors import UnknownNameError, require
+from fastmetrics._sources.files.table_file import find_columns
+from fastmetrics._sources.files.text.stream import Slice, not_utf8
+from fastmetrics._sources.files.text.text_file import Parsed, TextFile, may_be_rounded
+from fastmetrics._sources.files.text.totals import Place
+
+
+class _Number(str):
+    """A JSON number as it was written, so that it loses no digits."""
+
+
+_decode = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number).decode
+
+
+def is_json(first_bytes: bytes) -> bool:
+    """Whether text begins with an object, or with an array of objects."""
+    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', first_bytes))
+
+
+class JsonLinesFile(TextFile):
+    def column_names(self) -> list[str]:
+        return list(self._examples)
+
+    @cached_property
+    def _examples(self) -> dict[str, Any]:
+        """A value of each field, from as many slices as it takes to meet all the wanted ones."""
+        examples: dict[str, Any] = {}
+        for part in self._slices():
+            for line in self._lines(part):
+                for field, value in self._record(line).items():
+                    if examples.get(field) is None:
+                        examples[field] = value
+            with contextlib.suppress(UnknownNameError):
+                if find_columns(self.wanted, list(examples)) or examples:
+                    break
+        return examples
+
+    @cached_property
+    def _places(self) -> Mapping[Hashable, Place]:
+        fields = self.column_names()
+        return {name: fields[i] for name, i in find_columns(self.wanted, fields).items()}
+
+    @cached_property
+    def _decimal(self) -> str:
+        return "."
+
+    def _slices(self) -> Iterator[Slice]:
+        return self.text.slices(0, lambda part: part.text.rfind(self.text.newline) + 1)
+
+    def _split(self, line: Slice) -> Mapping[Place, str]:
+        return {field: _as_cell(value) for field, value in self._record(line).items()}
+
+    def _row_offset(self, part: Slice, row: int) -> int:
+        return list(self._lines(part))[row].offset
+
+    def _parse(self, part: Slice) -> Parsed:
+        columns = self._parse_with_arrow(part) or self._parse_by_line(part)
+        n_rows = len(columns[self.wanted[0]])
+        return Parsed(columns, max(self.text.count_lines(part.text) - n_rows, 0))
+
+    def _parse_with_arrow(self, part: Slice) -> dict[Hashable, Any] | None:
+        """None unless the numbers are plain, and each key is always text or always an integer."""
+        arrow, arrow_json = require("pyarrow", "files"), require("pyarrow.json", "files")
+        types = {self._places[name]: arrow.float64() for name in self.numbers}
+        for field in (str(self._places[key]) for key in self.keys):
+            if field in types:
+                return None
+            is_number = isinstance(self._examples[field], _Number)
+            types[field] = arrow.int64() if is_number else arrow.string()
+        try:
+            table = arrow_json.read_json(
+                arrow.BufferReader(arrow.py_buffer(part.text)),
+                arrow_json.ReadOptions(use_threads=False, block_size=len(part.text) + 1),
+                arrow_json.ParseOptions(arrow.schema(types), unexpected_field_behavior="ignore"),
+            )
+            table.validate(full=True)  # that keys are UTF-8
+        except arrow.ArrowInvalid:
+            return None
+        columns = {name: table[field] for name, field in self._places.items()}
+        has_row_on_each_line = table.num_rows == self.text.count_lines(part.text)
+        if not has_row_on_each_line or any(may_be_rounded(columns[name]) for name in self.numbers):
+            return None
+        return columns | {key: columns[key].cast("string").fill_null("") for key in self.keys}
+
+    def _parse_by_line(self, part: Slice) -> dict[Hashable, Any]:
+        arrow = require("pyarrow", "files")
+        cells: dict[Hashable, list[str]] = {name: [] for name in self.wanted}
+        for row, line in enumerate(self._lines(part)):
+            record = self._record(line)
+            for name, field in self._places.items():
+                value = record.get(str(field))
+                if name in self.numbers and isinstance(value, bool):
+                    value = _Number(int(value))
+                cell = _as_cell(value)
+                if name in self.numbers and "," in cell:  # JSON has no decimal mark to go by
+                    raise self._not_a_number(cell, name, self._locate(part, row))
+                cells[name].append(cell)
+        return {name: arrow.chunked_array([texts], "string") for name, texts in cells.items()}
+
+    def _not_a_number(self, cell: str, name: Hashable, where: str) -> ValueError:
+        return ValueError(f"{cell!r:.60} in field {name!r} at {where} is not a number.")
+
+    def _lines(self, part: Slice) -> Iterator[Slice]:
+        """Those that are not blank."""
+        offset = part.offset
+        for line in part.text.splitlines(keepends=True):
+            if not line.isspace():
+                yield Slice(line, offset)
+            offset += len(line)
+
+    def _record(self, line: Slice) -> dict[str, Any]:
+        try:
+            record = _decode(line.text.decode())
+        except UnicodeDecodeError:
+            raise not_utf8() from None
+        except (json.JSONDecodeError, RecursionError):
+            record = None
+        if not isinstance(record, dict):
+            text = line.text[:200].decode(errors="replace").strip()
+            raise ValueError(
+                f"Line {self.text.line_number(line.offset)} is not one whole JSON object, as each "
+                f"line of a JSON Lines file must be. It reads {text!r:.80}."
+            )
+        return record
+
+
+def _as_cell(value: Any) -> str:
+    """A field's value as the text that a CSV file would hold."""
+    while isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if value is None:
+        return ""
+    return str(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
