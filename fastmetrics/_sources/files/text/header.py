@@ -53,7 +53,7 @@ def find_header(head: bytes, wanted: Sequence[Hashable], options: TextOptions) -
     table = None
     # A name that is a number could match a row of data, so only words are searched for.
     if options.header is not False and not all(map(is_number, names)):
-        table = _find_by_names(lines, names, options.separator)
+        table = _find_by_names(lines, names, options.separator or SEPARATORS)
     if table is None:
         if any("\0" in line for line in lines):
             raise not_utf8()
@@ -70,32 +70,38 @@ def find_header(head: bytes, wanted: Sequence[Hashable], options: TextOptions) -
     return Header(table.separator, table.names, places, table.n_lines, n_bytes, table.note)
 
 
-def _find_by_names(lines: list[str], wanted: set[str], separator: str | None) -> _Table | None:
+def _find_by_names(lines: list[str], wanted: set[str], separators: str) -> _Table | None:
     """The last row before the data that holds every name. A title above it may mention them too."""
-    samples = [Sample(lines, mark) for mark in separator or SEPARATORS]
+    samples = {separator: Sample(lines, separator) for separator in separators}
     found = None
     for start in range(min(len(lines), MAX_TITLE_LINES)):
         if found and start < found.n_lines:
             continue
-        n_fitting_rows = {}
-        for sample in samples:
-            row = sample.row(start)
-            if not wanted.issubset(map(spelling, _names_in(sample, row, wanted))):
-                continue
-            names, below = _header_names(sample, row, wanted), sample.rows_below(row)
-            n_fitting = sum(len(other.cells) == len(names) for other in below)
-            # Any sentence splits at its spaces, and a comment may have a separator of its own.
-            needs_proof = row.is_comment or (sample.separator == " " and not separator)
-            if n_fitting or not below or not needs_proof:
-                n_fitting_rows[sample.separator, tuple(names), row.stop] = n_fitting
-        if n_fitting_rows:
-            mark, best_names, stop = max(n_fitting_rows, key=n_fitting_rows.__getitem__)
-            found = _Table(mark, list(best_names), stop)
+        if table := _read_as_header(samples, start, wanted):
+            found = table
         elif found:
-            cells = Sample(lines, found.separator).row(start).cells
+            cells = samples[found.separator].row(start).cells
             if len(cells) >= len(found.names) and any(map(is_number, cells)):
                 break
     return found
+
+
+def _read_as_header(samples: dict[str, Sample], start: int, wanted: set[str]) -> _Table | None:
+    """Among the separators that reveal every name in a line, the one that fits most rows below."""
+    best, most_fitting = None, -1
+    for separator, sample in samples.items():
+        row = sample.row(start)
+        if not wanted.issubset(map(spelling, _names_in(sample, row, wanted))):
+            continue
+        if row.is_comment and separator != guess_separator(sample.lines, "".join(samples)):
+            continue  # the data need not have the comment's separator
+        names, below = _header_names(sample, row, wanted), sample.rows_below(row)
+        n_fitting = sum(len(other.cells) == len(names) for other in below)
+        if separator == " " and len(samples) > 1 and below and not n_fitting:
+            continue  # any sentence splits at its spaces
+        if n_fitting > most_fitting:
+            best, most_fitting = _Table(separator, names, row.stop), n_fitting
+    return best
 
 
 def _find_by_shape(lines: list[str], wanted: set[str], options: TextOptions) -> _Table:

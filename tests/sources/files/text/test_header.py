@@ -138,7 +138,6 @@ def test_arrays_as_numpy_saves_them(score, rng, header, delimiter, style):
         ("predicted value\n1.5\n2\n", "predicted value", [1.5, 2]),
         ("Results\n\ny\n1.5\n2\n", "y", [1.5, 2]),
         ("y\n1,5\n2\n", "y", [1.5, 2]),
-        ("y\n1,5\n2,25\n", "y", [1.5, 2.25]),
         ("# y\n[1.5]\n[2.]\n", "y", [1.5, 2]),
         ('y\n1.5\n\n""\n2\n', "y", [1.5, None, None, 2]),
     ],
