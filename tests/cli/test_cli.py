@@ -116,6 +116,47 @@ def test_group_names_stay_text(run):
     assert "\x1b" not in run(arguments, text)
 
 
+def test_csv_output_keeps_ordinary_labels(run):
+    kept = ["New\xa0York", "-0.5", "+1e-3", "-5%", "-", "می\u200cرود", "a;-1"]
+    formulas = ["-1+2", "-0.5*A1", "+1e3(", "\uff1d1+1", "-inf"]
+    text = "y,p,g\n" + "".join(f"1,0,{name}\n" for name in kept + formulas)
+    rows = csv.DictReader(run("score - --true y --pred p --by g --format csv", text).splitlines())
+    assert {row["g"] for row in rows} == {*kept, *(f"'{name}" for name in formulas)}
+
+
+def test_block_size(run):
+    arguments = f"compare {DIABETES} --true actual --pred forest --pred linear"
+    assert run(f"{arguments} --block-size auto") == run(arguments)
+    assert run(f"{arguments} --block-size 20") != run(f"{arguments} --block-size 1")
+    assert "auto or a positive" in run(f"{arguments} --block-size 0", status=2)
+
+
+def test_npy_needs_numpy_alone_and_plain_files_need_no_pandas(tmp_path):
+    np.save(tmp_path / "y", [1, 2])
+    np.savez(tmp_path / "a", id=[1, 2], y=[1, 2], p=[2, 2])
+    np.savez(tmp_path / "b", id=[2, 1], p=[2, 2])
+    (tmp_path / "a.csv").write_text("id,y\n1,1\n2,2\n")
+    (tmp_path / "b.csv").write_text("id,y\n2,1\n1,2\n")
+    for arguments, unused in {
+        "--true y.npy --pred a.npz:p": "pyarrow",
+        "--true a.npz:y --pred b.npz --on id": "pyarrow",
+        f"{DIABETES} --true actual --pred linear --by age": "pandas",
+        "--true a.csv --pred b.csv --on id": "pandas",
+    }.items():
+        call = [sys.executable, "-X", "importtime", *COMMAND[1:], "score", *arguments.split()]
+        done = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True, check=True)
+        assert not re.search(rf"\| +{unused}$", done.stderr, re.M), arguments
+
+
+def test_a_report_never_replaces_redirected_input(tmp_path):
+    (path := tmp_path / "a.csv").write_text("y,p\n1,2\n3,5\n")
+    with path.open() as redirected:
+        call = [*COMMAND, "score", "-", "--true", "y", "--pred", "p", "--html", path]
+        done = subprocess.run(call, stdin=redirected, capture_output=True, text=True, check=False)
+    assert "overwrite an input" in done.stderr
+    assert path.read_text() == "y,p\n1,2\n3,5\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

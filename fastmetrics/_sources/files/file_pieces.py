@@ -23,6 +23,7 @@ Progress = Callable[[float], contextlib.AbstractContextManager[Callable[[float],
 
 MAX_KEPT_BYTES = 1 << 28
 _MAX_NOTES = 5
+_PARTITION_HINT = " A folder such as region=west gives a key only if it is below the path given."
 
 
 @contextlib.contextmanager
@@ -32,8 +33,11 @@ def naming_file(name: str) -> Iterator[None]:
         yield
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise type(error)(f"{name}: {os.strerror(error.errno or 0)}.") from None
-    except (UnknownNameError, EmptyFileError) as error:
-        raise type(error)(f"{name}: {error}") from None
+    except EmptyFileError as error:
+        raise EmptyFileError(f"{name}: {error}") from None
+    except UnknownNameError as error:
+        hint = _PARTITION_HINT if "=" in str(Path(name).parent) else ""
+        raise UnknownNameError(f"{name}: {error}{hint}") from None
     except MemoryError:
         raise
     except Exception as error:

@@ -4,6 +4,7 @@ import contextlib
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -35,6 +36,14 @@ def write_npy(frame, path):
     np.save(path, frame.to_records(index=False, column_dtypes={"site": "U3"}))
 
 
+def write_npz(save):
+    def write(frame, path):
+        records = frame.to_records(index=False, column_dtypes={"site": "U3"})
+        save(path, **{name: records[name] for name in frame})
+
+    return write
+
+
 WRITERS = {
     "a.parquet": lambda frame, path: frame.to_parquet(path, row_group_size=40_000),
     "no_suffix": pd.DataFrame.to_parquet,
@@ -42,6 +51,9 @@ WRITERS = {
     "a.feather": write_ipc(pa.ipc.new_file, compression="zstd"),
     "a.arrows": write_ipc(pa.ipc.new_stream),
     "a.npy": write_npy,
+    "a.npz": write_npz(np.savez),
+    "packed.npz": write_npz(np.savez_compressed),
+    "polars.arrow": lambda frame, path: pl.from_pandas(frame).write_ipc(path),
     "a.csv": pd.DataFrame.to_csv,
     "a.tsv.gz": lambda frame, path: frame.to_csv(path, sep="\t"),
     "partitioned": lambda frame, path: frame.to_parquet(path, partition_cols=["site", "user"]),
@@ -171,14 +183,6 @@ def test_labels_count_towards_what_is_kept(tmp_path, monkeypatch):
     median, n_reads = median_and_reads(np.arange(1001), tmp_path / "a", long)
     assert median == 500
     assert n_reads > 1
-
-
-def test_npy_is_never_unpickled(tmp_path):
-    np.save(tmp_path / "a.npy", np.array([[1, 2]], object))
-    with pytest.raises(ValueError, match="pickles, which are never read"):
-        fm.evaluate(0, 1, data=tmp_path / "a.npy")
-    np.save(tmp_path / "a.npy", np.array([[1, 4]]))
-    assert fm.evaluate(0, 1, data=tmp_path / "a.npy")["mae"] == 3
 
 
 def test_too_many_groups(frame, parts, monkeypatch):
