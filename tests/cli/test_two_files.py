@@ -1,6 +1,7 @@
 """Truth and predictions in separate files, paired by id or by position."""
 
 import datetime
+import itertools
 import json
 import re
 import shlex
@@ -67,7 +68,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("on", ["", "--on store --on day"])
-@pytest.mark.parametrize(("ours", "theirs"), zip(WRITERS, np.roll(list(WRITERS), 1), strict=True))
+@pytest.mark.parametrize(("ours", "theirs"), list(itertools.pairwise([*WRITERS, "csv"])))
 def test_any_formats_give_the_scores_of_one_table(run, frame, ours, theirs, on):
     predictions = frame[["day", "store", "p"]]
     WRITERS[ours](frame.drop(columns="p"), f"t.{ours}")

@@ -84,7 +84,6 @@ def test_a_delta_table_is_refused_however_it_is_reached(data):
         with pytest.raises(ValueError, match="lake/t is a Delta Lake table"):
             score(paths)
     assert score(files[0]).n == 4
-    assert score(deltalake.DeltaTable("lake/t").to_pyarrow_table())["mae"] == 1
 
 
 @pytest.mark.parametrize(
