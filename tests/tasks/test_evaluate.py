@@ -103,9 +103,10 @@ def test_a_baseline_outside_a_domain_is_nan():
     assert np.isnan(table["poisson"]).tolist() == [False, False, True]
 
 
-def test_a_healthy_model_has_no_notes(rng):
+@pytest.mark.parametrize("df", [3, 1000])
+def test_a_healthy_model_has_no_notes_however_heavy_its_tails(rng, df):
     y = rng.normal(50, 5, 1000)
-    assert fm.evaluate(y, y + rng.normal(size=1000)).notes == []
+    assert fm.evaluate(y, y + rng.standard_t(df, 1000)).notes == []
 
 
 @pytest.mark.parametrize(
@@ -113,7 +114,6 @@ def test_a_healthy_model_has_no_notes(rng):
     [
         (Y, P, "worse than predicting the mean"),
         ([0, 0, 0, 9], [1, 1, 0, 9], "mape is infinite: the model missed 2 zero targets"),
-        (range(1, 100), [*range(1, 99), 120], "RMSE/MAE is 9.95"),
         ([0.1] * 3, [0.2] * 3, "r2 and explained_variance are undefined: the target is constant"),
     ],
 )

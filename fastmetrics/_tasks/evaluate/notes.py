@@ -1,4 +1,4 @@
-"""A report's notes: only what would change how its scores are read."""
+"""A report's notes: only what calls for action, or explains a score that is missing or inexact."""
 
 import math
 from collections import defaultdict
@@ -6,13 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmetrics._engine.catalogue import ABSOLUTE, MISSED_ZEROS, SQUARED, TRUTH_VARIANCE
+from fastmetrics._engine.catalogue import MISSED_ZEROS, SQUARED, TRUTH_VARIANCE
 from fastmetrics._engine.request import Measured, Request
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import count
-
-# RMSE/MAE is 1.25 for Gaussian errors and 1.41 for Laplace ones.
-HEAVY_TAIL_RATIO = 1.5
 
 
 def write_notes(
@@ -23,7 +20,7 @@ def write_notes(
     dropped: list[str],
     approximate: tuple[str, ...],
 ) -> Iterator[str]:
-    yield from _on_the_errors(pooled)
+    yield from _on_losing_to_the_mean(pooled)
     yield from _on_undefined_scores(request, pooled, metrics, groups)
     if dropped:
         yield f"Left out {', '.join(dropped)}: not defined for values as low as these."
@@ -31,25 +28,13 @@ def write_notes(
         yield f"{', '.join(approximate)}: approximate, from a histogram, to within 0.1%."
 
 
-def _on_the_errors(pooled: Measured) -> Iterator[str]:
-    known = {statistic: values[0] for statistic, values in pooled.statistics.items()}
-    if SQUARED not in known:
+def _on_losing_to_the_mean(pooled: Measured) -> Iterator[str]:
+    if SQUARED not in pooled.statistics:
         return
-    n_outputs = len(known[SQUARED])
-
-    def where(n: int) -> str:
-        return f" in {n} of {n_outputs} outputs" if n_outputs > 1 else ""
-
-    variance = known[TRUTH_VARIANCE]
-    if n_worse := ((known[SQUARED] / (1 + 1e-9) > variance) & (variance > 0)).sum():
-        yield f"The model is worse than predicting the mean{where(n_worse)}."
-    if ABSOLUTE in known:
-        ratios = np.sqrt(known[SQUARED]) / np.where(known[ABSOLUTE] > 0, known[ABSOLUTE], np.inf)
-        if n_heavy := (ratios > HEAVY_TAIL_RATIO).sum():
-            yield (
-                f"RMSE/MAE is {'up to ' * (n_outputs > 1)}{np.nanmax(ratios):.2f}{where(n_heavy)}, "
-                "well above the 1.25 of Gaussian errors: a few large errors dominate RMSE."
-            )
+    mse, variance = pooled.statistics[SQUARED][0], pooled.statistics[TRUTH_VARIANCE][0]
+    if n_worse := ((mse / (1 + 1e-9) > variance) & (variance > 0)).sum():
+        where = f" in {n_worse} of {len(mse)} outputs" if len(mse) > 1 else ""
+        yield f"The model is worse than predicting the mean{where}."
 
 
 def _on_undefined_scores(
@@ -66,11 +51,13 @@ def _on_undefined_scores(
                 f"the model missed {count(pooled.statistics[MISSED_ZEROS].sum(), 'zero target')}"
             )
         n_groups = int((~np.isfinite(groups[name]) & (groups["n"] > 0)).sum()) if groups else 0
-        places = ["overall"] * (not math.isfinite(score) and n_groups > 0)
-        places += [f"in {count(n_groups, 'group')}"] * bool(n_groups)
-        if n_groups or not math.isfinite(score):
-            state = "infinite" if math.isinf(score) or MISSED_ZEROS in metric.needs else "undefined"
-            affected[f"{state} {' and '.join(places)}".strip(), reason].append(name)
+        if math.isfinite(score) and not n_groups:
+            continue
+        state = "infinite" if math.isinf(score) or MISSED_ZEROS in metric.needs else "undefined"
+        if n_groups:
+            overall = "" if math.isfinite(score) else " overall and"
+            state += f"{overall} in {count(n_groups, 'group')}"
+        affected[state, reason].append(name)
     for (state, reason), names in affected.items():
         yield f"{' and '.join(names)} {'are' if len(names) > 1 else 'is'} {state}: {reason}."
     if groups and (n_empty := (groups["n"] == 0).sum()):
