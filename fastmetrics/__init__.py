@@ -48,7 +48,8 @@ from fastmetrics._runtime.threads import get_num_threads, set_num_threads
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._tasks.accumulate.accumulator import Accumulator
 from fastmetrics._tasks.compare.compare import Comparison, compare
-from fastmetrics._tasks.diagnose.diagnose import Finding, diagnose
+from fastmetrics._tasks.diagnose.diagnose import diagnose
+from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.diagnose.worst import WorstErrors, worst_errors
 from fastmetrics._tasks.evaluate.evaluate import evaluate
 from fastmetrics._tasks.evaluate.report import Report

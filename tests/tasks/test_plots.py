@@ -1,9 +1,13 @@
 import os
+import re
 import shutil
 import sys
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
+import pyarrow as pa
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -11,6 +15,7 @@ import fastmetrics as fm
 
 HOSTILE = ["</script><b>x", '<a href="http://localhost:1/">$y$</a>', "%{x} &lt; {{ 1 }}"]
 SCATTERS = [fm.plot_residuals, fm.plot_predicted_vs_actual]
+CURVES = [fm.plot_rec_curve_with_annotations, fm.plot_rroc_curve]
 
 
 def with_outlier(rng, n):
@@ -71,9 +76,8 @@ def test_bad_rows_are_not_drawn_silently(rng, n, bad):
 
 def test_figures_stay_small(rng):
     y, p = with_outlier(rng, 10_000_000)
-    curves = [fm.plot_rec_curve_with_annotations, fm.plot_rroc_curve]
     figures = [plot({"train": (y, p), "test": (y, p)}) for plot in SCATTERS]
-    figures += [plot(y, {"a": p}) for plot in curves]
+    figures += [plot(y, {"a": p}) for plot in CURVES]
     assert max(len(figure.to_json()) for figure in figures) < 1e6
     assert figures[2].layout.xaxis.range[1] < 50
 
@@ -86,6 +90,61 @@ def test_constant_and_perfect_predictions(n):
         assert low < 3 < high
     assert fm.plot_rec_curve_with_annotations(y, {"a": y}).data[0].name == "a (AOC = 0.0000)"
     assert fm.plot_rroc_curve(y, {"a": y}).data[0].name == "a (AOC = 0)"
+
+
+@pytest.fixture(params=["frame", "file", "dask"])
+def table(request, rng, tmp_path):
+    """The complete rows of a table with gaps, and that table as `data`."""
+    y, a = with_outlier(rng, 8000)
+    frame = pd.DataFrame({"y": y, "a": a, "b": y + rng.normal(3, 9, 8000), "w": rng.random(8000)})
+    frame.loc[10::50, ["a", "b"]] = np.nan
+    frame.to_parquet(tmp_path / "rows.parquet", row_group_size=3000)
+    forms = {"frame": frame, "file": tmp_path / "rows.parquet", "dask": dd.from_pandas(frame, 3)}
+    return frame.dropna(), forms[request.param]
+
+
+@pytest.mark.parametrize("plot", SCATTERS)
+def test_scatter_plots_of_named_columns(table, plot):
+    rows, data = table
+    expected = plot(rows["y"], rows["a"])
+    assert plot("y", "a", data=data, nan_policy="omit").to_json() == expected.to_json()
+    panels = plot({"first": ("y", "a"), "second": ("y", "b")}, data=data, nan_policy="omit")
+    assert [heatmap.z.sum() for heatmap in panels.select_traces({"type": "heatmap"})] == [7840] * 2
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_curves_of_named_columns_pass_through_exact_points(table, weight):
+    rows, data = table
+    weights = rows["w"].to_numpy() if weight else np.ones(len(rows))
+    options = {"data": data, "sample_weight": weight, "nan_policy": "omit"}
+    rec, rroc = (plot("y", ["a", "b"], **options).data[1] for plot in CURVES)
+    models = {"a": rows["a"], "b": rows["b"]}
+    names = [plot(rows["y"], models, sample_weight=weights).data[1].name for plot in CURVES]
+    assert [rec.name, rroc.name] == names
+
+    residuals = (rows["y"] - rows["b"]).to_numpy()
+    within = np.abs(residuals) <= rec.x[:, None]
+    np.testing.assert_allclose(rec.y, np.average(within, 1, weights))
+    excess = rroc.customdata[:, None] - residuals
+    np.testing.assert_allclose(rroc.x, excess.clip(min=0) @ weights, atol=1e-6)
+    np.testing.assert_allclose(rroc.y, excess.clip(max=0) @ weights, atol=1e-6)
+    assert rroc.customdata[[0, -1]].tolist() == [residuals.min(), residuals.max()]
+
+
+@pytest.mark.parametrize("plot", [*SCATTERS, *CURVES])
+def test_a_stream_is_refused_unread(plot):
+    stream = pa.table({"y": [1, 2], "p": [1, 3]}).to_reader()
+    with pytest.raises(ValueError, match=f"{plot.__name__} reads its rows several times"):
+        plot("y", "p", data=stream)
+    assert stream.read_all().num_rows == 2
+
+
+def test_the_report_keeps_faults_apart_from_noise(rng, tmp_path):
+    p = rng.uniform(10, 100, 2000)
+    path = fm.write_html_report(tmp_path / "r.html", p * rng.normal(1, 0.05, 2000), {"a": p + 3})
+    faults, noise = path.read_text().split("<footer>")[0].split("<h3>")[1:]
+    assert re.findall("<strong>(.*?)</strong>", faults) == ["Bias."]
+    assert re.findall("<strong>(.*?)</strong>", noise) == ["Funnel."]
 
 
 def test_without_plotly_the_error_says_what_to_install(monkeypatch):

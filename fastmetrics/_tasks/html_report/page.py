@@ -23,11 +23,13 @@ from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.arguments import model_names, open_arguments
 from fastmetrics._sources.pieces import is_rereadable
 from fastmetrics._tasks.compare.compare import Comparison, check_settings, compare_source
-from fastmetrics._tasks.diagnose.diagnose import Finding, diagnose_source
+from fastmetrics._tasks.diagnose.diagnose import draw_findings
+from fastmetrics._tasks.diagnose.evidence import collect_evidence
+from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.evaluate.baselines import training_constants
 from fastmetrics._tasks.evaluate.evaluate import evaluate_source
 from fastmetrics._tasks.evaluate.report import Report, describe_rows
-from fastmetrics._tasks.plots.clouds import survey
+from fastmetrics._tasks.plots.clouds import read_cloud
 from fastmetrics._tasks.plots.curves import draw_rec_curves
 from fastmetrics._tasks.plots.scatter import draw_scatter
 
@@ -104,9 +106,9 @@ def write_html_report(
 
 
 def _describe(name: Hashable, report: Report, source: Source, with_plots: bool) -> _Model:
-    clouds: dict[Hashable, Any] = {"": survey(source)} if with_plots else {}
+    clouds: dict[Hashable, Any] = {"": read_cloud(source)} if with_plots else {}
     figures = [draw_scatter(clouds, residuals) for residuals in (True, False) if clouds]
-    return _Model(name, report, diagnose_source(source), figures)
+    return _Model(name, report, draw_findings(collect_evidence(source)), figures)
 
 
 def _content(

@@ -12,6 +12,7 @@ from fastmetrics._engine.plan import count_rows
 from fastmetrics._engine.sampling import take_sample
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Floats, Integers
+from fastmetrics._sources.pieces import is_rereadable
 from fastmetrics._tasks.diagnose.worst import worst_rows
 
 MAX_POINTS = 5000
@@ -35,7 +36,15 @@ class Cloud(NamedTuple):
         return self.n_rows > MAX_POINTS
 
 
-def survey(source: Source) -> Cloud:
+def require_rereadable(function: str, source: Source) -> None:
+    if not is_rereadable(source):
+        raise ValueError(
+            f"{function} reads its rows several times, which a stream does not allow. "
+            "Read it into a table, or save it to a file, first."
+        )
+
+
+def read_cloud(source: Source) -> Cloud:
     y, p, _, n_rows = take_sample(source, _SAMPLE)
     if n_rows <= 8 * _SAMPLE:  # for more, the density's own pass counts and checks the rows
         n_rows = count_rows(source)

@@ -1,16 +1,20 @@
 """REC and RROC curves of several models."""
 
+import operator
 from collections.abc import Hashable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastmetrics._data.batch import Batch, Source, one_model
+from fastmetrics._data.parameters import omits_missing
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.catalogue import MAX_ERROR, OVER, UNDER
 from fastmetrics._engine.histograms import Histograms, tally
 from fastmetrics._engine.plan import Plan
+from fastmetrics._engine.sampling import take_sample
+from fastmetrics._engine.statistics import MEAN_RESIDUAL, TOTAL_WEIGHT
 from fastmetrics._metrics.rec import thin_rec_curve, trace_rec_curve
 from fastmetrics._metrics.rroc import RROC_AREA, trace_rroc_curve
 from fastmetrics._present.figures import (
@@ -22,19 +26,27 @@ from fastmetrics._present.figures import (
     set_subtitle,
 )
 from fastmetrics._present.text import format_value
+from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import ArrayLike, Floats
-from fastmetrics._sources.arguments import open_arguments
+from fastmetrics._sources.arguments import model_names, open_arguments
+from fastmetrics._tasks.plots.clouds import require_rereadable
 
 _POINTS = 400
 _AREA = Plan([*catalogue.MAE.needs, *MAX_ERROR.needs])
 _UNSHIFTED = Plan([OVER, UNDER, *RROC_AREA.needs])
+_RESIDUAL_RANGE = Plan([*MAX_ERROR.needs, MEAN_RESIDUAL, TOTAL_WEIGHT])
+
+# A mapping from names to predictions; with `data`, to column names, or just a list of those.
+Models: TypeAlias = Mapping[str, ArrayLike] | list[str]
 
 
 def plot_rec_curve_with_annotations(
     y_true: ArrayLike,
-    regressors_names_and_predictions_dict: Mapping[str, ArrayLike],
+    regressors_names_and_predictions_dict: Models,
     *,
+    data: object = None,
     sample_weight: ArrayLike = None,
+    nan_policy: str = "raise",
     normalize_auc: bool = True,
     fig: Figure | None = None,
     mode: str | None = "lines+markers",
@@ -45,16 +57,32 @@ def plot_rec_curve_with_annotations(
 
     The legend gives the area over each curve, up to the largest error of any of the models and,
     with `normalize_auc`, divided by that. Curves are added to `fig` if one is given; `kwargs` go
-    to each plotly Scatter.
+    to each plotly Scatter. `data` and `nan_policy` are those of `compare`.
 
     >>> models = {"Good Model": [1.5, 2, 3, 4], "Bad Model": [2, 2, 2, 8]}
     >>> [curve.name for curve in fm.plot_rec_curve_with_annotations([1, 2, 3, 4], models).data]
     ['Good Model (AOC = 0.0312)', 'Bad Model (AOC = 0.3750)']
     """
     models = regressors_names_and_predictions_dict
-    source = open_arguments(y_true, models, sample_weight, None, None, False, models=True)
-    figure = draw_rec_curves(source, list(models), normalize_auc, fig, mode=mode, **kwargs)
+    function = "plot_rec_curve_with_annotations"
+    source = _open_models(function, y_true, models, sample_weight, data, nan_policy)
+    figure = draw_rec_curves(source, model_names(models), normalize_auc, fig, mode=mode, **kwargs)
     return figure.update_layout(showlegend=show_legend)
+
+
+def _open_models(
+    function: str,
+    y_true: ArrayLike,
+    models: Models,
+    weights: ArrayLike,
+    data: object,
+    nan_policy: str,
+) -> Source:
+    graph_objects()  # fail before the work
+    omit = omits_missing(function, nan_policy)
+    source = open_arguments(y_true, models, weights, None, data, omit, models=True)
+    require_rereadable(function, source)
+    return source
 
 
 def draw_rec_curves(
@@ -104,22 +132,27 @@ def _rec_points(source: Source, largest: float) -> tuple[Floats, Floats]:
 
 
 def plot_rroc_curve(
-    y_true: ArrayLike, models: Mapping[str, ArrayLike], *, sample_weight: ArrayLike = None
+    y_true: ArrayLike,
+    models: Models,
+    *,
+    data: object = None,
+    sample_weight: ArrayLike = None,
+    nan_policy: str = "raise",
 ) -> Figure:
     """Each model's RROC curve, with a dot where it is not shifted. The top left is best.
+
+    `data` and `nan_policy` are those of `compare`.
 
     >>> fm.plot_rroc_curve([1, 2, 3, 4], {"a": [2, 2, 2, 8]}).data[0].name
     'a (AOC = 28)'
     """
     figure, scatter = new_figure("RROC curves"), graph_objects().Scatter
-    source = open_arguments(y_true, models, sample_weight, None, None, False, models=True)
-    if not isinstance(source, Batch):
-        raise TypeError("plot_rroc_curve needs its rows in memory. Call .compute() on them first.")
+    source = _open_models("plot_rroc_curve", y_true, models, sample_weight, data, nan_policy)
     dots, reach = [], 0.0
-    for index, name in enumerate(models):
-        batch = one_model(index, source)
-        over, under, shift = trace_rroc_curve(batch, 2 * _POINTS)
-        mean_over, mean_under, spread, weight = _UNSHIFTED.measure(batch)
+    for index, name in enumerate(model_names(models)):
+        model = source.map(partial(one_model, index))
+        over, under, shift = _rroc_points(model)
+        mean_over, mean_under, spread, weight = _UNSHIFTED.measure(model)
         shared = {"legendgroup": str(index), "line": line_style(index)}
         figure.add_trace(
             scatter(
@@ -143,3 +176,29 @@ def plot_rroc_curve(
     return figure.add_traces(dots).update_layout(
         xaxis_title="Total over-prediction", yaxis_title="Total under-prediction", showlegend=True
     )
+
+
+def _rroc_points(source: Source) -> tuple[Floats, Floats, Floats]:
+    """(over, under, shift). Out of memory, a sample picks the shifts and all rows give the sums."""
+    if isinstance(source, Batch):
+        return trace_rroc_curve(source, 2 * _POINTS)
+    lowest, highest, mean_residual, total_weight = _RESIDUAL_RANGE.measure(source)
+    sample = take_sample(source, 2 * _POINTS)
+    shifts = np.unique([lowest, highest, *(sample.y_true - sample.y_pred)])
+    weights, excesses = source.fold(partial(_sum_between_shifts, shifts), operator.add)
+    # From one shift to the next, every row that was already too high gains the whole step.
+    gains = np.append(0, weights.cumsum()[:-1] * np.diff(shifts))
+    over = (excesses + gains).cumsum()
+    under = np.minimum(total_weight * (shifts - mean_residual) - over, 0)
+    return over, under, shifts
+
+
+def _sum_between_shifts(shifts: Floats, batch: Batch) -> Floats:
+    """The weight and the over-prediction of the rows that each shift is the first to reach."""
+    rows = batch.rows()
+    listed = kernels.list_errors(rows, 0, rows.n_rows, False) or batch.refuse(0, rows.n_rows)
+    residuals = listed[0][0]
+    weights = np.ones(len(residuals)) if listed[1] is None else listed[1]
+    bins = np.searchsorted(shifts[:-1], residuals)
+    sums = (weights, weights * (shifts[bins] - residuals))
+    return np.array([np.bincount(bins, values, len(shifts)) for values in sums], np.float64)

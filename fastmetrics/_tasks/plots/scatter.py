@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.parameters import omits_missing
-from fastmetrics._metrics.scoring import open_single_output
 from fastmetrics._present.figures import (
     BLUE,
     GREY,
@@ -19,13 +17,15 @@ from fastmetrics._present.figures import (
 )
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike, Floats
+from fastmetrics._tasks.diagnose.single_output import open_pair
 from fastmetrics._tasks.plots.clouds import (
     GRID,
     Cloud,
     Range,
     density,
     padded,
-    survey,
+    read_cloud,
+    require_rereadable,
     trend,
     usual_range,
 )
@@ -35,44 +35,49 @@ _REFERENCE = {"color": GREY, "width": 1.5, "dash": "dash"}
 
 
 def plot_residuals(
-    y_true: ArrayLike, y_pred: ArrayLike = None, *, nan_policy: str = "raise"
+    y_true: ArrayLike, y_pred: ArrayLike = None, *, data: object = None, nan_policy: str = "raise"
 ) -> Figure:
     """Residuals (y_true - y_pred) against predictions, with their median and 10-90% band.
 
     Pass {"train": (y, p), "test": (y, p)} for panels side by side. Up to 5,000 rows are drawn as
     points; more as a density of all rows, with the extreme ones marked. A row that would squash
-    the rest is pinned to the edge.
+    the rest is pinned to the edge. With `data`, as in `evaluate`, y and p are column names.
 
     >>> figure = fm.plot_residuals([1, 2, 3, 4], [2, 2, 2, 8])
     >>> sorted(figure.data[0].y.tolist())
     [-4.0, -1.0, 0.0, 1.0]
     """
-    return draw_scatter(_survey_all("plot_residuals", y_true, y_pred, nan_policy), residuals=True)
+    clouds = _read_clouds("plot_residuals", y_true, y_pred, data, nan_policy)
+    return draw_scatter(clouds, residuals=True)
 
 
 def plot_predicted_vs_actual(
-    y_true: ArrayLike, y_pred: ArrayLike = None, *, nan_policy: str = "raise"
+    y_true: ArrayLike, y_pred: ArrayLike = None, *, data: object = None, nan_policy: str = "raise"
 ) -> Figure:
     """Actual values against predictions, with the line of perfect ones. See `plot_residuals`.
 
     >>> fm.plot_predicted_vs_actual([1, 2, 3, 4], [2, 2, 2, 8]).layout.yaxis.title.text
     'Actual'
     """
-    clouds = _survey_all("plot_predicted_vs_actual", y_true, y_pred, nan_policy)
+    clouds = _read_clouds("plot_predicted_vs_actual", y_true, y_pred, data, nan_policy)
     return draw_scatter(clouds, residuals=False)
 
 
-def _survey_all(function: str, y_true: Any, y_pred: Any, nan_policy: str) -> dict[Hashable, Cloud]:
+def _read_clouds(
+    function: str, y_true: ArrayLike, y_pred: ArrayLike, data: object, nan_policy: str
+) -> dict[Hashable, Cloud]:
     graph_objects()  # fail before the work
-    omit = omits_missing(function, nan_policy)
     pairs = y_true if y_pred is None else {"": (y_true, y_pred)}
     if not (
         isinstance(pairs, Mapping) and pairs and all(len(pair) == 2 for pair in pairs.values())
     ):
         raise TypeError(f"{function} takes y_true and y_pred, or a mapping of names to such pairs.")
-    return {
-        n: survey(open_single_output(function, y, p, None, omit)) for n, (y, p) in pairs.items()
-    }
+    clouds = {}
+    for name, (truth, prediction) in pairs.items():
+        source = open_pair(function, truth, prediction, data=data, nan_policy=nan_policy)
+        require_rereadable(function, source)
+        clouds[name] = read_cloud(source)
+    return clouds
 
 
 def draw_scatter(clouds: Mapping[Hashable, Cloud], residuals: bool) -> Figure:
@@ -109,7 +114,7 @@ def draw_scatter(clouds: Mapping[Hashable, Cloud], residuals: bool) -> Figure:
         figure.add_shape(type="line", line=_REFERENCE, row=1, col=column, **line)
     styled(figure, "Residuals against predictions" if residuals else "Actual against predicted")
     is_dense = any(cloud.is_dense for cloud in clouds.values())
-    shading = "; darker cells hold more, on a log scale" * is_dense
+    shading = "; darker cells hold more, on a log scale" if is_dense else ""
     set_subtitle(figure, f"All {' and '.join(sizes)} rows{shading}")
     figure.update_xaxes(title="Predicted", range=x_range, zeroline=False)
     figure.update_annotations(yshift=8)  # clear of the rows pinned to the top

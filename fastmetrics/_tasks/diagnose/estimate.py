@@ -1,0 +1,68 @@
+"""An effect with its uncertainty, and the one rule by which it is beyond chance."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._runtime.typing import Floats
+from fastmetrics._tasks.diagnose.distributions import t_from_normal
+
+Z = 4.0  # Gaussian noise passes this many standard errors about once in 15,000 times
+_MIN_DF_WITH_OUTLIERS = 4.0
+_MIN_DF_WITH_DEPENDENCE = 3.0
+
+
+class Estimate(NamedTuple):
+    value: float
+    standard_error: float
+    df: float  # the degrees of freedom of the standard error
+    skewness: float = 0.0  # of the value
+
+    @property
+    def is_beyond_chance(self) -> bool:
+        """Student's test, after Hall's (1992) correction for skewness.
+
+        A sample that lacks the rare large values has both a low mean and a small standard error.
+        Without the correction, that would pass for strong evidence.
+        """
+        if self.df < 1 or self.value == 0:
+            return False
+        if self.standard_error < 1e-9 * abs(self.value):
+            return True
+        t = self.value / self.standard_error
+        corrected = t + self.skewness * t**2 / 3 + self.skewness**2 * t**3 / 27
+        return bool(abs(corrected) > t_from_normal(Z, self.df))
+
+
+def degrees_of_freedom(variances: Floats, inflation: float, n_fitted: int) -> float:
+    """Of the sum of the rows' variances: few if few rows dominate it, or if they are dependent.
+
+    This is Satterthwaite's rule, scaled so that n Gaussian rows have about n.
+    """
+    n_independent = len(variances) / inflation
+    # A fit hides some dependence too, so among dependent rows each coefficient costs more.
+    n_spent = n_fitted**2 if inflation > 1 else n_fitted
+    return min(
+        max(3 * effective_count(variances), _MIN_DF_WITH_OUTLIERS),
+        max(n_independent - n_spent, _MIN_DF_WITH_DEPENDENCE),
+    )
+
+
+def skewness_of_sum(values: Floats) -> float:
+    """Of independent, centred values."""
+    largest = np.abs(values).max()
+    if largest == 0:
+        return 0.0
+    shares = values / largest
+    squares = np.square(shares)
+    return float((squares * shares).sum() / squares.sum() ** 1.5)
+
+
+def effective_count(sizes: Floats) -> float:
+    """How many equal values would be as concentrated as these non-negative ones (Kish)."""
+    largest = sizes.max()
+    if not 0 < largest < math.inf:
+        return 0.0
+    shares = sizes / largest
+    return float(shares.sum() ** 2 / np.square(shares).sum())

@@ -1,0 +1,28 @@
+"""One conclusion about a model's errors."""
+
+from dataclasses import dataclass
+
+_FAULTS = frozenset({"worse_than_mean", "bias", "slope", "curvature"})
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One pattern in the errors: its `kind`, its `size`, and a `message` on what to try.
+
+    >>> y = np.arange(100.0, 200)
+    >>> finding = fm.diagnose(y, y + 3 + np.sin(y))[0]
+    >>> finding.kind, round(finding.size, 1), finding.is_fault
+    ('bias', 3.0, True)
+    """
+
+    kind: str
+    size: float
+    message: str
+
+    @property
+    def is_fault(self) -> bool:
+        """True where the model can be improved; False where this describes the noise or targets."""
+        return self.kind in _FAULTS
+
+    def __str__(self) -> str:
+        return self.message

@@ -1,0 +1,103 @@
+"""Faults of a model of a quantile, which the same share of truths should exceed everywhere."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastmetrics._engine.sampling import Sample
+from fastmetrics._runtime.typing import Floats
+from fastmetrics._tasks.diagnose.advice import curvature_finding, slope_finding
+from fastmetrics._tasks.diagnose.estimate import Estimate
+from fastmetrics._tasks.diagnose.evidence import Evidence, Totals
+from fastmetrics._tasks.diagnose.finding import Finding
+from fastmetrics._tasks.diagnose.trend import Design, Response, Trend
+
+# How far the share of truths above the prediction must stray to matter, relative to the smaller
+# tail. For the 0.9 quantile it may lie between 8.5% and 11.5%.
+_TOLERANCE = 0.15
+_MAX_TOLERANCE = 0.05
+_CLEARLY_WRONG_SLOPE = 0.1  # its distance from 1
+_TIE = 1e-3  # in MAEs. A solver returns 1e-9 where it means a quantile of 0.
+
+
+def find_quantile_faults(evidence: Evidence, design: Design, quantile: float) -> Iterator[Finding]:
+    """Each fault is mended before the next is sought, or a wrong line would show as a bend too."""
+    totals, sample = evidence
+    tolerance = min(_TOLERANCE * min(quantile, 1 - quantile), _MAX_TOLERANCE)
+
+    def fit_exceedances(residuals: Floats) -> Trend:
+        return design.fit(_exceedances(residuals, quantile, _TIE * totals.mae))
+
+    def is_fault(term: Estimate) -> bool:
+        return term.is_beyond_chance and abs(term.value) > tolerance
+
+    def is_bent(trend: Trend) -> bool:
+        return trend.bend > 2 * tolerance and any(term.is_beyond_chance for term in trend.bends)
+
+    residuals = sample.y_true - sample.y_pred
+    trend = fit_exceedances(residuals)
+    shift = _weighted_quantile(residuals, sample.weights, quantile)
+    if is_fault(trend.level) and shift * trend.level.value > 0:
+        yield _bias_finding(totals, quantile, shift)
+        trend = fit_exceedances(residuals - shift)
+    if not (is_fault(trend.slope) or is_bent(trend)):
+        return
+    slope, intercept = _quantile_line(sample, quantile)
+    about_line = fit_exceedances(sample.y_true - (intercept + slope * sample.y_pred))
+    is_mended_by_line = not is_bent(about_line) and abs(slope - 1) > _CLEARLY_WRONG_SLOPE
+    if is_fault(trend.slope) or is_mended_by_line:
+        yield slope_finding(slope, intercept, f"the truth's {quantile:g} quantile")
+    if is_bent(about_line):
+        yield curvature_finding(about_line.bend / math.sqrt(quantile * (1 - quantile)))
+
+
+def _exceedances(residuals: Floats, quantile: float, tie: float) -> Response:
+    """Whether each truth is above its prediction, less the chance of that.
+
+    The right quantile of a count often equals it, and such a row may count on either side.
+    """
+    half_ties = (np.abs(residuals) <= tie) / 2
+    return Response(
+        (residuals > tie) + half_ties - (1 - quantile),
+        least_variance=quantile * (1 - quantile),
+        leeway=half_ties,
+    )
+
+
+def _weighted_quantile(values: Floats, weights: Floats, quantile: float) -> float:
+    return float(np.quantile(values, quantile, weights=weights, method="inverted_cdf"))
+
+
+def _quantile_line(sample: Sample, quantile: float) -> tuple[float, float]:
+    """The slope and intercept of the quantile regression of truth on prediction."""
+    truth, predictions, weights = sample.y_true, sample.y_pred, sample.weights
+    centred = predictions - np.average(predictions, weights=weights)
+    typical_slope = float(np.abs(truth - truth.mean()).mean() / np.abs(centred).mean())
+    # The pinball loss is convex in the slope. Bisecting the line's angle needs no bracket.
+    low, high = -math.pi / 2, math.pi / 2
+    for _ in range(24):
+        angle = (low + high) / 2
+        slope = typical_slope * math.tan(angle)
+        residuals = truth - slope * predictions
+        intercept = _weighted_quantile(residuals, weights, quantile)
+        if (weights * centred * np.sign(residuals - intercept)).sum() > 0:
+            low = angle
+        else:
+            high = angle
+    return slope, intercept
+
+
+def _bias_finding(totals: Totals, quantile: float, shift: float) -> Finding:
+    if shift > 0:
+        observed = f"too low: {totals.share_above:.1%} of the truths are above them"
+        expected = 1 - quantile
+    else:
+        observed = f"too high: {1 - totals.share_at_least:.1%} of the truths are below them"
+        expected = quantile
+    return Finding(
+        "bias",
+        -shift,
+        f"Predictions of the {quantile:g} quantile are {observed}, where {100 * expected:g}% "
+        f"should be. Move them by {shift:+.3g}, or recalibrate them on held-out rows.",
+    )
