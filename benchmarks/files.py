@@ -92,18 +92,37 @@ def long_parquet():
     }
 
 
-def npy():
-    def command():
-        with (
-            mock.patch.object(sys, "argv", ["fastmetrics", *score_npy_arguments()]),
-            contextlib.redirect_stdout(io.StringIO()),
-        ):
-            return main()
+def run_command(arguments):
+    with (
+        mock.patch.object(sys, "argv", ["fastmetrics", *arguments]),
+        contextlib.redirect_stdout(io.StringIO()),
+    ):
+        assert main() == 0
 
+
+def npy():
     def read(way):
         return read_floor(*(np.asarray(np.load(path, "r")) for path in npy_files()))[way]()
 
-    return {OURS: command, FLOOR: (partial(read, 0), partial(read, 1))}
+    return {
+        OURS: partial(run_command, score_npy_arguments()),
+        FLOOR: (partial(read, 0), partial(read, 1)),
+    }
+
+
+def joined_files():
+    def write(name, path):
+        rows = pl.DataFrame(dict(zip("yp", predictions(), strict=False))).head(2_000_000)
+        rows = rows.with_row_index("id").select("id", name)
+        rows.sample(fraction=1, shuffle=name == "p", seed=0).write_csv(path)
+
+    y, p = (kept(f"{name}-by-id.csv", partial(write, name)) for name in "yp")
+    arguments = ["--true", str(y), "--pred", str(p), "--on", "id", "--metrics", ",".join(THREE)]
+    joined = pl.scan_csv(y).join(pl.scan_csv(p), on="id", validate="1:1")
+    return {
+        OURS: partial(run_command, ["score", *arguments]),
+        "polars": joined.select(POLARS_THREE).collect,
+    }
 
 
 def dask_arrays():
@@ -141,6 +160,7 @@ CASES = [
         lambda: on_file(csv_file(5_000_000), pl.scan_csv),
         (within(1, "DuckDB"), within(1.5, "polars")),
     ),
+    Case("Two CSV files joined by id, 2e6 rows", joined_files, (within(1.5, "polars"),)),
     Case("NPY, 1e9 float32 rows", npy, (within(1.3),)),
     Case("Dask arrays, 2e8 rows", dask_arrays, (faster(3, "Dask expressions"),)),
     Case("The command on 100 rows, whole process", whole_process, (faster(3, "a pandas script"),)),

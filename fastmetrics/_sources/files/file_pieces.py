@@ -177,7 +177,6 @@ class FilePieces(Pieces):
     def _sections(self) -> Generator[tuple[_File, Section]]:
         has_sections = False
         for file in self._files:
-            file.check_unchanged()
             with self._passing_over_empty(file.name), naming_file(file.name):
                 for section in file.reader.sections():
                     has_sections = True

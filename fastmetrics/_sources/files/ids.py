@@ -199,7 +199,9 @@ def _is_time(column: Any) -> bool:
 
 def _as_numpy(chunk: Any) -> Array:
     """Of numbers without nulls. `to_numpy` would import pandas."""
-    return np.from_dlpack(chunk)
+    return np.frombuffer(chunk.buffers()[1], str(chunk.type), chunk.offset + len(chunk))[
+        chunk.offset :
+    ]
 
 
 def _as_arrow(column: IdColumn) -> Any:

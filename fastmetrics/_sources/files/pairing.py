@@ -218,7 +218,8 @@ class PairedById(_Paired):
             rows = match_rows(self._ids, ids)
             for name, column in side.numbers.items():
                 parts = [as_column(piece.columns[column], f"column {name!r}") for piece in pieces]
-                self._columns[name] = join_columns(parts), rows
+                # Rows in any order are taken faster from one array than from many.
+                self._columns[name] = take_rows(join_columns(parts), np.arange(len(rows))), rows
             sources.append(source)
         super().__init__(sides, sources)
 
