@@ -1,19 +1,27 @@
 """A batch: truth, prediction and weights in memory, checked for shape and ready for a kernel."""
 
 import operator
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, NoReturn, Protocol, TypeVar
 
 import numpy as np
 
 from fastmetrics._data.chunks import EXACT_INTEGERS
-from fastmetrics._data.columns import as_column, check_lengths, constant_column, take_rows
+from fastmetrics._data.columns import (
+    as_column,
+    as_paired_column,
+    constant_column,
+    output_names,
+    take_rows,
+)
 from fastmetrics._data.groups import Groups
+from fastmetrics._data.shapes import check_lengths
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.threads import cut, parallel_fold, parallel_map
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
+from fastmetrics._runtime.wording import option
 
 Result = TypeVar("Result")
 
@@ -59,6 +67,7 @@ class Batch:
     locate: Callable[[int], str] = _row_number
     piece: Hashable = 0  # which of its source's batches this is
     first_row: int = 0  # among all of its source's rows; see `number_rows`
+    output_names: Sequence[Hashable] | None = None  # of the truth's columns
 
     def fold(
         self, task: Callable[["Batch"], Result], merge: Callable[[Result, Result], Result]
@@ -127,14 +136,17 @@ class Batch:
         raise out_of_range(f"The difference of {self.names.y_true} and {self.names.y_pred}")
 
     def find(self, is_wrong: Callable[[Floats, Floats], Array]) -> str | None:
-        """Where the first row is that counts, and for which is_wrong(y_true, y_pred)."""
+        """Where the first value is that counts, and for which is_wrong(y_true, y_pred)."""
         for first, y_true, y_pred, weights in self.scan(0, self.y_pred.n_rows):
             counts = (weights > 0) & ~np.isnan(y_true) & ~np.isnan(y_pred)
-            wrong = (is_wrong(y_true, y_pred) & counts).any(0)
+            wrong = is_wrong(y_true, y_pred) & counts
             if self.skip is not None:
                 wrong &= ~self.skip[first : first + y_true.shape[1]]
             if wrong.any():
-                return self.locate(first + int(wrong.argmax()))
+                row = int(wrong.any(axis=0).argmax())
+                if len(self.names.outputs) < 2:
+                    return self.locate(first + row)
+                return f"{self.names.outputs[wrong[:, row].argmax()]} at {self.locate(first + row)}"
         return None
 
 
@@ -143,7 +155,7 @@ def _describe_bad_value(value: float, where: str, is_weight: bool) -> str:
     if np.isnan(value):
         return (
             f"{subject} contains NaN. A value is missing in {where}. Fill or drop such rows, "
-            'or have evaluate leave them out with nan_policy="omit".'
+            f"or have evaluate leave them out with {option('nan_policy', 'omit')}."
         )
     if np.isinf(value):
         return (
@@ -206,11 +218,13 @@ def make_batch(
     allow_empty: bool = False,
 ) -> Batch:
     """With `shared_truth`, one column of truth may serve several of predictions."""
-    truth, prediction = as_column(y_true, names.y_true), as_column(y_pred, names.y_pred)
+    truth, truth_names = as_column(y_true, names.y_true), output_names(y_true)
+    prediction = as_paired_column(y_pred, names.y_pred, truth_names, names.outputs)
     weights = None if sample_weight is None else as_column(sample_weight, names.weights)
     if not truth.n_rows == prediction.n_rows == (weights or truth).n_rows:
         lengths = [column.n_rows for column in (truth, prediction, weights) if column]
-        check_lengths(lengths, " and ".join(map(str, names[: len(lengths)])))
+        called = [names.y_true, names.outputs[0] if names.outputs else names.y_pred, names.weights]
+        check_lengths(lengths, " and ".join(called[: len(lengths)]))
     if truth.n_rows == 0 and not allow_empty:
         raise empty_input(names)
     if weights and weights.ndim != 1:
@@ -229,7 +243,7 @@ def make_batch(
         raise ValueError(f"{names.outputs[0]} must be one column, not {prediction.n_outputs}.")
     # All outputs are scored on the same rows.
     skip = missing_rows([truth, prediction]) if omit and prediction.n_outputs > 1 else None
-    return Batch(truth, prediction, weights, omit, names, skip)
+    return Batch(truth, prediction, weights, omit, names, skip, output_names=truth_names)
 
 
 def empty_input(names: Names) -> ValueError:

@@ -1,12 +1,12 @@
 """Groups: a code for each row, and labels for each code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from _fastmetrics_native.hashing import rename_codes
 
 from fastmetrics._data.chunks import Chunk
-from fastmetrics._data.labels import Labels
+from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Array
@@ -30,6 +30,18 @@ class Groups:
     def slots(self, renamed: Array | None = None) -> Array:
         """Each row's slot, or else renamed[slot], as a new int32 array."""
         return find_slots(self.codes, self.first, len(self), renamed)
+
+    def relabelled(self, labels: Labels) -> "Groups":
+        """Of a single key: the same rows, with other labels for the same slots."""
+        return replace(self, labels=[labels])
+
+    def renumbered(self, known: list[Labels]) -> "Groups":
+        """With a slot for each row of `known` labels, in their order, and one for all others."""
+        (ours, theirs), distinct = match_rows(self.labels, known)
+        slot_of = np.full(len(distinct[0].values), -1, np.int32)
+        slot_of[theirs] = np.arange(len(theirs))
+        labels = [key.with_missing_label() for key in known]
+        return coded(self.slots(slot_of[ours]), labels, self.names)
 
 
 def find_slots(

@@ -1,115 +1,134 @@
-"""Labels: the values of one key, one for each group, and how they sort."""
+"""Labels: the values of one key, one for each group. How they are told apart, and how they sort."""
 
 import datetime
+import numbers
 import sys
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._runtime.typing import Array, Integers
+from fastmetrics._data.zones import UNSTATED_ZONE, common_zone
+from fastmetrics._runtime.typing import Array, Flags, Floats, Integers
 
 
 class Labels(NamedTuple):
-    values: Array  # anything of the right type where missing
-    missing: Array
+    values: Array  # anything of the right type where missing; times with a zone are in UTC
+    missing: Flags
+    zone: datetime.tzinfo | None = None
+    # Where each label stands in its type's own order, as ordered categories have one. NaN is last.
+    positions: Floats | None = None
 
     def take(self, places: Array) -> "Labels":
-        return Labels(self.values[places], self.missing[places])
+        positions = None if self.positions is None else self.positions[places]
+        return Labels(self.values[places], self.missing[places], self.zone, positions)
 
-    def with_missing_slot(self) -> "Labels":
-        filler = np.zeros(1, self.values.dtype)
-        return Labels(np.concatenate([self.values, filler]), np.append(self.missing, True))
+    def with_missing_label(self) -> "Labels":
+        values = np.concatenate([self.values, np.zeros(1, self.values.dtype)])
+        positions = None if self.positions is None else np.append(self.positions, np.nan)
+        return Labels(values, np.append(self.missing, True), self.zone, positions)
+
+    def in_given_order(self) -> "Labels":
+        """The same labels, which sort as they stand and not by value."""
+        return self._replace(positions=np.arange(len(self.values), dtype=np.float64))
 
     def n_bytes(self) -> int:
-        objects = self.values if self.values.dtype.kind == "O" else ()
-        return self.values.nbytes + sum(map(sys.getsizeof, objects))
+        if self.values.dtype.kind != "O":
+            return self.values.nbytes
+        return self.values.nbytes + sum(map(sys.getsizeof, self.values))
 
     def as_array(self) -> Array:
-        """With NaN, NaT or None where missing."""
+        """The values, with NaN, NaT or None where missing."""
         if not self.missing.any():
             return self.values
-        values = self.values.astype(
-            self.values.dtype if self.values.dtype.kind in "fmM" else object
-        )
+        has_own_missing_value = self.values.dtype.kind in "fmM"
+        values = self.values.astype(self.values.dtype if has_own_missing_value else object)
         values[self.missing] = None
         return values
 
-    def check_comparable(self, other: "Labels") -> None:
-        """Refuse two halves of one key whose labels could never be equal, such as 7 and "7"."""
-        if len(kinds := {self.family(), other.family()} - {""}) > 1:
-            found = " and ".join(sorted(kinds))
-            raise ValueError(f"One key holds both {found}. Give it one type throughout.")
-
-    def family(self) -> str:
-        families = {"M": "dates", "m": "durations", "O": "text"}
-        if not len(self.missing) or self.missing[first := self.missing.argmin()]:
-            return ""
-        if isinstance(self.values[first], int | float):  # objects, where no dtype holds them all
+    def family(self) -> str | None:
+        """What kind of thing the labels are; None if all are missing."""
+        if self.missing.all():
+            return None
+        kind = self.values.dtype.kind
+        if kind in "mM":
+            return "dates" if kind == "M" else "durations"
+        first = self.values[self.missing.argmin()]
+        if kind != "O" or isinstance(first, numbers.Number):
             return "numbers"
-        return families.get(self.values.dtype.kind, "numbers")
+        return "text" if isinstance(first, str) else "other objects"
 
-    def ranks(self) -> tuple[Integers, int]:
-        """Each label's place among the distinct ones in order, with missing last; their number."""
-        present = self.values[~self.missing]
-        order = _order_of_objects(present) if present.dtype.kind == "O" else present.argsort()
-        ordered, places = present[order], np.zeros(len(present), np.int64)
-        places[order[1:]] = (ordered[1:] != ordered[:-1]).cumsum()
-        n_distinct = int(places.max(initial=-1)) + 1
+    def check_comparable(self, other: "Labels") -> None:
+        """Refuse two parts of one key whose labels could never be equal, such as 7 and "7"."""
+        ours, theirs = self.family(), other.family()
+        if ours is None or theirs is None:
+            return
+        if ours != theirs:
+            found = " and ".join(sorted([ours, theirs]))
+            raise ValueError(f"One key holds both {found}. Give it one type throughout.")
+        zones = (self.zone, other.zone)
+        if zones.count(None) == 1 and UNSTATED_ZONE not in zones:
+            raise ValueError(
+                "One key holds times with a time zone and times without. Give it one type "
+                "throughout."
+            )
+
+    def ranks(self) -> tuple[Integers, "Labels"]:
+        """Each label's place among the distinct labels in order, and those. Missing is last."""
+        rows = np.flatnonzero(~self.missing)
+        present = self.values[rows]
+        rank = _rank_objects if present.dtype.kind == "O" else _rank_values
+        places, n_distinct = rank(present)
+        positions = None
+        if self.positions is not None:
+            # The greatest, so that it does not matter which part of a key came first.
+            positions = np.full(n_distinct, np.nan)
+            np.fmax.at(positions, places, self.positions[rows])
+            order = positions.argsort(kind="stable")
+            places, positions = order.argsort()[places], positions[order]
+        values = np.empty(n_distinct, present.dtype)
+        values[places] = present
+        distinct = Labels(values, np.zeros(n_distinct, bool), self.zone, positions)
+        if len(rows) == len(self.values):
+            return places, distinct
         ranks = np.full(len(self.values), n_distinct)
-        ranks[~self.missing] = places
-        return ranks, n_distinct + bool(self.missing.any())
-
-
-def labels_of(values: Array) -> Labels:
-    """Gives equal keys one representation, whichever library they came from."""
-    kind = values.dtype.kind
-    if kind in "OUST":
-        texts = np.char.decode(values, "utf8", "backslashreplace") if kind == "S" else values
-        return _labels_of_objects(texts.tolist())
-    if kind in "iu":
-        fits = values.dtype != np.uint64 or values.max(initial=0) < 2**63
-        values = values.astype(np.int64 if fits else object)
-    return Labels(values, values != values)
+        ranks[rows] = places
+        return ranks, distinct.with_missing_label()
 
 
 def concatenate(parts: Sequence[Labels]) -> Labels:
-    typed = [part.values for part in parts if not part.missing.all()] or [parts[0].values]
-    for part in parts[1:]:
-        parts[0].check_comparable(part)
-    dtype = _common_type(typed)
-    values = [np.zeros(len(p.values), dtype) if p.missing.all() else p.values for p in parts]
-    values = [part.astype(dtype, copy=False) for part in values]
-    return Labels(np.concatenate(values), np.concatenate([part.missing for part in parts]))
-
-
-def _common_type(arrays: list[Array]) -> np.dtype[Any]:
-    """One that changes no label, as NumPy's choice would for 2**62 + 1 or the year 9999."""
-    dtypes = list(dict.fromkeys([np.result_type(*arrays), *(array.dtype for array in arrays)]))
-    if len(dtypes) == 1 or dtypes[0].kind == "O":
-        return dtypes[0]
-    with np.errstate(invalid="ignore"):
-        for dtype in dtypes:
-            if all(((a.astype(dtype).astype(a.dtype) == a) | (a != a)).all() for a in arrays):
-                return dtype
-    if dtypes[0].kind in "mM":
-        raise ValueError(
-            f"No one unit holds all the times of a key: {', '.join(map(str, dtypes))}."
+    """The parts of one key, end to end, in a type that changes none of their labels."""
+    if len(parts) == 1:
+        return parts[0]
+    typed = [part for part in parts if not part.missing.all()] or [parts[0]]
+    for part in typed[1:]:
+        typed[0].check_comparable(part)
+    dtype = _common_type([part.values for part in typed])
+    values = [
+        np.zeros(len(part.values), dtype)
+        if part.missing.all()
+        else part.values.astype(dtype, copy=False)
+        for part in parts
+    ]
+    positions = None
+    if any(part.positions is not None for part in parts):
+        positions = np.concatenate(
+            [np.full(len(p.values), np.nan) if p.positions is None else p.positions for p in parts]
         )
-    return np.dtype(object)
+    missing = np.concatenate([part.missing for part in parts])
+    return Labels(np.concatenate(values), missing, common_zone(p.zone for p in typed), positions)
 
 
 def rank_rows(keys: Sequence[Labels]) -> tuple[Integers, list[Labels]]:
     """Each row's place among the distinct rows of several keys in order, and those rows."""
-    ranks, n_distinct = keys[0].ranks()
+    ranks, first = keys[0].ranks()
+    distinct = [first]
     for key in keys[1:]:
-        own, n_own = key.ranks()
-        distinct, ranks = np.unique(ranks * n_own + own, return_inverse=True)
-        n_distinct = len(distinct)
-    examples = np.empty(n_distinct, np.int64)
-    examples[ranks] = np.arange(len(ranks))
-    return ranks, [key.take(examples) for key in keys]
+        own_ranks, own = key.ranks()
+        pairs, ranks = np.unique(ranks * len(own.values) + own_ranks, return_inverse=True)
+        earlier, later = np.divmod(pairs, max(len(own.values), 1))
+        distinct = [*(known.take(earlier) for known in distinct), own.take(later)]
+    return ranks, distinct
 
 
 def match_rows(*tables: Sequence[Labels]) -> tuple[list[Integers], list[Labels]]:
@@ -119,45 +138,34 @@ def match_rows(*tables: Sequence[Labels]) -> tuple[list[Integers], list[Labels]]
     return np.split(ranks, ends[:-1]), distinct
 
 
-def _order_of_objects(values: Array) -> Integers:
+def _common_type(arrays: list[Array]) -> np.dtype[Any]:
+    """One that changes no label, as NumPy's choice would for 2**62 + 1 or the year 9999."""
+    found = list(dict.fromkeys(array.dtype for array in arrays))
+    promoted = np.result_type(*found)
+    if len(found) == 1 or promoted.kind == "O":
+        return promoted
+    with np.errstate(invalid="ignore"):
+        for dtype in dict.fromkeys([promoted, *found]):
+            if all(((a.astype(dtype).astype(a.dtype) == a) | (a != a)).all() for a in arrays):
+                return dtype
+    if promoted.kind in "mM":
+        raise ValueError(f"No one unit holds all the times of a key: {', '.join(map(str, found))}.")
+    return np.dtype(object)
+
+
+def _rank_values(values: Array) -> tuple[Integers, int]:
+    order = values.argsort()
+    ordered, places = values[order], np.zeros(len(values), np.int64)
+    places[order[1:]] = (ordered[1:] != ordered[:-1]).cumsum()
+    return places, int(places.max(initial=-1)) + 1
+
+
+def _rank_objects(values: Array) -> tuple[Integers, int]:
+    """By Python's own equality and order, which are also several times quicker than NumPy's."""
     items = values.tolist()
     try:
-        order = sorted(range(len(items)), key=items.__getitem__)  # several times quicker than NumPy
-    except TypeError:
-        order = sorted(range(len(items)), key=lambda i: (type(items[i]).__name__, str(items[i])))
-    return np.array(order, np.int64)
-
-
-def _labels_of_objects(items: list[Any]) -> Labels:
-    pandas_na = getattr(sys.modules.get("pandas"), "NA", None)
-    missing = np.array([i is None or i is pandas_na or i != i for i in items], bool)
-    values = np.fromiter(items, object, len(items))
-    present = _as_native(values[~missing])
-    values = np.zeros(len(items), present.dtype)
-    values[~missing] = present
-    return Labels(values, missing)
-
-
-def _as_native(values: Array) -> Array:
-    types = set(map(type, values))
-
-    def all_are(*bases: type) -> bool:
-        return bool(types) and all(issubclass(found, bases) for found in types)
-
-    if all_are(bool, np.bool_):
-        return values.astype(bool)
-    if all_are(datetime.timedelta, np.timedelta64):
-        return np.array(values.tolist(), "timedelta64")
-    if all_are(Integral):
-        return values.astype(np.int64) if max(map(abs, values)) < 2**63 else values
-    if all_are(float, np.floating, int, np.integer) and all(float(v) == v for v in values):
-        return values.astype(np.float64)
-    if all_are(datetime.date, np.datetime64):
-        return np.array([_without_zone(value) for value in values], "datetime64")
-    return values
-
-
-def _without_zone(moment: Any) -> Any:
-    if getattr(moment, "tzinfo", None):
-        return moment.astimezone(datetime.UTC).replace(tzinfo=None)
-    return moment
+        distinct = sorted(set(items))
+    except TypeError:  # they have no common order
+        distinct = sorted(set(items), key=lambda item: (type(item).__name__, str(item)))
+    place_of = dict(zip(distinct, range(len(distinct)), strict=True))
+    return np.fromiter(map(place_of.__getitem__, items), np.int64, len(items)), len(distinct)

@@ -74,7 +74,7 @@ def _join_groups(parts: list[Groups], known: list[Labels]) -> Groups:
     slot_of = np.full(len(distinct[0].values), -1, np.int32)
     slot_of[known_places] = np.arange(len(known_places))
     codes = [part.slots(slot_of[own]) for part, own in zip(parts, places, strict=True)]
-    labels = [key.with_missing_slot() for key in known]
+    labels = [key.with_missing_label() for key in known]
     return Groups(kernels.Column([codes]), 0, labels, parts[0].names)
 
 

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._data.batch import Batch, Names
-from fastmetrics._data.columns import as_column, slice_rows
+from fastmetrics._data.columns import as_paired_column, output_names, slice_rows
 from fastmetrics._data.parameters import check_integer
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, divide, where
 from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.plan import check_values
 from fastmetrics._metrics.scoring import check_multioutput, combine, measure
+from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import warn_undefined
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 
@@ -75,7 +76,8 @@ def _score(
     check_multioutput(function, multioutput)
     metric = SCALED[name]
     error = metric.finalise(*measure(metric.plan, *arrays))
-    scale = _naive_error(metric, y_train, season)
+    history = as_paired_column(y_train, "y_train", output_names(arrays[0]))
+    scale = _naive_error(metric, history, season)
     if np.size(scale) != np.size(error):
         raise ValueError(f"y_train has {np.size(scale)} output(s), not {np.size(error)}.")
     if any_of(scale == 0):
@@ -85,8 +87,8 @@ def _score(
     return combine(scaled(error, scale), multioutput)
 
 
-def _naive_error(metric: Metric, y_train: ArrayLike, season: int) -> Value:
-    history, names = as_column(y_train, "y_train"), Names("y_train", "y_train")
+def _naive_error(metric: Metric, history: kernels.Column, season: int) -> Value:
+    names = Names("y_train", "y_train")
     n = history.n_rows
     if n <= season:
         raise ValueError(

@@ -1,15 +1,29 @@
 """The table that results come in."""
 
+import datetime
 import html
+import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.labels import labels_of, rank_rows
+from fastmetrics._data.label_types import labels_of
+from fastmetrics._data.labels import Labels, rank_rows
 from fastmetrics._data.parameters import unknown_name
-from fastmetrics._present.text import align, count, format_label, format_value, json_list, printable
+from fastmetrics._data.zones import UNSTATED_ZONE, zone_name
+from fastmetrics._present.frozen import FrozenDict
+from fastmetrics._present.text import (
+    align,
+    count,
+    format_label,
+    format_value,
+    format_zoned_time,
+    json_list,
+    printable,
+)
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import Array, ArrayLike
 
@@ -17,10 +31,11 @@ _SHOWN_ROWS = 30
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
-class Table(Mapping[str, Array]):
+class Table(FrozenDict[Array]):
     """A read-only mapping from column names to ndarrays of equal length.
 
     The first `n_keys` columns are labels, which print in full; scores print to five digits.
+    A column of times with a zone holds them in UTC, and `zones` has the zone.
 
     >>> table = fm.evaluate([1, 2, 3, 4], [2, 2, 2, 8], by=list("aabb"), metrics="mae").groups
     >>> table
@@ -31,43 +46,60 @@ class Table(Mapping[str, Array]):
     array([0.5, 2.5])
     """
 
-    def __init__(self, columns: Mapping[str, ArrayLike], n_keys: int = 1) -> None:
-        self._columns = {name: np.asarray(values) for name, values in columns.items()}
+    def __init__(
+        self,
+        columns: Mapping[str, ArrayLike],
+        n_keys: int = 1,
+        *,
+        zones: Mapping[str, datetime.tzinfo] | None = None,
+        formats: Mapping[str, Callable[[Any], str]] | None = None,
+    ) -> None:
+        super().__init__((name, np.asarray(values)) for name, values in columns.items())
         self.n_keys = n_keys
+        self.zones = {name: zone for name, zone in (zones or {}).items() if name in self}
+        self._formats = dict(formats or {})
 
-    def __getitem__(self, name: str) -> Array:
-        if name not in self._columns:
-            raise unknown_name("column", name, self._columns)
-        return self._columns[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
+    def __missing__(self, name: str) -> Array:
+        raise unknown_name("column", name, self)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Table) and self.to_dict() == other.to_dict()
 
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     @property
     def n_rows(self) -> int:
-        return len(next(iter(self._columns.values())))
+        return len(next(iter(self.values())))
 
     def to_dict(self) -> dict[str, list[Any]]:
         """Lists that are strict JSON: dates are ISO text; NaN, infinity and missing are None."""
-        return {name: json_list(values) for name, values in self.items()}
+        lists = {name: json_list(values) for name, values in self.items()}
+        for name, zone in self.zones.items():
+            lists[name] = [None if np.isnat(t) else format_zoned_time(t, zone) for t in self[name]]
+        return lists
 
     def to_pandas(self) -> Any:
-        return require("pandas", "frames").DataFrame(self._columns)
+        frame = require("pandas", "frames").DataFrame(dict(self))
+        for name, zone in self.zones.items():
+            frame[name] = frame[name].dt.tz_localize("UTC").dt.tz_convert(zone)
+        return frame
 
     def to_polars(self) -> Any:
         polars = require("polars", "frames")
-        return polars.DataFrame(
-            [
-                polars.Series(name, _for_polars(values), strict=False)
-                for name, values in self.items()
-            ]
-        )
+        columns = {n: polars.Series(n, _for_polars(v), strict=False) for n, v in self.items()}
+        for name, zone in self.zones.items():
+            in_utc = columns[name].dt.replace_time_zone("UTC")
+            columns[name] = in_utc.dt.convert_time_zone(_polars_zone(zone))
+        return polars.DataFrame(list(columns.values()))
+
+    def formatter(self, name: str) -> Callable[[Any], str]:
+        """How a value of this column is printed."""
+        if name in self._formats:
+            return self._formats[name]
+        if name in self.zones:
+            return partial(format_zoned_time, zone=self.zones[name])
+        return format_label if name in itertools.islice(self, self.n_keys) else format_value
 
     def cells(self, max_rows: int | None = _SHOWN_ROWS) -> list[list[str]]:
         """The header and rows as text. The middle of a longer table is one row of dots."""
@@ -75,8 +107,8 @@ class Table(Mapping[str, Array]):
         if max_rows is not None and is_cut:
             rows = np.delete(rows, np.s_[max_rows // 2 : -(max_rows // 2)])
         columns = [
-            [printable(name), *map(format_label if i < self.n_keys else format_value, values[rows])]
-            for i, (name, values) in enumerate(self.items())
+            [printable(name), *map(self.formatter(name), values[rows])]
+            for name, values in self.items()
         ]
         cells = [list(row) for row in zip(*columns, strict=True)]
         if is_cut:
@@ -108,10 +140,31 @@ def _for_polars(values: Array) -> Any:
     return json_list(values) if values.dtype.kind == "O" else values
 
 
-def keyed_table(keys: Mapping[str, Array], columns: Mapping[str, Any], n_labels: int = 0) -> Table:
-    """A key that has the name of another column, such as "n", gains the suffix "_key"."""
-    renamed = {f"{name}_key" if name in columns else name: values for name, values in keys.items()}
-    return Table({**renamed, **columns}, len(keys) + n_labels)
+def _polars_zone(zone: datetime.tzinfo) -> str:
+    """polars has offsets only in whole hours, as zones of their own. Others are given in UTC."""
+    name = zone_name(zone)
+    if not name.startswith(("+", "-")):
+        return name
+    hours, _, minutes = name.partition(":")
+    return f"Etc/GMT{-int(hours):+d}" if minutes == "00" else "UTC"
+
+
+def keyed_table(
+    keys: Mapping[str, Labels | Array], columns: Mapping[str, ArrayLike], n_labels: int = 0
+) -> Table:
+    """Keys and then columns, of which the first `n_labels` are labels too.
+
+    A key that has the name of another column, such as "n", gains the suffix "_key".
+    """
+    arrays, zones = {}, {}
+    for given, key in keys.items():
+        name = given
+        while name in columns or name in arrays or (name != given and name in keys):
+            name += "_key"
+        arrays[name] = key.as_array() if isinstance(key, Labels) else key
+        if isinstance(key, Labels) and key.zone is not None and key.zone is not UNSTATED_ZONE:
+            zones[name] = key.zone
+    return Table({**arrays, **columns}, len(keys) + n_labels, zones=zones)
 
 
 def with_integer_keys(table: Table, places: list[int]) -> Table:
@@ -122,7 +175,9 @@ def with_integer_keys(table: Table, places: list[int]) -> Table:
             integers = np.array([text and int(text) for text in table[name]], object)
             columns[name] = labels_of(integers).as_array()
     order = rank_rows([labels_of(columns[name]) for name in names])[0].argsort()
-    return Table({name: values[order] for name, values in columns.items()}, table.n_keys)
+    return Table(
+        {name: values[order] for name, values in columns.items()}, table.n_keys, zones=table.zones
+    )
 
 
 class Printable:

@@ -1,5 +1,6 @@
 """Values as text for people, and as JSON for programs."""
 
+import datetime
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._runtime.typing import Array
+
+_MAX_COLUMN_WIDTH = 60
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
 def printable(text: str) -> str:
@@ -35,8 +39,26 @@ def format_label(value: Any) -> str:
     return printable(str(value))
 
 
+def format_zoned_time(time: np.datetime64, zone: datetime.tzinfo) -> str:
+    """A time in UTC as the local time, with its offset."""
+    if np.isnat(time):
+        return format_label(time)
+    seconds = int(time.astype("M8[s]").astype(np.int64))
+    # Python's dates end in the years 1 and 9999, where a zone has no changes to miss.
+    moment = _EPOCH + datetime.timedelta(seconds=min(max(seconds, -6 * 10**10), 25 * 10**10))
+    offset = moment.astimezone(zone).utcoffset() or datetime.timedelta()
+    local = format_label(time + np.timedelta64(int(offset.total_seconds()), "s"))
+    if "T" not in local:
+        local += "T00:00"
+    return local + (datetime.timezone(offset).tzname(None).removeprefix("UTC") or "+00:00")
+
+
 def align(rows: Sequence[Sequence[str]], left: Sequence[bool]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    """Cells in columns. A very long cell overflows its column, rather than pad every other row."""
+    widths = [
+        max((len(cell) for cell in column if len(cell) <= _MAX_COLUMN_WIDTH), default=0)
+        for column in zip(*rows, strict=True)
+    ]
     return "\n".join(
         "  ".join(
             cell.ljust(width) if is_left else cell.rjust(width)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
 
 # An ndarray, a list, a pandas, polars or Arrow column or frame, a tensor: they share no protocol.
 ArrayLike: TypeAlias = Any

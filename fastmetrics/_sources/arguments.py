@@ -1,12 +1,13 @@
 """From the arguments of a call, with or without `data=`, to a source of batches."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
-from fastmetrics._data.batch import ARGUMENT_NAMES, Names, Source, make_batch
+from fastmetrics._data.batch import ARGUMENT_NAMES, Batch, Names, Source, make_batch
 from fastmetrics._data.columns import is_dask
 from fastmetrics._data.keys import name_keys
+from fastmetrics._data.pairing import align
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.dask import DaskColumns, DaskFrame, count_outputs
 from fastmetrics._sources.files.file_set import Files
@@ -38,6 +39,18 @@ def open_arguments(
     return recipe(Piece(frame), allow_empty=False)
 
 
+def open_batch(y_true: Any, y_pred: Any, weights: Any, by: Any, data: Any, omit: bool) -> Batch:
+    """`open_arguments` for rows that must be in memory. There may be none."""
+    if data is None:
+        recipe, columns = _recipe_for_arrays(y_true, y_pred, weights, by, omit, models=False)
+        return recipe(Piece(columns))
+    recipe = _recipe_for_names(y_true, y_pred, weights, by, omit, models=False)
+    frame = read_frame(data, dict.fromkeys([*recipe.numbers, *recipe.keys.values()]))
+    if frame is None:
+        raise TypeError(f"Here data must be a data frame or a mapping, not {type(data).__name__}.")
+    return recipe(Piece(frame))
+
+
 def open_arrays(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -48,6 +61,8 @@ def open_arrays(
 ) -> tuple[Source, int]:
     """The rows of a function's arguments, and their number of outputs."""
     if not (is_dask(y_true) or is_dask(y_pred) or is_dask(weights)):
+        y_pred = align(y_pred, y_true, names.y_pred, strict=False)
+        weights = align(weights, y_true, names.weights, strict=False)
         batch = make_batch(
             y_true, y_pred, weights, omit=omit, names=names, shared_truth=shared_truth
         )
@@ -55,7 +70,9 @@ def open_arrays(
     columns: dict[Hashable, Any] = {0: y_true, 1: y_pred} | (
         {} if weights is None else {2: weights}
     )
-    recipe = Recipe((0,), (1,), None if weights is None else 2, {}, names, omit, shared_truth)
+    recipe = Recipe(
+        (0,), (1,), None if weights is None else 2, {}, names, omit, shared_truth, strict=False
+    )
     return PiecewiseSource(DaskColumns(columns), recipe), count_outputs(y_pred)
 
 
@@ -72,6 +89,16 @@ def column_names(value: Any, argument: str) -> tuple[Hashable, ...]:
     if not names or not all(isinstance(name, str | int) for name in names):
         raise TypeError(f"With data=, {argument} must name columns. Got {value!r:.80} instead.")
     return names
+
+
+def check_distinct_columns(truths: Iterable[Hashable], predictions: Iterable[Hashable]) -> None:
+    """Refuse to score a column against itself, which any metric would call perfect."""
+    for truth, prediction in zip(truths, predictions, strict=False):
+        if truth == prediction:
+            raise ValueError(
+                f"Column {truth!r} is named as both the truth and the prediction. If they are in "
+                "two tables, join those on their id first."
+            )
 
 
 def _recipe_for_arrays(
@@ -114,4 +141,7 @@ def _recipe_for_names(
         f"column {weights!r}",
         tuple(f"column {name!r}" for name in predictions),
     )
-    return Recipe(truth, predictions, weights, {str(key): key for key in keys}, names, omit, models)
+    check_distinct_columns(truth * len(predictions) if models else truth, predictions)
+    named_keys = {str(key): key for key in keys}
+    output_names = truth if len(truth) > 1 else None
+    return Recipe(truth, predictions, weights, named_keys, names, omit, models, True, output_names)

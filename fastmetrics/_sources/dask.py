@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._data.batch import Result
-from fastmetrics._data.columns import check_lengths, is_dask
+from fastmetrics._data.columns import is_dask
+from fastmetrics._data.shapes import check_lengths
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.threads import working_alone
 from fastmetrics._sources.frames import check_columns

@@ -1,11 +1,15 @@
 """Tables in memory, and Arrow streams."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from typing import Any
 
+from fastmetrics._data.adapters import adapter_for
+from fastmetrics._data.adapters.base import TableAdapter
+from fastmetrics._data.adapters.pyarrow import column_of
 from fastmetrics._data.batch import Result
-from fastmetrics._data.columns import is_instance_of
+from fastmetrics._data.columns import is_dask
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike
@@ -13,31 +17,40 @@ from fastmetrics._sources.pieces import Piece, Pieces
 
 
 def check_columns(wanted: Collection[Hashable], found: Collection[Hashable]) -> None:
+    counts = Counter(iter(found))
     for name in wanted:
-        if name not in found:
-            raise unknown_name("column", name, found)
-        if list(found).count(name) > 1:
+        if name not in counts:
+            raise unknown_name("column", name, counts)
+        if counts[name] > 1:
             raise ValueError(f"There are two columns named {name!r}. Rename one.")
 
 
 def read_frame(data: Any, wanted: Collection[Hashable]) -> dict[Hashable, ArrayLike] | None:
     """The wanted columns of a mapping or a data frame; None if `data` is neither."""
-    # narwhals takes longer to recognise these frames than scoring a short one does.
-    is_plain = any(is_instance_of(type(data), name, "DataFrame") for name in ("polars", "pandas"))
-    if is_plain or isinstance(data, Mapping):
-        check_columns(wanted, list(data.columns) if is_plain else data)
+    if isinstance(data, Mapping):
+        for name in wanted:
+            if name not in data:  # an xarray Dataset has its coordinates, but does not list them
+                raise unknown_name("column", name, data)
         return {name: data[name] for name in wanted}
-    if hasattr(data, "read_next_batch"):
+    if not isinstance(adapter_for(data), TableAdapter):
+        data = _through_narwhals(data, wanted)
+    adapter = adapter_for(data)
+    if not isinstance(adapter, TableAdapter):
         return None
+    check_columns(wanted, adapter.column_names(data))
+    return {name: adapter.column(data, name) for name in wanted}
+
+
+def _through_narwhals(data: Any, wanted: Collection[Hashable]) -> Any:
+    """A frame of a library that has no adapter, as one that has. Anything else is unchanged."""
+    if hasattr(data, "read_next_batch") or is_dask(data) or isinstance(data, str):
+        return data
     narwhals = require("narwhals", "frames")
     frame = narwhals.from_native(data, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame) and frame.implementation.is_polars():
         check_columns(wanted, frame.collect_schema().names())
-        frame = frame.select(list(wanted)).collect()
-    if not isinstance(frame, narwhals.DataFrame):
-        return None
-    check_columns(wanted, frame.columns)
-    return {name: frame.get_column(name).to_native() for name in wanted}
+        return frame.select(list(wanted)).collect()
+    return frame if isinstance(frame, narwhals.DataFrame) else data
 
 
 class ArrowStream(Pieces):
@@ -71,5 +84,5 @@ class ArrowStream(Pieces):
             yield self._piece(self._reader.schema.empty_table(), 0)
 
     def _piece(self, batch: Any, n_before: int) -> Piece:
-        columns = {name: batch.column(name) for name in self._wanted}
+        columns = {name: column_of(batch, name) for name in self._wanted}
         return Piece(columns, lambda row: f"row {n_before + row}", first_row=n_before)

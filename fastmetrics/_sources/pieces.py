@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from fastmetrics._data.batch import Batch, Names, Result, Source, make_batch
 from fastmetrics._data.columns import Stack
 from fastmetrics._data.keys import group_rows
+from fastmetrics._data.pairing import align, check_row_order
 from fastmetrics._runtime.typing import ArrayLike
 
 
@@ -52,6 +53,9 @@ class Recipe:
     names: Names
     omit: bool = False
     shared_truth: bool = False
+    # The plain functions pair by position, as scikit-learn does. All else refuses doubtful labels.
+    strict: bool = True
+    output_names: tuple[Hashable, ...] | None = None  # if the truth is several named columns
 
     @property
     def numbers(self) -> list[Hashable]:
@@ -59,14 +63,26 @@ class Recipe:
         return list(dict.fromkeys((*self.y_true, *self.y_pred, *weights)))
 
     def __call__(self, piece: Piece, allow_empty: bool = True) -> Batch:
-        def gather(names: tuple[Hashable, ...]) -> ArrayLike:
-            columns = [piece.columns[name] for name in names]
-            return columns[0] if len(columns) == 1 else Stack(columns)
-
+        truths = [piece.columns[column] for column in self.y_true]
+        prediction_names = self.names.outputs or (self.names.y_pred,)
+        arguments = [
+            *((self.names.y_true, truth) for truth in truths),
+            *zip(prediction_names, (piece.columns[c] for c in self.y_pred), strict=True),
+            *((f"the key {n!r}", (piece.keys or piece.columns)[c]) for n, c in self.keys.items()),
+        ]
+        if self.weights is not None:
+            arguments.append((self.names.weights, piece.columns[self.weights]))
+        arguments = [(n, align(value, truths[0], n, strict=self.strict)) for n, value in arguments]
+        if self.strict:
+            check_row_order(arguments)
+        values = (value for _, value in arguments)
+        truth = _as_one([next(values) for _ in self.y_true])
+        prediction = _as_one([next(values) for _ in self.y_pred])
+        keys = {name: next(values) for name in self.keys}
         batch = make_batch(
-            gather(self.y_true),
-            gather(self.y_pred),
-            None if self.weights is None else piece.columns[self.weights],
+            truth,
+            prediction,
+            next(values, None),
             omit=self.omit,
             names=self.names,
             shared_truth=self.shared_truth,
@@ -74,12 +90,14 @@ class Recipe:
         )
         batch.locate = piece.locate or batch.locate
         batch.piece, batch.first_row = piece.number, piece.first_row
-        if self.keys:
-            keys = {
-                name: (piece.keys or piece.columns)[column] for name, column in self.keys.items()
-            }
+        batch.output_names = self.output_names or batch.output_names
+        if keys:
             batch.groups = group_rows(keys, batch.y_pred.n_rows)
         return batch
+
+
+def _as_one(columns: list[ArrayLike]) -> ArrayLike:
+    return columns[0] if len(columns) == 1 else Stack(columns)
 
 
 @dataclass(frozen=True)

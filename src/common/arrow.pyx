@@ -6,9 +6,13 @@ The structs are those of https://arrow.apache.org/docs/format/CDataInterface.htm
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.pycapsule cimport PyCapsule_GetPointer
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 import numpy as np
+
+cdef enum:
+    DICTIONARY_ORDERED = 1  # a bit of a schema's flags
 
 
 cdef struct ArrowSchema:
@@ -73,8 +77,9 @@ cdef class Array:
     """One chunk: rows offset:offset + length of its buffers. One of numbers is a buffer itself."""
 
     cdef readonly str format
+    cdef readonly str extension  # the name of its extension type, or None
     cdef readonly Py_ssize_t length, offset, n_buffers
-    cdef readonly bint has_nulls
+    cdef readonly bint has_nulls, is_ordered
     cdef readonly list children
     cdef readonly Array dictionary
     cdef object owner
@@ -84,7 +89,7 @@ cdef class Array:
 
     @property
     def holds_numbers(self):
-        return self.itemsize > 0 and self.dictionary is None
+        return self.itemsize > 0 and self.dictionary is None and self.extension is None
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         if self.itemsize == 0:
@@ -118,6 +123,31 @@ cdef dict NUMBERS = {
 cdef tuple NO_NUMBER = (b"", 0)
 
 
+cdef int32_t next_integer(const char** cursor) noexcept:
+    cdef int32_t value = 0
+    memcpy(&value, cursor[0], sizeof(value))
+    cursor[0] += sizeof(value)
+    return value
+
+
+cdef bytes next_text(const char** cursor):
+    cdef int32_t size = next_integer(cursor)
+    cursor[0] += size
+    return (cursor[0] - size)[:size]
+
+
+cdef str extension_name(const char* metadata):
+    """Metadata is a count of entries, and then each key and each value after its size."""
+    if metadata == NULL:
+        return None
+    for _ in range(next_integer(&metadata)):
+        key = next_text(&metadata)
+        value = next_text(&metadata)
+        if key == b"ARROW:extension:name":
+            return value.decode(errors="replace")
+    return None
+
+
 cdef Array wrap(object owner, const ArrowSchema* schema, const ArrowArray* array):
     cdef Array chunk = Array.__new__(Array)
     cdef Array child
@@ -126,11 +156,14 @@ cdef Array wrap(object owner, const ArrowSchema* schema, const ArrowArray* array
     chunk.format, chunk.length, chunk.offset = schema.format.decode(), array.length, array.offset
     chunk.has_nulls = array.null_count != 0 and array.n_buffers > 0 and array.buffers[0] != NULL
     chunk.item_code, chunk.itemsize = NUMBERS.get(chunk.format, NO_NUMBER)
+    chunk.extension = extension_name(schema.metadata)
+    chunk.is_ordered = schema.flags & DICTIONARY_ORDERED
     chunk.children = []
-    for i in range(array.n_children if chunk.format == "+s" else 0):
-        child = wrap(owner, schema.children[i], array.children[i])
-        child.offset, child.length = child.offset + array.offset, array.length
-        chunk.children.append(child)
+    if chunk.format == "+s":
+        for i in range(array.n_children):
+            child = wrap(owner, schema.children[i], array.children[i])
+            child.offset, child.length = child.offset + array.offset, array.length
+            chunk.children.append(child)
     if array.dictionary:
         chunk.dictionary = wrap(owner, schema.dictionary, array.dictionary)
     return chunk

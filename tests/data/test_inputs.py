@@ -206,7 +206,7 @@ def test_no_metric_hides_a_bad_value(rng, metric, bad, n):
         (np.array([1, 2], "M8[D]"), "y_true holds datetime64.*one unit"),
         ([datetime.timedelta(1)] * 2, "y_true holds timedelta"),
         (pd.Series(pd.to_datetime([1, 2], utc=True)), "y_true holds"),
-        (pl.Series([datetime.date.max] * 2), "y_true holds datetime64"),
+        (pl.Series([datetime.date.max] * 2), "y_true holds Date"),
         (scipy.sparse.eye_array(2), "Sparse data was passed for y_true"),
         (torch.ones(2).to_sparse(), "Sparse data was passed for y_true"),
         (torch.ones(2, device="meta"), r"y_true\.cpu\(\)"),

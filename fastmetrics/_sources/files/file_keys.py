@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from fastmetrics._data.groups import Groups, coded
-from fastmetrics._data.labels import labels_of
+from fastmetrics._data.label_types import labels_of
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.files.discovery import Location

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastmetrics._data.batch import Batch
-from fastmetrics._data.columns import check_lengths, slice_rows, take_rows
+from fastmetrics._data.columns import slice_rows, take_rows
 from fastmetrics._data.groups import Groups, numbered
 from fastmetrics._data.keys import encode, group_rows
 from fastmetrics._data.labels import Labels, match_rows
+from fastmetrics._data.shapes import check_lengths
 from fastmetrics._engine.plan import check_values
 from fastmetrics._engine.request import Measured, Request
 from fastmetrics._present.text import format_label

@@ -8,6 +8,8 @@ class Array:
     offset: int
     n_buffers: int
     has_nulls: bool
+    is_ordered: bool
+    extension: str | None
     holds_numbers: bool
     children: list[Array]
     dictionary: Array | None

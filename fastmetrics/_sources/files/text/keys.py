@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._data.groups import Groups
-from fastmetrics._data.keys import deduplicated, encode
-from fastmetrics._data.labels import labels_of
+from fastmetrics._data.key_codes import deduplicated
+from fastmetrics._data.keys import encode
+from fastmetrics._data.label_types import labels_of
 from fastmetrics._runtime.errors import require
 
 # A CSV parser leaves the quotes on a cell that begins with a space.

@@ -1,0 +1,78 @@
+"""What an adapter does, and the pieces that several of them share."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from fastmetrics._data.groups import Groups
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.typing import Array
+
+# An ndarray that needs no decoding stays bare, which saves time on short input.
+Numbers: TypeAlias = Array | kernels.Column
+
+# Copying a frame this small is quicker than taking out its columns one by one.
+SMALL_FRAME_CELLS = 1 << 20
+_SHORT_CHUNK_ROWS = 1 << 11
+
+
+class Adapter:
+    """Reads one type of one library. `name` is what error messages call the value."""
+
+    # Whether the value can be read twice, and pairs with any other by position alone.
+    is_plain = True
+
+    def read_numbers(self, value: Any, name: str) -> Numbers:
+        """As a truth, a prediction or weights; in place wherever that is possible."""
+        raise NotImplementedError
+
+    def read_key(self, value: Any, name: str) -> Groups:
+        raise NotImplementedError
+
+    def own_name(self, value: Any) -> Hashable | None:
+        """What a single column calls itself."""
+        return None
+
+    def column_names(self, value: Any) -> Sequence[Hashable] | None:
+        """The labels along the second axis, if it has them."""
+        return None
+
+    def row_labels(self, value: Any) -> Any:
+        """The labels along the first axis as a pandas Index, if it has them."""
+        return None
+
+    def aligned(self, value: Any, truth: Any, name: str, strict: bool) -> Any:
+        """The value with its axes and rows in the truth's order, if its library pairs by label."""
+        return value
+
+
+class TableAdapter(Adapter):
+    """Reads a type that has named columns, and so can be passed as `data`."""
+
+    is_plain = False
+
+    def column_names(self, value: Any) -> Sequence[Hashable]:
+        raise NotImplementedError
+
+    def column(self, value: Any, name: Hashable) -> Any:
+        return value[name]
+
+    def read_key(self, value: Any, name: str) -> Groups:
+        raise ValueError(f"The key {name!r} must be one column, not a table.")
+
+
+def side_by_side(columns: Iterable[Numbers], name: str) -> kernels.Column:
+    """Single columns as the outputs of one table, without a copy."""
+    read = [c if isinstance(c, kernels.Column) else kernels.Column([[c]]) for c in columns]
+    if any(column.n_outputs != 1 for column in read):
+        raise ValueError(f"Each column of {name} must hold one number in each row.")
+    return kernels.Column([column.parts[0] for column in read], is_table=True)
+
+
+def is_worth_copying(shape: tuple[int, int], n_chunks: int = 1) -> bool:
+    n_rows, n_columns = shape
+    return 0 < n_rows < _SHORT_CHUNK_ROWS * n_chunks and n_rows * n_columns <= SMALL_FRAME_CELLS
+
+
+def not_numbers(name: str, found: object, is_time: bool = False) -> TypeError:
+    remedy = "Convert it to numbers in one unit, such as seconds." if is_time else "Convert it."
+    return TypeError(f"{name} holds {found}, not real numbers. {remedy}")

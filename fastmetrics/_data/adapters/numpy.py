@@ -1,0 +1,173 @@
+"""NumPy's arrays, Python's sequences, and whatever else `np.asanyarray` understands."""
+
+import datetime
+import numbers
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from _fastmetrics_native.sequences import read_list
+
+from fastmetrics._data.adapters.base import Adapter, Numbers, not_numbers
+from fastmetrics._data.chunks import EXACT_INTEGERS, Chunk, as_pairs
+from fastmetrics._data.groups import Groups
+from fastmetrics._data.key_codes import encode_fixed, encode_objects
+from fastmetrics._data.shapes import check_shape
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.errors import InvalidParameterError, out_of_range
+from fastmetrics._runtime.typing import Array, Flags
+
+_TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_REGISTERED_BY_A_LIBRARY = 2  # `dtype.isbuiltin` of types such as those of ml_dtypes
+
+
+class NumpyArray(Adapter):
+    def read_numbers(self, value: Any, name: str) -> Numbers:
+        if type(value) is tuple:
+            value = list(value)
+        if type(value) is list and (plain := read_list(value)) is not None:
+            return plain
+        array, missing = _as_array(value, name)
+        if isinstance(value, list) and array.dtype.kind == "f" and _is_beyond_exact_integers(array):
+            array = np.array(value, object)  # NumPy may have rounded integers
+        return read_array(array, name, missing)
+
+    def read_key(self, value: Any, name: str) -> Groups:
+        # A list is read as objects, or NumPy would turn NaN beside text into "nan".
+        if isinstance(value, list | tuple):
+            return encode_objects(_as_scalars(value), name)
+        return encode_array(*_as_array(value, name), name=name)
+
+
+ARRAY = NumpyArray()
+
+
+def read_array(array: Array, name: str, missing: Flags | None = None) -> Numbers:
+    """Real numbers stay where they are, and anything else is converted or refused."""
+    check_shape(array.shape, name)
+    if array.dtype.isbuiltin == _REGISTERED_BY_A_LIBRARY:
+        if array.dtype.name == "bfloat16":
+            return kernels.Column([[Chunk(array.view(np.uint16), missing, bfloat16=True)]])
+        array = _as_builtin_type(array)
+    kind = array.dtype.kind
+    if kind in "OUST":
+        array = _convert_objects(array if missing is None else np.where(missing, "0", array), name)
+    elif kind == "c":
+        raise _complex_data(name)
+    elif kind not in "biuf":
+        raise not_numbers(name, array.dtype, is_time=kind in "mM")
+    if not array.dtype.isnative:
+        native = array.view(array.dtype.newbyteorder("="))
+        return kernels.Column([[Chunk(native, missing, swapped=True)]])
+    return array if missing is None else kernels.Column([[Chunk(array, missing)]])
+
+
+def encode_array(array: Array, missing: Flags | None = None, *, name: str) -> Groups:
+    if array.ndim != 1:
+        raise ValueError(f"The key {name!r} must be one column, not of shape {array.shape}.")
+    if array.dtype.isbuiltin == _REGISTERED_BY_A_LIBRARY:
+        array = _as_builtin_type(array)
+    if array.dtype.kind not in "OT":
+        return encode_fixed([Chunk(array, missing)], array.dtype)
+    if missing is not None:
+        array = np.where(missing, np.nan, array.astype(object))
+    return encode_objects(array.tolist(), name)
+
+
+def _as_array(value: Any, name: str) -> tuple[Array, Flags | None]:
+    """A plain ndarray, and its mask if it has one."""
+    if type(value) is np.ndarray:
+        return value, None
+    if isinstance(value, str | bytes | Mapping | np.generic | numbers.Number):
+        raise _not_an_array(value, name)
+    try:
+        array = np.ma.array(value) if _holds_masked_rows(value) else np.asanyarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    if array.ndim == 0 and array.dtype.kind == "O":
+        raise _not_an_array(value, name)
+    if type(array) is not np.ndarray and np.ma.getmask(array) is not np.ma.nomask:
+        return np.asarray(array), np.ma.getmaskarray(array)
+    return np.asarray(array), None
+
+
+def _holds_masked_rows(value: object) -> bool:
+    if not isinstance(value, list) or "numpy.ma" not in sys.modules:
+        return False
+    return any(issubclass(found, np.ma.MaskedArray) for found in set(map(type, value)))
+
+
+def _as_scalars(items: Sequence[Any]) -> list[Any]:
+    """Iterating over a tensor gives tensors, which are hashed by identity and not by value."""
+    arrays = {
+        found
+        for found in set(map(type, items))
+        if hasattr(found, "__array__") and not issubclass(found, np.generic)
+    }
+    if not arrays:
+        return list(items)
+    return [np.ma.asanyarray(item).tolist() if type(item) in arrays else item for item in items]
+
+
+def _as_builtin_type(array: Array) -> Array:
+    for dtype in (np.int64, np.float32, np.float64, np.complex128):
+        if np.can_cast(array.dtype, dtype):
+            return array.astype(dtype)
+    return array.astype(object)
+
+
+def _not_an_array(value: object, name: str) -> InvalidParameterError:
+    return InvalidParameterError(
+        f"The {name!r} parameter must be an array-like. Got {value!r:.80} instead."
+    )
+
+
+def _complex_data(name: str) -> ValueError:
+    return ValueError(f"Complex data not supported: take the real part or modulus of {name}.")
+
+
+def _is_beyond_exact_integers(values: Array) -> bool:
+    return bool(np.fmax.reduce(np.abs(values), axis=None, initial=0) >= np.float64(EXACT_INTEGERS))
+
+
+def _convert_objects(array: Array, name: str) -> Array:
+    types = set(map(type, array.flat)) if array.dtype.kind == "O" else set()
+    for found in types:
+        if issubclass(found, _TIME_TYPES):
+            raise not_numbers(name, found.__name__, is_time=True)
+        if issubclass(found, complex | np.complexfloating):
+            raise _complex_data(name)
+    if (pandas := sys.modules.get("pandas")) and type(pandas.NA) in types:
+        array = np.where(pandas.isna(array), np.nan, array)
+    try:
+        high = array.astype(np.float64)
+    except OverflowError:
+        raise out_of_range(f"A value in {name}") from None
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{error}: {name} must hold numbers; see row {_first_bad_row(array)}.") from None
+    if not types or not _is_beyond_exact_integers(high):
+        return high
+    low = [_lost_digits(*pair) for pair in zip(array.flat, high.flat, strict=True)]
+    return as_pairs(high, np.array(low, np.float64).reshape(high.shape))
+
+
+def _lost_digits(item: Any, rounded: float) -> float:
+    """What float64 lost of a large integer or Decimal."""
+    if not isinstance(item, numbers.Number) or not EXACT_INTEGERS <= abs(rounded) < np.inf:
+        return 0.0
+    exact: Any = int(item) if isinstance(item, numbers.Integral) else item
+    return float(exact - int(rounded))
+
+
+def _first_bad_row(array: Array) -> int:
+    start, stop = 0, len(array)
+    while stop - start > 1:
+        middle = (start + stop) // 2
+        try:
+            array[start:middle].astype(np.float64)
+            start = middle
+        except (TypeError, ValueError):
+            stop = middle
+    return start

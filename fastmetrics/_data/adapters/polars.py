@@ -1,0 +1,107 @@
+"""polars' series and frames. Only plain types are exported as Arrow: others crash some releases."""
+
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._data.adapters import arrow, pyarrow
+from fastmetrics._data.adapters.base import (
+    SMALL_FRAME_CELLS,
+    Adapter,
+    Numbers,
+    TableAdapter,
+    is_worth_copying,
+    not_numbers,
+    side_by_side,
+)
+from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
+from fastmetrics._data.adapters.numpy import encode_array, read_array
+from fastmetrics._data.groups import Groups
+from fastmetrics._data.key_codes import encode_objects
+from fastmetrics._data.labels import Labels
+from fastmetrics._data.shapes import check_shape
+
+_FLOATS = frozenset(f"Float{bits}" for bits in (16, 32, 64))
+_NUMBERS = _FLOATS | {f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)}
+_PLAIN_KEYS = _NUMBERS | {"String", "Date", "Datetime", "Duration", "Categorical"}
+_MIN_COPY_WIDTH = 20  # polars starts threads to copy a frame
+
+
+class PolarsSeries(Adapter):
+    def read_numbers(self, value: Any, name: str) -> Numbers:
+        polars, dtype = sys.modules["polars"], value.dtype
+        kind = type(dtype).__name__
+        if kind in _NUMBERS:
+            return arrow.PRODUCER.read_numbers(value, name)
+        if kind == "Boolean":
+            return self.read_numbers(value.cast(polars.UInt8), name)
+        if kind == "Struct":
+            return FRAME.read_numbers(value.struct.unnest(), name)
+        if _is_extension(dtype):
+            raise not_numbers(name, dtype)
+        if dtype.is_temporal():
+            raise not_numbers(name, dtype, is_time=True)
+        if kind == "Array" and len(dtype.shape) == 1 and type(dtype.inner).__name__ in _FLOATS:
+            return read_array(value.to_numpy(), name)
+        return NUMPY.read_numbers(value.to_list(), name)
+
+    def read_key(self, value: Any, name: str) -> Groups:
+        kind = type(value.dtype).__name__
+        # Exporting categories as an Arrow dictionary recodes every row.
+        if kind == "Enum" or (kind == "Categorical" and hasattr(value.cat, "to")):
+            return self._read_categories(value, name)
+        if kind in _PLAIN_KEYS and len(value):
+            return arrow.PRODUCER.read_key(value, name)
+        if kind == "Boolean":
+            missing = value.is_null().to_numpy()
+            return encode_array(value.fill_null(False).to_numpy(), missing, name=name)
+        if _is_extension(value.dtype):
+            return pyarrow.ARRAY.read_key(value.to_arrow(), name)
+        return encode_objects(value.to_list(), name)
+
+    def own_name(self, value: Any) -> Hashable | None:
+        return value.name or None
+
+    def _read_categories(self, value: Any, name: str) -> Groups:
+        polars, physical = sys.modules["polars"], value.to_physical()
+        groups = self.read_key(physical, name)
+        codes, missing = groups.labels[0].values.astype(np.int64), groups.labels[0].missing
+        if isinstance(value.dtype, polars.Enum):
+            # What lies under a null need not be a code.
+            categories = np.array([*value.dtype.categories, ""], object)
+            texts, positions = categories.take(codes, mode="clip"), codes.astype(np.float64)
+        else:
+            known = polars.Series(codes).cast(physical.dtype).cat.to(value.dtype, strict=False)
+            texts, positions = np.array(known.cast(str).fill_null("").to_list(), object), None
+        return groups.relabelled(Labels(texts, missing, positions=positions))
+
+
+class PolarsFrame(TableAdapter):
+    def read_numbers(self, value: Any, name: str) -> Numbers:
+        check_shape(value.shape, name)
+        kinds = {kind.__name__ for kind in set(map(type, value.dtypes))}
+        if kinds <= _NUMBERS:
+            is_wide = value.width >= _MIN_COPY_WIDTH
+            if is_wide and len(kinds) == 1 and is_worth_copying(value.shape):
+                copy = value.to_numpy()
+                if kinds <= _FLOATS or copy.dtype.kind in "iu":  # nulls turn integers into floats
+                    return read_array(copy, name)
+            # Exporting a whole frame joins its chunks, which is a copy.
+            if value.height * value.width <= SMALL_FRAME_CELLS or max(value.n_chunks("all")) == 1:
+                return arrow.PRODUCER.read_numbers(value, name)
+        return side_by_side((SERIES.read_numbers(own, name) for own in value.get_columns()), name)
+
+    def column_names(self, value: Any) -> list[str]:
+        return list(value.columns)
+
+    def column(self, value: Any, name: Hashable) -> Any:
+        return value.get_column(name)
+
+
+SERIES, FRAME = PolarsSeries(), PolarsFrame()
+
+
+def _is_extension(dtype: Any) -> bool:
+    return isinstance(dtype, getattr(sys.modules["polars"], "BaseExtension", ()))

@@ -1,0 +1,115 @@
+"""pyarrow's arrays, tables and record batches."""
+
+import contextlib
+import re
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._data.adapters import arrow
+from fastmetrics._data.adapters.base import (
+    Adapter,
+    Numbers,
+    TableAdapter,
+    is_worth_copying,
+    not_numbers,
+    side_by_side,
+)
+from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
+from fastmetrics._data.adapters.numpy import encode_array, read_array
+from fastmetrics._data.groups import Groups
+from fastmetrics._data.key_codes import encode_objects
+from fastmetrics._data.shapes import check_shape
+from fastmetrics._runtime.errors import require
+
+_EXTENSIONS_OF_NUMBERS = ("arrow.bool8", "arrow.fixed_shape_tensor")
+_UNNAMED_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+class PyarrowArray(Adapter):
+    def read_numbers(self, value: Any, name: str) -> Numbers:
+        if (column := arrow.read_numbers(value)) is not None:
+            return column
+        types, kind = sys.modules["pyarrow"].types, value.type
+        extension = getattr(kind, "extension_name", None)
+        if extension is not None and extension not in _EXTENSIONS_OF_NUMBERS:
+            raise not_numbers(name, f"the extension type {extension}")
+        if types.is_temporal(kind):
+            raise not_numbers(name, kind, is_time=True)
+        if types.is_boolean(kind):
+            return self.read_numbers(value.cast("uint8"), name)
+        if types.is_dictionary(kind) and types.is_primitive(kind.value_type):
+            return self.read_numbers(value.cast(kind.value_type), name)
+        if types.is_struct(kind):
+            return side_by_side((self.read_numbers(own, name) for own in value.flatten()), name)
+        return NUMPY.read_numbers(value.to_pylist(), name)
+
+    def read_key(self, value: Any, name: str) -> Groups:
+        if (groups := arrow.read_key(value)) is not None:
+            return groups
+        if sys.modules["pyarrow"].types.is_boolean(value.type):
+            missing = np.asarray(value.is_null())
+            return encode_array(np.asarray(value.fill_null(False)), missing, name=name)
+        if getattr(value.type, "extension_name", "").startswith("pandas."):
+            return encode_objects(value.to_pandas().tolist(), name)
+        return encode_objects(value.to_pylist(), name)
+
+
+class PyarrowTable(TableAdapter):
+    def read_numbers(self, value: Any, name: str) -> Numbers:
+        names = self.column_names(value)
+        table = value if len(names) == value.num_columns else value.select(names)
+        check_shape((table.num_rows, table.num_columns), name)
+        n_chunks = getattr(table.column(0), "num_chunks", 1)
+        if is_worth_copying((table.num_rows, table.num_columns), n_chunks) and _is_uniform(table):
+            with contextlib.suppress(TypeError):  # it has nulls, or no plain numbers
+                return read_array(table.to_tensor(row_major=False).to_numpy(), name)
+        if (whole := arrow.read_numbers(table)) is not None:
+            return whole
+        columns = (column_of(table, place) for place in range(table.num_columns))
+        return side_by_side((ARRAY.read_numbers(column, name) for column in columns), name)
+
+    def column_names(self, value: Any) -> list[str]:
+        names: list[str] = value.schema.names
+        while names and _UNNAMED_PANDAS_INDEX.fullmatch(names[-1]):
+            names.pop()
+        return names
+
+    def column(self, value: Any, name: Hashable) -> Any:
+        return column_of(value, name)
+
+
+ARRAY, TABLE = PyarrowArray(), PyarrowTable()
+
+
+def column_of(table: Any, column: Hashable) -> Any:
+    """By its name or place. pyarrow would give an unknown extension type as what stores it."""
+    field, values = table.schema.field(column), table.column(column)
+    extension = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode(errors="replace")
+    if not extension or hasattr(field.type, "extension_name"):
+        return values
+    pyarrow = sys.modules["pyarrow"]
+    if extension.startswith("pandas."):
+        # Exporting a period makes pandas register its types, which a new copy of the field has.
+        pyarrow.array(require("pandas", "frames").array([], "period[D]"))
+        field = pyarrow.ipc.read_schema(pyarrow.schema([field]).serialize()).field(0)
+    if not hasattr(field.type, "extension_name"):
+        raise TypeError(
+            f"Column {field.name!r} has the extension type {extension!r}, which pyarrow does not "
+            "know. Import the library that defines it, or convert the column."
+        )
+    return field.type.wrap_array(values)
+
+
+def _is_uniform(table: Any) -> bool:
+    """Whether one tensor can hold the table. A copy of mixed types would round some of them."""
+    schema = table.schema
+    if not hasattr(table, "to_tensor") or not _all_equal(schema.types):
+        return False
+    return b"ARROW:extension:name" not in schema.serialize().to_pybytes()
+
+
+def _all_equal(types: list[Any]) -> bool:
+    return types.count(types[0]) == len(types)  # extension types cannot go in a set

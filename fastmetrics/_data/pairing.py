@@ -1,0 +1,54 @@
+"""Pairing an argument's rows and columns with the truth's, by the labels that they carry."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+from fastmetrics._data import indexes
+from fastmetrics._data.adapters import adapter_for
+
+
+def align(value: Any, truth: Any, name: str, *, strict: bool) -> Any:
+    """`value` with named dimensions and coordinates in the truth's order.
+
+    With `strict`, coordinates that differ are refused; otherwise they pair by position.
+    """
+    return adapter_for(value).aligned(value, truth, name, strict)
+
+
+def check_row_order(named_values: Iterable[tuple[str, Any]]) -> None:
+    """Refuse indexes that hold the same labels in another order. The truth comes first.
+
+    Either way of pairing such rows could be the one that was meant.
+    """
+    reference = reference_name = None
+    for place, (name, value) in enumerate(named_values):
+        index = adapter_for(value).row_labels(value)
+        if index is None or (place > 0 and indexes.is_default(index)):
+            continue
+        if reference is None:
+            reference, reference_name = index, name
+        elif indexes.are_permuted(reference, index):
+            raise ValueError(
+                f"The index of {name} holds the same labels as that of {reference_name}, in "
+                "another order. Use .reindex to pair the rows by label, or .to_numpy() to pair "
+                "them by position."
+            )
+
+
+def order_by_name(
+    names: Sequence[Hashable] | None, wanted: Sequence[Hashable] | None, owner: str
+) -> list[int] | None:
+    """The place of each wanted name, if `names` holds the same ones in another order."""
+    if names is None or wanted is None or len(names) != len(wanted) or list(names) == list(wanted):
+        return None
+    # As text, because Arrow and polars call pandas' column 0 "0".
+    found, expected = list(map(str, names)), list(map(str, wanted))
+    if found == expected or sorted(found) != sorted(expected):
+        return None
+    place_of = {name: place for place, name in enumerate(found)}
+    if len(place_of) < len(found):
+        raise ValueError(
+            f"The columns of {owner} cannot be paired by name: they are in another order, and a "
+            "name repeats. Rename them."
+        )
+    return [place_of[name] for name in expected]
