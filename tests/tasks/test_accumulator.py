@@ -56,8 +56,8 @@ def test_other_json_writers_do_no_harm():
 def test_what_is_not_a_known_state_is_refused():
     saved = fm.Accumulator().to_dict()
     assert fm.Accumulator.from_dict(saved).to_dict() == saved
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
-        fm.Accumulator.from_dict(saved | {"version": 2})
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
+        fm.Accumulator.from_dict(saved | {"version": 3})
     with pytest.raises(ValueError, match="not a saved Accumulator"):
         fm.Accumulator.from_dict({"mae": 1})
 

@@ -44,7 +44,6 @@ def test_named_columns(kind):
         ({"nan_policy": "drop"}, "'omit'"),
         ({"by": "site"}, "needs data="),
         ({"by": [1, 2]}, "inconsistent numbers"),
-        ({"data": COLUMNS}, "no column 1"),
         ({"y_train": [[1, 2]]}, "y_train has 2 output"),
         ({"y_train": [1, np.inf, 2]}, "y_train at row 1"),
     ],
@@ -157,3 +156,8 @@ def test_labels_stay_text():
 def test_a_long_table_prints_its_ends():
     text = str(fm.evaluate(np.ones(1000), np.ones(1000), by=np.arange(1000)).groups)
     assert (len(text.splitlines()), text.endswith("(1,000 rows)")) == (33, True)
+
+
+def test_with_data_the_arguments_name_columns():
+    with pytest.raises(ValueError, match="no column 1"):
+        fm.evaluate([1, 2], [3, 4], data=COLUMNS)

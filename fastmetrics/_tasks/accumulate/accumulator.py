@@ -1,22 +1,35 @@
 """Scores of rows that arrive batch by batch, or in several processes."""
 
-import copy
+import contextlib
+import os
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from fastmetrics._data.batch import make_batch
 from fastmetrics._data.columns import quick_rows
-from fastmetrics._data.keys import group_rows, name_keys
+from fastmetrics._data.pairing import check_row_order
 from fastmetrics._data.parameters import omits_missing
 from fastmetrics._engine.request import Request, make_request
-from fastmetrics._engine.summary import Summary, summarise
+from fastmetrics._engine.summary import RunningSummary, Summary, summarise
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats
-from fastmetrics._tasks.accumulate import saved_state
+from fastmetrics._sources.arguments import open_batch
+from fastmetrics._tasks.accumulate import saved_labels, saved_state
 from fastmetrics._tasks.evaluate.report import Report, assemble, check_has_rows, score_summary
+
+_NO_LOCK: Any = contextlib.nullcontext()
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """The rows so far."""
+
+    running: RunningSummary
+    # Batches of one plain column merge into this state in a single compiled call, under the GIL.
+    direct_state: Floats | None
 
 
 class Accumulator:
@@ -39,54 +52,61 @@ class Accumulator:
     def _start(self, request: Request, nan_policy: str) -> None:
         self._request = request
         self._omit = omits_missing("Accumulator", nan_policy)
-        self._lock = threading.Lock()
-        self._summary: Summary | None = None
-        self._lone_state: Floats | None = None  # the summary's, if it is all that there is
+        self._locks: dict[int, threading.RLock] = {}
+        self._seen: _Seen | None = None
 
     def update(
         self,
         y_true: ArrayLike,
         y_pred: ArrayLike,
         *,
+        data: Any = None,
         sample_weight: ArrayLike = None,
         by: Any = None,
     ) -> None:
-        """Add a batch, which may be empty. A batch that is refused changes nothing."""
-        plan = self._request.plan
-        if by is None and (state := self._lone_state) is not None:
+        """Add a batch, which may be empty. It is added whole or not at all, whatever stops it.
+
+        With `data`, a data frame or a mapping, the other arguments name its columns.
+        """
+        plan, seen = self._request.plan, self._seen
+        if by is None and data is None and seen and seen.direct_state is not None:
+            if type(y_pred) is not np.ndarray or sample_weight is not None:
+                check_row_order(
+                    (("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight))
+                )
             rows = quick_rows(y_true, y_pred, sample_weight, self._omit)
-            if plan.try_add(rows, state, self._lock):
+            if plan.try_add(rows, seen.direct_state, _NO_LOCK):
                 return
-        batch = make_batch(y_true, y_pred, sample_weight, omit=self._omit, allow_empty=True)
+        batch = open_batch(y_true, y_pred, sample_weight, by, data, self._omit)
         if batch.y_pred.n_rows == 0:
             return
-        if by is not None:
-            batch.groups = group_rows(name_keys(by), batch.y_pred.n_rows)
         summary = summarise(batch, plan, bool(self._request.quantiles))
         # An overflow would be permanent. An underflow is harmless once ordinary errors arrive.
         if not np.isfinite(summary.states).all():
             measured = self._request.measure(summary.states)
             if any(map(measured.out_of_range, self._request.metrics.values())):
                 raise out_of_range()
-        summary.labels = [saved_state.storable(labels) for labels in summary.labels]
-        self._absorb(summary)
+        self._add(replace(summary, labels=[saved_labels.storable(key) for key in summary.labels]))
 
     def merge(self, other: "Accumulator") -> Self:
-        """Add the rows that `other` has seen, in place. `other` is unchanged."""
+        """Add the rows that `other` has seen, whole or not at all. `other` is unchanged."""
         if not isinstance(other, Accumulator):
             raise TypeError(f"Only an Accumulator can be merged, not {type(other).__name__}.")
         if self._settings() != other._settings():
             raise ValueError(f"Cannot merge unlike accumulators: {self!r} and {other!r}.")
-        if summary := other._snapshot():
-            if self._summary and self._summary.key_names != summary.key_names:
-                ours, theirs = list(self._summary.key_names), list(summary.key_names)
-                raise ValueError(f"Cannot merge accumulators grouped by {ours} and by {theirs}.")
-            self._absorb(summary)
+        if summary := other._total():
+            ours = self._seen.running.first.key_names if self._seen else summary.key_names
+            if set(ours) != set(summary.key_names):
+                raise ValueError(
+                    f"Cannot merge accumulators grouped by {list(ours)} and by "
+                    f"{list(summary.key_names)}."
+                )
+            self._add(replace(summary, plan=self._request.plan))
         return self
 
     def result(self) -> Report:
         """The report on all rows so far. More can be added afterwards."""
-        summary = self._snapshot()
+        summary = self._total()
         if summary is None:
             raise ValueError("The accumulator has no rows yet. Call update first.")
         check_has_rows(summary)
@@ -96,12 +116,11 @@ class Accumulator:
 
     def reset(self) -> None:
         """Forget all rows."""
-        with self._lock:
-            self._summary = self._lone_state = None
+        self._seen = None
 
     def to_dict(self) -> dict[str, Any]:
         """The whole state as strict JSON, which any later release on any CPU can open."""
-        return saved_state.save(self._request, self._omit, self._snapshot())
+        return saved_state.save(self._request, self._omit, self._total())
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Self:
@@ -117,7 +136,7 @@ class Accumulator:
         request, nan_policy, summary = saved_state.load(saved)
         self._start(request, nan_policy)
         if summary:
-            self._absorb(summary)
+            self._add(summary)
 
     def __repr__(self) -> str:
         metrics, nan_policy = saved_state.settings_of(self._request, self._omit)
@@ -126,13 +145,31 @@ class Accumulator:
     def _settings(self) -> tuple[set[str], bool, bool]:
         return set(self._request.names), self._request.everything, self._omit
 
-    def _snapshot(self) -> Summary | None:
-        with self._lock:
-            plan = self._request.plan
-            return self._summary and copy.deepcopy(self._summary.settle(), {id(plan): plan})
+    def _lock(self) -> threading.RLock:
+        """A forked child takes a new lock, because the thread that held the old one is gone.
 
-    def _absorb(self, summary: Summary) -> None:
-        with self._lock:
-            self._summary = self._summary.merge(summary) if self._summary else summary
-            if not summary.labels and not summary.histograms and summary.n_outputs == 1:
-                self._lone_state = self._summary.states[0, 0]
+        It is re-entrant so that a signal handler can save the rows during an update.
+        """
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def _total(self) -> Summary | None:
+        with self._lock():
+            if (seen := self._seen) is None:
+                return None
+            total = seen.running.total()
+        if seen.direct_state is None:
+            return total
+        direct = seen.direct_state.copy().reshape(total.states.shape)
+        return replace(total, states=total.plan.merge(direct, total.states))
+
+    def _add(self, summary: Summary) -> None:
+        with self._lock():
+            if seen := self._seen:
+                summary = summary.arranged_like(seen.running.first)
+                keys = zip(summary.labels, seen.running.first.labels, strict=True)
+                labels = [saved_labels.as_saved_before(new, known) for new, known in keys]
+                seen.running.add(replace(summary, labels=labels))
+                return
+            is_one_state = not summary.labels and not summary.histograms and summary.n_outputs == 1
+            direct_state = np.zeros(summary.plan.width) if is_one_state else None
+            self._seen = _Seen(RunningSummary(summary), direct_state)

@@ -1,4 +1,4 @@
-"""The Accumulator's saved state, format version 1. docs/streaming.md describes it."""
+"""The Accumulator's saved state, format version 2. docs/streaming.md describes it."""
 
 import itertools
 import json
@@ -8,22 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.labels import Labels
+from fastmetrics._data.label_types import labels_of_objects
 from fastmetrics._engine.histograms import Bins, Histograms
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.request import Request, request_for
 from fastmetrics._engine.summary import Summary
+from fastmetrics._tasks.accumulate.saved_labels import UNSTATED, load_labels, save_labels, storable
 
-FORMAT, VERSION = "fastmetrics.Accumulator", 1
+FORMAT, VERSION = "fastmetrics.Accumulator", 2
 _BIN_TYPES = {"series": "i8", "edges": "f8", "weights": "f8", "counts": "i8"}
-
-
-def storable(labels: Labels) -> Labels:
-    """Labels that JSON has no type for, such as intervals, become their text."""
-    if labels.values.dtype.kind != "O" or set(map(type, labels.values)) <= {str, int, float}:
-        return labels
-    values = [label if type(label) in (int, float) else str(label) for label in labels.values]
-    return labels._replace(values=np.fromiter(values, object, len(values)))
 
 
 def settings_of(request: Request, omit: bool) -> tuple[list[str], str]:
@@ -40,10 +33,10 @@ def save(request: Request, omit: bool, summary: Summary | None) -> dict[str, Any
 def load(saved: Mapping[str, Any]) -> tuple[Request, str, Summary | None]:
     if not isinstance(saved, Mapping) or saved.get("format") != FORMAT:
         raise ValueError("This is not a saved Accumulator: pass what to_dict returned.")
-    if saved.get("version") != VERSION:
+    if saved.get("version") not in (1, VERSION):
         raise ValueError(
             f"This Accumulator was saved in format version {saved.get('version')!r}, but this "
-            f"release reads version {VERSION}. Upgrade fastmetrics."
+            f"release reads versions 1 to {VERSION}. Upgrade fastmetrics."
         )
     try:
         if saved["checksum"] != _checksum({k: v for k, v in saved.items() if k != "checksum"}):
@@ -51,7 +44,10 @@ def load(saved: Mapping[str, Any]) -> tuple[Request, str, Summary | None]:
         # Exactly the saved metrics, although "all" may have grown since.
         names = tuple(name for name in saved["metrics"] if name != "all")
         request = request_for(names, "all" in saved["metrics"])
-        return request, saved["nan_policy"], saved["rows"] and _load_summary(request, saved["rows"])
+        rows = saved["rows"]
+        if rows and saved["version"] == 1:
+            rows = _from_version_1(rows)
+        return request, saved["nan_policy"], rows and _load_summary(request, rows)
     except (ValueError, TypeError, LookupError, OverflowError, AttributeError) as error:
         raise ValueError(f"This saved Accumulator is damaged or was edited: {error}") from None
 
@@ -80,11 +76,15 @@ def _save_summary(summary: Summary) -> dict[str, Any]:
         bins = bins.where(np.lexsort((bins.edges, bins.series)))
         histograms = {name: values.tolist() for name, values in bins._asdict().items()}
         histograms["weighted"] = summary.histograms.weighted
+    outputs = None
+    if summary.output_names is not None:
+        outputs = save_labels(storable(labels_of_objects(list(summary.output_names))))
     return {
         "n_groups": len(states),
         "n_outputs": summary.n_outputs,
+        "outputs": outputs,
         "keys": [
-            {"name": name, **_save_labels(labels)}
+            {"name": name, **save_labels(labels)}
             for name, labels in zip(summary.key_names, summary.labels, strict=True)
         ],
         "state": {
@@ -108,25 +108,16 @@ def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
     if request.quantiles:
         bins = Bins(*(np.array(rows["histograms"][n], dtype) for n, dtype in _BIN_TYPES.items()))
         histograms = Histograms(weighted=rows["histograms"]["weighted"], bins=bins)
-    labels = [_load_labels(key) for key in rows["keys"]]
+    labels = [load_labels(key) for key in rows["keys"]]
     names = tuple(key["name"] for key in rows["keys"])
-    return Summary(request.plan, states, labels, names, histograms, has_input=True)
+    outputs = rows["outputs"] and list(load_labels(rows["outputs"]).as_array())
+    return Summary(request.plan, states, labels, names, histograms, True, outputs)
 
 
-def _save_labels(labels: Labels) -> dict[str, Any]:
-    # As text, because JSON readers round large integers and have no infinity.
-    dtype = labels.values.dtype
-    if dtype.kind == "O":
-        texts = [json.dumps(label) for label in labels.values]
-    else:
-        plain = labels.values.astype(np.int64 if dtype.kind in "bmM" else dtype)
-        texts = list(map(repr, plain.tolist()))
-    values = [None if gone else text for text, gone in zip(texts, labels.missing, strict=True)]
-    return {"type": dtype.name, "values": values}
-
-
-def _load_labels(key: Mapping[str, Any]) -> Labels:
-    dtype = np.dtype(key["type"])
-    parse: Any = {"O": json.loads, "f": float}.get(dtype.kind, int)
-    values = np.array([parse("0" if text is None else text) for text in key["values"]], dtype)
-    return Labels(values, np.array([text is None for text in key["values"]], bool))
+def _from_version_1(rows: Mapping[str, Any]) -> dict[str, Any]:
+    """It had no names for outputs and no order of categories, and kept zoned times in UTC."""
+    keys = [
+        {**key, "zone": UNSTATED if key["type"].startswith("datetime") else None, "positions": None}
+        for key in rows["keys"]
+    ]
+    return {**rows, "keys": keys, "outputs": None}

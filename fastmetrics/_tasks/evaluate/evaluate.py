@@ -15,7 +15,7 @@ from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
 from fastmetrics._engine.kept import Kept
 from fastmetrics._engine.quantiles import error_quantiles, group_quantiles
 from fastmetrics._engine.request import Request, make_request
-from fastmetrics._engine.summary import Summary, summarise
+from fastmetrics._engine.summary import RunningSummary, Summary, summarise
 from fastmetrics._present.table import with_integer_keys
 from fastmetrics._runtime.typing import ArrayLike, Floats
 from fastmetrics._sources.arguments import open_arguments
@@ -101,26 +101,29 @@ def _read_once(
     with_histograms = bool(request.quantiles) and not keeps and not isinstance(source, Batch)
     task = partial(_summarise_all, request, baselines, with_histograms)
     if keeps:
-        summaries, kept = source.fold(
+        running, kept = source.fold(
             lambda batch: (task(batch), Kept(batch)),
             lambda ours, theirs: (_merge_all(ours[0], theirs[0]), ours[1].merge(theirs[1])),
         )
     else:
-        summaries, kept = source.fold(task, _merge_all), None
-    summaries[0].settle()
+        running, kept = source.fold(task, _merge_all), None
+    summaries = [own.total() for own in running]
     return summaries, (kept and kept.joined(summaries[0].labels)) or source
 
 
 def _summarise_all(
     request: Request, baselines: list[Change], with_histograms: bool, batch: Batch
-) -> list[Summary]:
-    return [
+) -> list[RunningSummary]:
+    summaries = [
         summarise(batch, request.plan, with_histograms),
         *(summarise(change(batch), request.lenient_plan, with_histograms) for change in baselines),
     ]
+    return [RunningSummary(summary) for summary in summaries]
 
 
-def _merge_all(summaries: list[Summary], others: list[Summary]) -> list[Summary]:
+def _merge_all(
+    summaries: list[RunningSummary], others: list[RunningSummary]
+) -> list[RunningSummary]:
     return [summary.merge(other) for summary, other in zip(summaries, others, strict=True)]
 
 

@@ -1,12 +1,13 @@
 """The Report, and how one is assembled from summaries."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics._data.batch import ARGUMENT_NAMES, empty_input
+from fastmetrics._data.label_types import labels_of_objects
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, average
@@ -14,14 +15,15 @@ from fastmetrics._engine.plan import no_rows
 from fastmetrics._engine.request import Measured, Request, normalise, predicting_the_mean
 from fastmetrics._engine.selection import midpoint
 from fastmetrics._engine.summary import Summary
+from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.table import Printable, Table, keyed_table, list_notes
 from fastmetrics._present.text import count, format_value, json_value
-from fastmetrics._runtime.typing import Floats
+from fastmetrics._runtime.typing import Array, Floats
 from fastmetrics._tasks.evaluate.notes import write_notes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Report(Printable, Mapping[str, float]):
+class Report(Printable, FrozenDict[float]):
     """Scores by name, as `evaluate` and `Accumulator.result` return them.
 
     `n` rows were used and `n_missing` left out. `groups` and `outputs` are Tables, or None without
@@ -44,16 +46,19 @@ class Report(Printable, Mapping[str, float]):
     notes: list[str]
     approximate: tuple[str, ...]
 
-    def __getitem__(self, name: str) -> float:
+    def __post_init__(self) -> None:
+        dict.update(self, self.metrics)
+
+    def __missing__(self, name: str) -> float:
         if not isinstance(name, str) or normalise(name) not in self.metrics:
             raise unknown_name("metric in this report called", name, self.metrics)
         return self.metrics[normalise(name)]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.metrics)
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and normalise(name) in self.metrics
 
-    def __len__(self) -> int:
-        return len(self.metrics)
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401 (this is get)
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON: an infinite or undefined score is None, and a note says why."""
@@ -133,12 +138,12 @@ def assemble(
 
     groups = outputs = None
     if by_group:
-        keys = {n: key.as_array() for n, key in zip(summary.key_names, summary.labels, strict=True)}
+        keys = dict(zip(summary.key_names, summary.labels, strict=True))
         sizes = by_group.measured.n_rows[:, 0].astype(np.int64)
         groups = keyed_table(keys, {"n": sizes, **across_outputs(by_group.scores)})
     if summary.n_outputs > 1:
         by_output = {name: pooled.scores[name][0] for name in names}
-        outputs = Table({"output": np.arange(summary.n_outputs), **by_output})
+        outputs = Table({"output": _output_labels(summary), **by_output})
     constants = {name: across_outputs(scored.scores) for name, scored in baselines.items()}
     constants = constants or {"mean": across_outputs(_mean_baseline(request, pooled.measured))}
     columns = {n: [row[n][0] for row in constants.values()] for n in next(iter(constants.values()))}
@@ -154,6 +159,12 @@ def assemble(
         [*source_notes, *write_notes(request, pooled.measured, metrics, groups, dropped, rough)],
         rough,
     )
+
+
+def _output_labels(summary: Summary) -> Array:
+    if summary.output_names is None:
+        return np.arange(summary.n_outputs)
+    return labels_of_objects(list(summary.output_names)).as_array()
 
 
 def _across_outputs(name: str, scores: Floats) -> Floats:
