@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastmetrics as fm
@@ -21,3 +22,9 @@ def test_worst_errors(rng, n, k):
 def test_worst_errors_of_fewer_than_k_rows():
     worst = fm.worst_errors([1, 2], [1, 5])
     assert (worst.rows["index"].tolist(), worst.without) == ([1, 0], None)
+
+
+def test_rows_carry_their_labels():
+    frame = pd.DataFrame({"y": [1.0, 50, 3], "p": [1, 2, 9]}, index=[20, 10, 30])
+    for worst in (fm.worst_errors(frame.y, [1, 2, 9], 2), fm.worst_errors("y", "p", 2, data=frame)):
+        assert (worst.rows["index"].tolist(), worst.rows["label"].tolist()) == ([1, 2], [10, 30])

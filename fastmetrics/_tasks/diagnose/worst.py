@@ -1,19 +1,23 @@
 """The largest misses, and the scores without them."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.batch import Batch
+from fastmetrics._data.keys import encode
+from fastmetrics._data.labels import Labels
 from fastmetrics._data.parameters import check_integer, omits_missing
 from fastmetrics._engine.plan import count_rows
 from fastmetrics._engine.request import make_request
-from fastmetrics._metrics.scoring import open_in_memory
-from fastmetrics._present.table import Printable, Table
+from fastmetrics._present.table import Printable, Table, keyed_table
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import ArrayLike, Integers
+from fastmetrics._sources.arguments import open_batch
 from fastmetrics._tasks.evaluate.evaluate import evaluate_source
 from fastmetrics._tasks.evaluate.report import Report
 
@@ -39,10 +43,14 @@ def worst_errors(
     y_pred: ArrayLike,
     k: int = 10,
     *,
+    data: Any = None,
     metrics: str | Iterable[str] | None = None,
     nan_policy: str = "raise",
 ) -> WorstErrors:
     """The `k` rows with the largest |y_true - y_pred|, largest first. `index` is their position.
+
+    If the truth has a pandas index, `label` is their label in it. With `data`, a data frame or a
+    mapping, `y_true` and `y_pred` name its columns.
 
     >>> fm.worst_errors([1, 2, 3, 4], [2, 2, 2, 8], k=2).rows
     index  y_true  y_pred  residual
@@ -51,12 +59,19 @@ def worst_errors(
     """
     k, request = check_integer("worst_errors", "k", k, 1), make_request(metrics)
     omit = omits_missing("worst_errors", nan_policy)
-    batch = open_in_memory("worst_errors", y_true, y_pred, None, omit)
+    batch = open_batch(y_true, y_pred, None, None, data, omit)
+    if batch.y_pred.n_outputs > 1:
+        raise ValueError("Multioutput not supported in worst_errors. Score each column by itself.")
     n_rows = count_rows(batch)
     rows = worst_rows(batch, min(k, n_rows))
     (y, y_rest), (p, p_rest) = batch.y_true.take(rows), batch.y_pred.take(rows)
     residual = (y - p) + (y_rest - p_rest)
-    table = Table({"index": rows, "y_true": y[0], "y_pred": p[0], "residual": residual[0]})
+    keys: dict[str, Labels | Integers] = {"index": rows}
+    labelled = data[y_true] if isinstance(data, Mapping) else y_true if data is None else data
+    if (index := adapter_for(labelled).row_labels(labelled)) is not None:
+        groups = encode(index[rows], "label")
+        keys["label"] = groups.labels[0].take(groups.slots())
+    table = keyed_table(keys, {"y_true": y[0], "y_pred": p[0], "residual": residual[0]})
     if len(rows) == n_rows:
         return WorstErrors(table, None)
     kept = np.ones(batch.y_pred.n_rows, bool)

@@ -21,6 +21,7 @@ from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.output import replacing
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.arguments import model_names, open_arguments
+from fastmetrics._sources.files.file_set import check_not_an_input
 from fastmetrics._sources.pieces import is_rereadable
 from fastmetrics._tasks.compare.compare import Comparison, check_settings, compare_source
 from fastmetrics._tasks.diagnose.diagnose import draw_findings
@@ -83,6 +84,7 @@ def write_html_report(
     open_by = partial(
         open_arguments, y_true, models, sample_weight, data=data, omit=omit, models=True
     )
+    check_not_an_input(path, data)
     with replacing(path) as file:
         source, names = open_by(by=by), model_names(models)
         if not is_rereadable(source):
@@ -157,4 +159,4 @@ def _groups(models: list[_Model], metric: str) -> Table | None:
     scores = {
         f"{m.name}: {metric}": m.report.groups[metric][rows] for m in models if m.report.groups
     }
-    return Table(keys | scores, first.n_keys)
+    return Table(keys | scores, first.n_keys, zones=first.zones)
