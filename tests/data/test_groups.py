@@ -1,4 +1,5 @@
 import datetime
+import enum
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,7 @@ KEYS = {
     "pandas_category": ([*WORDS, None], lambda k: pd.Categorical(k, ["unused", *WORDS[::-1]])),
     "polars_strings": ([*WORDS, None], pl.Series),
     "polars_category": ([*WORDS, None], lambda k: pl.Series(k, dtype=pl.Categorical)),
-    "polars_enum": ([*WORDS, None], lambda k: pl.Series(k, dtype=pl.Enum(WORDS[::-1]))),
+    "polars_enum": ([*WORDS, None], lambda k: pl.Series(k, dtype=pl.Enum(["unused", *WORDS]))),
     "polars_dates": ([*DAYS, None], pl.Series),
     "polars_booleans": ([False, True, None], pl.Series),
     "arrow_strings": ([*WORDS, None], chunks),
@@ -124,3 +125,30 @@ def test_the_limit_counts_groups_and_not_the_gaps_between_their_keys():
     y = np.broadcast_to(1.0, len(keys))
     groups = fm.evaluate(y, y, by=keys, metrics="mae").groups
     assert groups.to_dict() == {"group": [0, 10_200_000], "n": [len(keys) - 1, 1], "mae": [0, 0]}
+
+
+def test_no_key_is_lost_to_a_clash_of_names():
+    keys = {"n": [1, 2], "n_key": [5, 5], "mae": [3, 3]}
+    groups = fm.evaluate([1, 2], [1, 3], by=keys, metrics="mae").groups
+    assert list(groups) == ["n_key_key", "n_key", "mae_key", "n", "mae"]
+    with pytest.raises(ValueError, match="Two keys have the same name"):
+        fm.evaluate([1, 2], [1, 3], by={1: [1, 2], "1": [5, 5]})
+
+
+def test_members_of_an_enum_keep_their_order():
+    size = enum.Enum("Size", {"SMALL": "s", "LARGE": "l"})
+    groups = fm.evaluate([1, 2], [1, 3], by=[size.LARGE, size.SMALL]).groups
+    assert groups["group"].tolist() == [size.SMALL, size.LARGE]
+
+
+@pytest.mark.parametrize("convert", [pd.to_datetime, pd.to_timedelta])
+@pytest.mark.parametrize("wrap", [list, pd.Series, pd.Categorical, pa.array, pl.Series])
+def test_nanoseconds_tell_keys_apart(convert, wrap):
+    groups = fm.evaluate([1, 2, 3], [0] * 3, by=wrap(convert([1002, 1001, 1002]))).groups
+    assert groups["group"].astype(np.int64).tolist() == [1001, 1002]
+
+
+def test_times_with_and_without_a_zone_are_not_one_key():
+    naive = datetime.datetime(2027, 1, 1)
+    with pytest.raises(ValueError, match="with a time zone and times without"):
+        fm.evaluate([1, 2], [1, 3], by=[naive, naive.replace(tzinfo=datetime.UTC)])

@@ -1,0 +1,228 @@
+"""Each library's objects, in every role, give what that library's own view of them gives."""
+
+import collections
+import datetime
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fastmetrics as fm
+from fastmetrics._data.adapters import pandas as pandas_adapter
+from tests.data.libraries import NUMBERS, NUMBERS_WITH_GAPS, TABLES, TEXT, TEXT_WITH_GAPS, need
+
+VALUES = [3, 1, 4, 1, 5, 2, 6, 5]
+GAPPY = [3, None, 4, 1, 5, 2, None, 5]
+WORDS = ["é", "a", "", "a", "long enough for a buffer", "é", "a", "a"]
+ERRORS = np.arange(8.0) ** 2
+ZEROS = np.zeros(8)
+
+
+def check_every_role(made, view):
+    numbers = np.array([np.nan if value is None else value for value in view], float)
+    present = ~np.isnan(numbers)
+    options = {"metrics": "bias", "nan_policy": "omit"}
+    bias = pytest.approx(np.mean(ERRORS[present] - numbers[present]))
+    assert fm.evaluate(made, ERRORS, **options)["bias"] == bias
+    assert -fm.evaluate(ERRORS, made, **options)["bias"] == bias
+    weighted = fm.evaluate(ZEROS, ERRORS, sample_weight=made, **options)
+    assert weighted["bias"] == pytest.approx(np.average(ERRORS[present], weights=numbers[present]))
+    assert weighted.n_missing == (~present).sum()
+    if present.all():
+        assert fm.mean_bias_error(made, ERRORS) == bias
+    else:
+        with pytest.raises(ValueError, match=r"y_true at row 1\b"):
+            fm.mean_bias_error(made, ERRORS)
+    check_key(made, view)
+
+
+def check_key(made, view):
+    totals = collections.Counter()
+    for label, error in zip(view, ERRORS, strict=True):
+        totals[label] += error
+    labels = sorted(totals, key=lambda label: (label is None, label))
+    groups = fm.evaluate(ERRORS, ZEROS, by={"key": made}, metrics="mae").groups
+    assert [None if label != label else label for label in groups["key"].tolist()] == labels
+    assert groups["mae"] * groups["n"] == pytest.approx([totals[label] for label in labels])
+
+
+@pytest.mark.parametrize("kind", NUMBERS)
+def test_numbers(kind):
+    check_every_role(*NUMBERS[kind](VALUES))
+
+
+@pytest.mark.parametrize("kind", NUMBERS_WITH_GAPS)
+def test_numbers_with_gaps(kind):
+    check_every_role(*NUMBERS[kind](GAPPY))
+
+
+@pytest.mark.parametrize("kind", TEXT)
+def test_text(kind):
+    check_key(*TEXT[kind](WORDS))
+
+
+@pytest.mark.parametrize("kind", TEXT_WITH_GAPS)
+def test_text_with_gaps(kind):
+    check_key(*TEXT[kind]([None, *WORDS[1:5], None, *WORDS[6:]]))
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_tables(kind):
+    table = TABLES[kind]({"a": VALUES, "b": VALUES[::-1]})
+    expected = np.column_stack([VALUES, VALUES[::-1]])
+    outputs = fm.evaluate(table, expected + np.array([1, 2]), metrics="bias").outputs
+    assert outputs.to_dict() == {"output": ["a", "b"], "bias": [1, 2]}
+    assert fm.evaluate("a", "b", data=table, metrics="max_error")["max_error"] == 5
+    assert fm.evaluate(ZEROS, ZEROS, by=table).groups["n"].sum() == 8
+
+
+@pytest.mark.parametrize("kind", [kind for kind in NUMBERS_WITH_GAPS if kind.startswith("pandas")])
+def test_pandas_without_its_private_attributes(kind, monkeypatch):
+    monkeypatch.setattr(pandas_adapter, "_private", lambda value, attribute: None)
+    check_every_role(*NUMBERS[kind](GAPPY))
+    test_tables("pandas_mixed")
+
+
+def test_a_whole_pillow_image():
+    image = need("PIL.Image").fromarray(np.eye(3, dtype=bool))
+    assert fm.mean_absolute_error(image, np.zeros((3, 3))) == pytest.approx(1 / 3)
+
+
+def test_lightgbm_calls_a_metric_with_its_own_arrays(rng):
+    lightgbm, features = need("lightgbm"), rng.normal(size=(200, 3))
+    data, history = lightgbm.Dataset(features, features.sum(axis=1)), {}
+    lightgbm.train(
+        {"metric": "l1", "verbose": -1, "num_threads": 1},
+        data,
+        num_boost_round=3,
+        valid_sets=[data],
+        feval=lambda p, rows: ("ours", fm.mean_absolute_error(rows.get_label(), p), False),
+        callbacks=[lightgbm.record_evaluation(history)],
+    )
+    assert history["training"]["ours"] == pytest.approx(history["training"]["l1"])
+
+
+def test_masks_survive_in_lists_and_behind_the_array_protocol():
+    rows = np.ma.array([[1.0, 1e36], [3, 4]], mask=[[0, 1], [0, 0]])
+
+    class Variable:
+        def __array__(self, dtype=None, copy=None):
+            return rows
+
+    for made in (list(rows), Variable()):
+        with pytest.raises(ValueError, match="y_true at row 0"):
+            fm.mean_absolute_error(made, np.zeros((2, 2)))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # that these are prototypes
+def test_masked_and_quantised_tensors():
+    torch = need("torch")
+    values = torch.tensor([1.0, 100, 3])
+    masked = torch.masked.masked_tensor(values, values < 50)
+    assert fm.evaluate(masked, [0, 0, 0], nan_policy="omit")["mae"] == 2
+    assert fm.max_error(torch.quantize_per_tensor(values, 0.5, 4, torch.quint8), values) == 0
+
+
+def test_an_object_is_no_table_for_having_an_arrow_method():
+    table = need("pyarrow").table({"coordinate": [6.0, 12], "values": [1.0, 2]})
+
+    class Exported:
+        def __arrow_c_stream__(self, requested_schema=None):
+            return table.__arrow_c_stream__()
+
+    class Labelled(Exported):
+        def __array__(self, dtype=None, copy=None):
+            return np.array([1.0, 2])
+
+    assert fm.mean_absolute_error(Labelled(), [0, 0]) == 1.5
+    assert fm.mean_absolute_error(Exported(), np.zeros((2, 2))) == 5.25
+
+
+def months():
+    return need("pandas").period_range("2024-01", periods=2, freq="M").array
+
+
+EXTENSIONS = {
+    "pandas": months,
+    "pandas_arrow": lambda: need("pandas").arrays.ArrowExtensionArray(
+        need("pyarrow").array(months())
+    ),
+    "pyarrow": lambda: need("pyarrow").array(months()),
+    "pyarrow_table": lambda: need("pyarrow").table({"month": months()}),
+    "polars": lambda: need("polars", "1.36").from_arrow(need("pyarrow").array(months())),
+}
+
+
+@pytest.mark.parametrize("kind", EXTENSIONS)
+def test_an_extension_type_is_not_its_storage(kind):
+    with pytest.raises(TypeError, match="y_true"):
+        fm.mean_absolute_error(EXTENSIONS[kind](), [0, 0])
+    labels, *_ = fm.evaluate([1, 2], [1, 2], by=EXTENSIONS[kind]()).groups.to_dict().values()
+    assert labels == ["2024-01-01", "2024-02-01"]
+
+
+def test_an_unknown_extension_type_is_refused():
+    pa = need("pyarrow")
+    cents = pa.field("y", pa.int64(), metadata={"ARROW:extension:name": "money.cents"})
+    table = pa.table([[150], [1.5]], pa.schema([cents, ("p", pa.float64())]))
+    with pytest.raises(TypeError, match=r"money\.cents"):
+        fm.evaluate("y", "p", data=table)
+    with pytest.raises(TypeError, match=r"money\.cents"):
+        fm.mean_absolute_error(table.select(["y"]), [1.5])
+
+
+def test_periods_in_a_process_that_has_not_met_them(tmp_path):
+    need("pyarrow")
+    need("pandas").DataFrame({"y": [1, 2], "p": [1, 3], "m": months()}).to_parquet(tmp_path / "a")
+    code = f"""
+import fastmetrics as fm, pyarrow.parquet
+table = pyarrow.parquet.ParquetFile({str(tmp_path / "a")!r}).read()
+for data in (table, {str(tmp_path / "a")!r}):
+    print(*fm.evaluate("y", "p", data=data, by="m").groups.to_dict()["m"])
+"""
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert printed.stdout.split() == ["2024-01-01", "2024-02-01"] * 2, printed.stderr
+
+
+def test_strings_in_polars_own_arrow_files(tmp_path):
+    need("pyarrow")
+    frame = need("polars").DataFrame({"y": ERRORS, "p": ZEROS, "key": WORDS})
+    frame.write_ipc(tmp_path / "a.arrow")
+    groups = fm.evaluate("y", "p", data=tmp_path / "a.arrow", by="key").groups
+    assert groups == fm.evaluate("y", "p", data=frame, by="key").groups
+
+
+MIDNIGHTS = [datetime.datetime(2024, month, 1) for month in (3, 4)]
+ZONED = {
+    "pandas": lambda: need("pandas").DatetimeIndex(MIDNIGHTS).tz_localize("Europe/Berlin"),
+    "pandas_category": lambda: need("pandas").Categorical(ZONED["pandas"]()),
+    "pandas_objects": lambda: list(ZONED["pandas"]()),
+    "pyarrow": lambda: need("pyarrow").array(ZONED["pandas"]()),
+    "polars": lambda: need("polars").Series(MIDNIGHTS).dt.replace_time_zone("Europe/Berlin"),
+}
+
+
+@pytest.mark.parametrize("kind", ZONED)
+def test_times_keep_their_zone(kind):
+    groups = fm.evaluate([1, 2], [1, 3], by={"month": ZONED[kind]()}).groups
+    local = ["2024-03-01T00:00+01:00", "2024-04-01T00:00+02:00"]
+    assert groups.to_dict()["month"] == [row[0] for row in groups.cells()[1:]] == local
+    for times in (groups.to_pandas()["month"], groups.to_polars()["month"]):
+        assert [time.isoformat(timespec="minutes") for time in times] == local
+
+
+SIZES, LISTED = ["low", "medium", "high"], ["high", "low", "medium", "low"]
+ORDERED = {
+    "pandas": lambda: need("pandas").Categorical(LISTED, SIZES, ordered=True),
+    "pyarrow": lambda: need("pyarrow").array(ORDERED["pandas"]()),
+    "polars": lambda: need("polars").Series(LISTED, dtype=need("polars").Enum(SIZES)),
+}
+
+
+@pytest.mark.parametrize("kind", ORDERED)
+def test_categories_keep_their_order(kind):
+    groups = fm.evaluate(
+        [9, 1, 5, 1], [0] * 4, by=[[1] * 4, ORDERED[kind]()], metrics="medae"
+    ).groups
+    assert (groups["group_1"].tolist(), groups["medae"].tolist()) == (SIZES, [1, 5, 9])
