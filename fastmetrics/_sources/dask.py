@@ -50,7 +50,15 @@ class DaskColumns(Pieces):
 
     def __init__(self, columns: Mapping[Hashable, Any]) -> None:
         self._names = list(columns)
-        self._partitions, lengths = zip(*map(_partitions_of, columns.values()), strict=True)
+        frames = {name: value for name, value in columns.items() if _is_frame(value)}
+        of_frames = dict(zip(frames, _partitions_of_frames(list(frames.values())), strict=True))
+        self._partitions, lengths = zip(
+            *(
+                (of_frames[name], None) if name in frames else _partitions_of(value)
+                for name, value in columns.items()
+            ),
+            strict=True,
+        )
         # Lengths that are unknown usually match, and finding them out takes a pass.
         if len(set(map(len, self._partitions))) == 1 and not any(lengths):
             self._rows = list(zip(*self._partitions, strict=True))
@@ -91,12 +99,38 @@ class DaskColumns(Pieces):
         return list(zip(*columns, strict=True))
 
 
+def _is_frame(value: Any) -> bool:
+    """Whether it is a Dask series or frame."""
+    return is_dask(value) and not hasattr(value, "chunks")
+
+
+def _partitions_of_frames(frames: list[Any]) -> list[list[Any]]:
+    """Columns of one frame must stay in one graph.
+
+    Optimised apart, each would get a shuffle of its own, and so its rows in an order of its own.
+    """
+    origins = [
+        {step._name for step in frame.expr.walk() if not step.dependencies()} for frame in frames
+    ]
+    if sum(map(len, origins)) == len(set().union(*origins)):
+        return [list(frame.to_delayed()) for frame in frames]
+    if any(own != origins[0] for own in origins) or len({f.npartitions for f in frames}) > 1:
+        return [list(frame.to_delayed(optimize_graph=False)) for frame in frames]
+    together = require("dask.dataframe", "dask").map_partitions(
+        _as_tuple, *frames, meta=(None, object), align_dataframes=False, enforce_metadata=False
+    )
+    partitions = together.to_delayed()
+    return [[partition[i] for partition in partitions] for i in range(len(frames))]
+
+
+def _as_tuple(*partitions: Any) -> tuple[Any, ...]:
+    return partitions
+
+
 def _partitions_of(value: Any) -> tuple[list[Any], list[int] | None]:
-    """And their lengths, if those are known."""
+    """Of an array, with their lengths if those are known."""
     if not is_dask(value):
         return [value], [len(value)]
-    if not hasattr(value, "chunks"):
-        return list(value.to_delayed()), None
     if value.ndim == 0:
         raise TypeError("A Dask input must have at least one dimension.")
     if value.npartitions > value.numblocks[0]:

@@ -136,3 +136,19 @@ def test_a_worker_is_killed_midway(client, frame, tmp_path):
     found = fm.evaluate("y", "p", data=partitioned(frame, prepare=kill_once), **options)
     assert marker.exists()
     assert_same_reports(found, fm.evaluate("y", "p", data=frame, **options))
+
+
+def test_columns_of_one_shuffled_frame_stay_together(rng):
+    values, order = rng.normal(size=50_000), rng.permutation(50_000)
+    truth = dd.from_pandas(pd.DataFrame({"id": np.arange(50_000), "y": values}), npartitions=8)
+    predictions = dd.from_pandas(pd.DataFrame({"id": order, "p": values[order]}), npartitions=8)
+    merged = truth.merge(predictions, on="id")
+    for y, p in [
+        (merged.y, merged.p),
+        (merged[["y"]], 1 * merged.p),
+        (merged.y.repartition(npartitions=3), merged.p),
+    ]:
+        assert fm.mean_absolute_error(y, p) == fm.median_absolute_error(y, p) == 0
+    report = fm.evaluate(merged.y, 0 * merged.p, by=merged.p > 0, sample_weight=abs(merged.p))
+    expected = fm.evaluate(values, 0 * values, by=values > 0, sample_weight=abs(values))
+    assert report.groups["bias"] == pytest.approx(expected.groups["bias"])
