@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from _fastmetrics_native.pool import DefaultFloatMode
 
 from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.adapters.base import TableAdapter
@@ -51,7 +52,10 @@ def group_rows(keys: Mapping[str, ArrayLike], n_rows: int) -> Groups:
 
 def encode(key: ArrayLike, name: str) -> Groups:
     """The groups of one key."""
-    return key if isinstance(key, Groups) else adapter_for(key).read_key(key, name)
+    if isinstance(key, Groups):
+        return key
+    with DefaultFloatMode():  # or a caller's flush-to-zero mode would make tiny keys equal
+        return adapter_for(key).read_key(key, name)
 
 
 def regroup(known: list[Labels], batch: Batch) -> Batch:

@@ -58,7 +58,7 @@ def test_named_outputs_are_labelled_by_the_truth():
     assert report.outputs["output"].tolist() == ["a", "b"]
 
 
-@pytest.mark.parametrize("call", [fm.evaluate, fm.worst_errors, updated])
+@pytest.mark.parametrize("call", [fm.evaluate, fm.worst_errors, fm.diagnose, updated])
 def test_one_column_is_not_scored_against_itself(call):
     with pytest.raises(ValueError, match="'a' is named as both"):
         call("a", "a", data=TRUTH)
@@ -76,7 +76,7 @@ INDEXES = {
 }
 
 
-@pytest.mark.parametrize("call", [fm.evaluate, fm.worst_errors, updated])
+@pytest.mark.parametrize("call", [fm.evaluate, fm.worst_errors, fm.diagnose, updated])
 @pytest.mark.parametrize("index", INDEXES)
 def test_an_index_in_another_order_is_refused(call, index):
     y = pd.Series([1.0, 5, 9, 2], INDEXES[index])

@@ -8,7 +8,7 @@ from fastmetrics._data.batch import Batch, Source
 from fastmetrics._engine import catalogue, statistics
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.sampling import Sample, merge_samples, sample_batch
-from fastmetrics._engine.summary import Summary, summarise
+from fastmetrics._engine.summary import RunningSummary, summarise
 from fastmetrics._tasks.evaluate.report import check_has_rows
 
 SAMPLE_SIZE = 1 << 16  # enough to measure any shape that is large enough to matter
@@ -67,16 +67,20 @@ class Evidence(NamedTuple):
 
 
 def collect_evidence(source: Source) -> Evidence:
-    summary, sample = source.fold(_read_batch, _merge)
+    running, sample = source.fold(_read_batch, _merge)
+    summary = running.total()
     check_has_rows(summary)
     values = PLAN.read_in_range(summary.states).ravel().tolist()
     return Evidence(Totals(**dict(zip(_STATISTICS, values, strict=True))), sample)
 
 
-def _read_batch(batch: Batch) -> tuple[Summary, Sample]:
-    return summarise(batch, PLAN, with_histograms=False), sample_batch(SAMPLE_SIZE, batch)
+def _read_batch(batch: Batch) -> tuple[RunningSummary, Sample]:
+    summary = summarise(batch, PLAN, with_histograms=False)
+    return RunningSummary(summary), sample_batch(SAMPLE_SIZE, batch)
 
 
-def _merge(first: tuple[Summary, Sample], second: tuple[Summary, Sample]) -> tuple[Summary, Sample]:
+def _merge(
+    first: tuple[RunningSummary, Sample], second: tuple[RunningSummary, Sample]
+) -> tuple[RunningSummary, Sample]:
     (summary, sample), (next_summary, next_sample) = first, second
     return summary.merge(next_summary), merge_samples(SAMPLE_SIZE, sample, next_sample)
