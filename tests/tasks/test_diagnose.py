@@ -60,6 +60,8 @@ def test_degenerate_predictions(rng):
     y = rng.uniform(50, 150, 1000)
     assert fm.diagnose(y, y) == fm.diagnose(y, np.full(1000, y.mean())) == []
     assert [finding.kind for finding in fm.diagnose(y, y + 1)] == ["bias"]
+    rounded = y.astype(np.float32)
+    assert list(faults(rounded, rounded + np.float32(1.1))) == ["bias"]
 
 
 def faults(y_true, y_pred, **options):
@@ -125,6 +127,12 @@ def test_sorting_the_rows_hides_no_fault(rng, key):
     order = np.argsort(keys[key])
     assert faults(y[order], p[order]) == pytest.approx(faults(y, p))
     assert list(faults(y, p)) == ["bias", "slope"]
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_smooth_curve_is_not_taken_for_dependence(rng, noise):
+    p = np.linspace(1, 10, 5000)
+    assert "curvature" in faults(p**2 / 8 + rng.normal(0, noise, 5000), p)
 
 
 def test_weights_decide_which_rows_matter(rng):

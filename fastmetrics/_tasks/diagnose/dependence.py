@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.diagnose.distributions import normal_from_chi_squared
+from fastmetrics._tasks.diagnose.estimate import dot
 
 _MIN_BLOCKS = 8
 # Missing a dependence gives false findings, whereas imagining one costs only a little power. So
@@ -56,16 +57,17 @@ def variance_inflation(values: Floats, n_fitted: int) -> float:
 
 
 def _neighbour_correlation(values: Floats) -> float:
-    total = np.square(values).sum()
-    return float((values[1:] * values[:-1]).sum() / total) if total else 0.0
+    total = dot(values, values)
+    return dot(values[1:], values[:-1]) / total if total else 0.0
 
 
 def _block_variance_ratios(values: Floats) -> dict[int, float]:
     """For blocks of 2, 4, 8, ... rows, by their number: their sums' squares over the rows' own."""
-    total = np.square(values).sum()
+    total = dot(values, values)
     ratios = {}
     sums = values
     while total and len(sums) >= 2 * _MIN_BLOCKS:
-        sums = np.add.reduceat(sums, np.arange(0, len(sums), 2))
-        ratios[len(sums)] = float(np.square(sums).sum() / total)
+        odd_ones, sums = sums[1::2], sums[::2].copy()
+        sums[: len(odd_ones)] += odd_ones
+        ratios[len(sums)] = dot(sums, sums) / total
     return ratios

@@ -51,18 +51,23 @@ def degrees_of_freedom(variances: Floats, inflation: float, n_fitted: int) -> fl
 
 def skewness_of_sum(values: Floats) -> float:
     """Of independent, centred values."""
-    largest = np.abs(values).max()
-    if largest == 0:
+    length = norm(values)
+    if length == 0:
         return 0.0
-    shares = values / largest
-    squares = np.square(shares)
-    return float((squares * shares).sum() / squares.sum() ** 1.5)
+    shares = values / length
+    return dot(shares**2, shares)
 
 
 def effective_count(sizes: Floats) -> float:
     """How many equal values would be as concentrated as these non-negative ones (Kish)."""
-    largest = sizes.max()
-    if not 0 < largest < math.inf:
-        return 0.0
-    shares = sizes / largest
-    return float(shares.sum() ** 2 / np.square(shares).sum())
+    total = sizes.sum()
+    return 1 / norm(sizes / total) ** 2 if total else 0.0
+
+
+def dot(first: Floats, second: Floats) -> float:
+    # Not `@`: waking the BLAS's threads takes longer than this sum does.
+    return float(np.einsum("i,i", first, second))
+
+
+def norm(values: Floats) -> float:
+    return math.sqrt(dot(values, values))

@@ -9,11 +9,7 @@ from fastmetrics._engine.sampling import Sample
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.diagnose.advice import are_probabilities, curvature_finding, slope_finding
 from fastmetrics._tasks.diagnose.dependence import variance_inflation
-from fastmetrics._tasks.diagnose.estimate import (
-    Estimate,
-    degrees_of_freedom,
-    effective_count,
-)
+from fastmetrics._tasks.diagnose.estimate import Estimate, degrees_of_freedom, dot, effective_count
 from fastmetrics._tasks.diagnose.evidence import Evidence, Totals
 from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.diagnose.trend import Design, Response, Trend
@@ -23,6 +19,7 @@ from fastmetrics._tasks.diagnose.trend import Design, Response, Trend
 # as insurance claims, where half the right premium is a tiny part of one standard deviation.
 _LINE_IN_DEVIATIONS, _LINE_IN_MEANS = 0.15, 0.05
 _BEND_IN_DEVIATIONS, _BEND_IN_MEANS = 0.25, 0.1
+_NEGLIGIBLE = 1e-3  # a bend in RMSEs. Rounding to float32 leaves such bends in an exact offset.
 _WORSE_THAN_MEAN = 1.02  # MSE over the variance of the target
 _UNRELATED = 0.1  # a correlation of truth and prediction
 
@@ -31,7 +28,7 @@ def find_mean_faults(evidence: Evidence, design: Design) -> Iterator[Finding]:
     totals, sample = evidence
     response = Response(
         (sample.y_true - sample.y_pred) / totals.rmse,  # so that no power of it overflows
-        _least_variance(sample) / totals.mse,
+        _least_variance(evidence),
     )
     trend = _allow_for_unseen_events(design.fit(response), evidence, design)
     has_bias = _has_bias(evidence, response, trend)
@@ -53,15 +50,17 @@ def find_mean_faults(evidence: Evidence, design: Design) -> Iterator[Finding]:
         yield curvature_finding(trend.bend / noise)
 
 
-def _least_variance(sample: Sample) -> Floats:
+def _least_variance(evidence: Evidence) -> Floats | None:
     """A whole number whose mean has the fraction f has a variance of at least f (1 - f).
 
     This is what keeps a lucky run of a rare or nearly certain event from looking like a fault.
+    The result is in MSEs, or None if the targets are not whole numbers.
     """
+    totals, sample = evidence
     if (sample.y_true != np.rint(sample.y_true)).any():
-        return np.zeros(len(sample.y_true))
+        return None
     fractions = sample.y_pred - np.floor(sample.y_pred)
-    return fractions * (1 - fractions)
+    return fractions * (1 - fractions) / totals.mse
 
 
 def _allow_for_unseen_events(trend: Trend, evidence: Evidence, design: Design) -> Trend:
@@ -129,8 +128,9 @@ def _mean_residual(evidence: Evidence, response: Response, dependent: bool) -> E
     centred = response.values - np.average(response.values, weights=weights)
     influences = weights * centred
     n_effective = effective_count(weights)
-    if influences.any():  # heavy rows count for still less if they are also the noisy ones
-        n_noisy = weights.sum() * (influences * centred).sum() / np.square(influences).sum()
+    # Heavy rows count for still less if they are also the noisy ones.
+    if total := dot(influences, influences):
+        n_noisy = weights.sum() * dot(influences, centred) / total
         n_effective = min(n_effective, n_noisy)
 
     # The sample cannot see a dependence between the rows that it skips. So if it shows any, the
@@ -144,7 +144,9 @@ def _mean_residual(evidence: Evidence, response: Response, dependent: bool) -> E
         event_share = (totals.mean_truth_size / truth_rms) ** 2 if truth_rms else 0.0
         df = min(df, n_effective * event_share)
 
-    variance = max(totals.residual_variance / totals.mse, float(np.mean(response.least_variance)))
+    variance = totals.residual_variance / totals.mse
+    if response.least_variance is not None:
+        variance = max(variance, float(np.mean(response.least_variance)))
     standard_error = math.sqrt(variance / n_effective) * _logarithmic_widening(totals)
     return Estimate(totals.mean_residual / totals.rmse, standard_error, df)
 
@@ -182,8 +184,8 @@ def _has_curvature(evidence: Evidence, design: Design, trend: Trend) -> bool:
     totals, sample = evidence
     least = _BEND_IN_DEVIATIONS * trend.noise * totals.rmse
     if _is_amount(totals):
-        least = min(least, _BEND_IN_MEANS * abs((design.weights * sample.y_true).sum()))
-    matters = trend.bend * totals.rmse > max(least, totals.resolution)
+        least = min(least, _BEND_IN_MEANS * abs(dot(design.weights, sample.y_true)))
+    matters = trend.bend * totals.rmse > max(least, totals.resolution, _NEGLIGIBLE * totals.rmse)
     return matters and any(term.is_beyond_chance for term in trend.bends)
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._engine.sampling import sample_rows
 from fastmetrics._runtime.typing import Floats, Integers
 from fastmetrics._tasks.diagnose.advice import Scores, is_sparse
 from fastmetrics._tasks.diagnose.dependence import is_dependent, variance_inflation
@@ -21,6 +22,7 @@ _NEAR_ZERO = 0.008  # share of the rows
 
 _GAUSSIAN_RATIO = math.sqrt(math.pi / 2)
 _MIN_BIN_ROWS = 8
+_RANKED_ROWS = 8192  # enough to confirm any funnel that is large enough to matter
 _EXACT = 1e-6  # a spread, in RMSEs, too small to divide by
 
 
@@ -61,7 +63,9 @@ def _find_funnel(evidence: Evidence, may_be_dependent: bool) -> _Funnel | None:
         spreads = np.array([np.median(distances[bands == band]) for band in range(n_bands)])
     if spreads.max() < spreads.min() * _FUNNEL * math.exp(3 / math.sqrt(len(bins))):
         return None
-    if spreads.max() < _EXACT or not _differ_by_band(distances, bands, may_be_dependent):
+    ranked = sample_rows(len(bins), _RANKED_ROWS)
+    differ = _differ_by_band(distances[ranked], bands[ranked], may_be_dependent)
+    if spreads.max() < _EXACT or not differ:
         return None
     return _Funnel(spreads, _mean_by_bin(bands, sample.y_pred))
 
@@ -77,7 +81,7 @@ def _equal_bins(values: Floats, n_bins: int) -> Integers:
 
 
 def _mean_by_bin(bins: Integers, values: Floats) -> Floats:
-    return np.bincount(bins, values) / np.bincount(bins)
+    return np.bincount(bins, values) / np.maximum(np.bincount(bins), 1)
 
 
 def _distances_from_trend(bins: Integers, predictions: Floats, residuals: Floats) -> Floats:
@@ -95,6 +99,8 @@ def _distances_from_trend(bins: Integers, predictions: Floats, residuals: Floats
 def _differ_by_band(distances: Floats, bands: Integers, may_be_dependent: bool) -> bool:
     """Kruskal and Wallis's test. It uses ranks, which outliers cannot drive."""
     _, places, ties = np.unique(distances, return_inverse=True, return_counts=True)
+    if len(ties) == 1 or bands.max() == 0:
+        return False
     ranks = (ties.cumsum() - ties / 2)[places]
     band_means = _mean_by_bin(bands, ranks)
     statistic = float((np.bincount(bands) * (band_means - ranks.mean()) ** 2).sum() / ranks.var())

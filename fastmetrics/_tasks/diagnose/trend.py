@@ -5,13 +5,21 @@ neither equal variances (they are MacKinnon and White's HC3) nor independent row
 """
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.diagnose.dependence import is_dependent, variance_inflation
-from fastmetrics._tasks.diagnose.estimate import Estimate, degrees_of_freedom, skewness_of_sum
+from fastmetrics._tasks.diagnose.estimate import (
+    Estimate,
+    degrees_of_freedom,
+    dot,
+    norm,
+    skewness_of_sum,
+)
 
 _NO_EFFECT = Estimate(0.0, 0.0, 0.0)
 
@@ -20,8 +28,8 @@ class Response(NamedTuple):
     """A value for each row, whose expectation is zero if the model is right."""
 
     values: Floats
-    least_variance: Floats | float = 0.0  # what a right model implies, however calm the rows look
-    leeway: Floats | float = 0.0  # how far from zero a right model's expectation may be
+    least_variance: Floats | float | None = None  # a right model's, however calm the rows look
+    leeway: Floats | None = None  # how far from zero a right model's expectation may be
 
 
 class Trend(NamedTuple):
@@ -36,7 +44,8 @@ class Trend(NamedTuple):
     @property
     def bend(self) -> float:
         """The root mean square distance from a straight line, less what noise adds to it."""
-        return math.sqrt(sum(max(term.value**2 - term.standard_error**2, 0) for term in self.bends))
+        clear = (term for term in self.bends if abs(term.value) > term.standard_error)
+        return math.sqrt(sum(term.value**2 - term.standard_error**2 for term in clear))
 
 
 class _Term(NamedTuple):
@@ -59,41 +68,52 @@ class Design:
         distances = offsets / (3 * np.abs(offsets).mean() or 1.0)
         damping = 1 / np.sqrt(1 + distances**2)
         scales = damping * np.sqrt(weights / weights.max())
-        self._scales = scales / _norm(scales)
+        self._scales = scales / norm(scales)
         self._may_be_dependent = may_be_dependent
         self.weights = self._scales**2  # they sum to 1
         self._basis = _polynomials(self._scales, distances, damping)
 
     def fit(self, response: Response) -> Trend:
-        residuals, leverage = self._scales * response.values, np.zeros(len(self._scales))
-        rounding = 1e-12 * _norm(residuals)
-        terms = []
-        for n_fitted, column in enumerate(self._basis, 1):
-            coefficient = _dot(column, residuals)
+        scaled = self._scales * response.values
+        coefficients = np.einsum("ki,i->k", self._basis, scaled)
+        noise = norm(scaled - np.einsum("k,ki->i", coefficients, self._basis))
+        terms = self._add_terms(scaled, coefficients.tolist())
+        level = next(terms)
+        line = next(terms, level)
+
+        # Neighbours are alike on any smooth curve, but no noise follows one as closely as this.
+        has_noise = noise > max(1e-12 * norm(scaled), norm(line.residuals) / 20)
+        dependent = self._may_be_dependent and has_noise and is_dependent(line.residuals)
+        estimate = partial(self._estimate, response=response, dependent=dependent)
+        return Trend(
+            # Judged about the straight line, or a wrong slope would hide a wrong level.
+            level=estimate(level._replace(residuals=line.residuals, leverage=line.leverage)),
+            slope=_NO_EFFECT if line is level else estimate(line),
+            bends=[estimate(term) for term in terms],
+            noise=noise,
+            has_dependent_rows=dependent,
+        )
+
+    def _add_terms(self, residuals: Floats, coefficients: list[float]) -> Iterator[_Term]:
+        leverage = np.zeros(len(residuals))
+        for n_fitted, (column, coefficient) in enumerate(
+            zip(self._basis, coefficients, strict=True), 1
+        ):
             residuals = residuals - coefficient * column
             leverage = leverage + column**2
-            terms.append(_Term(column, coefficient, residuals, leverage, n_fitted))
-
-        # The level is judged about the straight line, or a wrong slope would hide a wrong level.
-        line = terms[min(1, len(terms) - 1)]
-        terms[0] = terms[0]._replace(residuals=line.residuals, leverage=line.leverage)
-        # Neighbours are alike on any smooth curve, but no noise follows one as closely as this.
-        has_noise = _norm(residuals) > max(rounding, _norm(line.residuals) / 20)
-        dependent = self._may_be_dependent and has_noise and is_dependent(line.residuals)
-        level, *others = (self._estimate(term, response, dependent) for term in terms)
-        slope, *bends = others or [_NO_EFFECT]
-        return Trend(level, slope, bends, _norm(residuals), dependent)
+            yield _Term(column, coefficient, residuals, leverage, n_fitted)
 
     def _estimate(self, term: _Term, response: Response, dependent: bool) -> Estimate:
         influences = term.column * term.residuals / np.maximum(1 - term.leverage, 1e-9)
-        contrast = term.column * self._scales
         variances, skewness = influences**2, skewness_of_sum(influences)
-        least_variances = contrast**2 * response.least_variance
-        if least_variances.sum() > variances.sum():
-            # This mixture of the two comes closest to an exact binomial test.
-            variances, skewness = (variances + 2 * least_variances) / 3, 0.0
+        contrast = term.column * self._scales
+        if response.least_variance is not None:
+            least_variances = contrast**2 * response.least_variance
+            if least_variances.sum() > variances.sum():
+                # This mixture of the two comes closest to an exact binomial test.
+                variances, skewness = (variances + 2 * least_variances) / 3, 0.0
         inflation = _inflation(term, influences) if dependent else 1.0
-        leeway = float((np.abs(contrast) * response.leeway).sum())
+        leeway = 0.0 if response.leeway is None else dot(np.abs(contrast), response.leeway)
         return Estimate(
             math.copysign(max(abs(term.coefficient) - leeway, 0), term.coefficient),
             math.sqrt(variances.sum() * inflation),
@@ -115,22 +135,23 @@ def _inflation(term: _Term, influences: Floats) -> float:
     return max(variance_inflation(influences, term.n_fitted), shared)
 
 
-def _polynomials(scales: Floats, distances: Floats, damping: Floats) -> list[Floats]:
+def _polynomials(scales: Floats, distances: Floats, damping: Floats) -> Floats:
     """Orthonormal, by Gram and Schmidt's method. There are few if the predictions take few values.
 
     Above the straight line each degree multiplies by a bounded distance, so that no power of a
     far-out prediction swamps the rest.
     """
-    basis, column = [scales], scales * distances
-    for _ in range(_highest_degree(len(scales))):
-        remainder = column
-        for earlier in basis:
-            remainder = remainder - _dot(earlier, remainder) * earlier
-        length = _norm(remainder)
-        if length <= 1e-7 * _norm(column):
-            break
-        basis.append(remainder / length)
-        column = basis[-1] * distances * damping
+    basis = np.empty((_highest_degree(len(scales)) + 1, len(scales)))
+    basis[0] = scales
+    column, bounded = scales * distances, distances * damping
+    for degree in range(1, len(basis)):
+        earlier = basis[:degree]
+        remainder = column - np.einsum("k,ki->i", np.einsum("ki,i->k", earlier, column), earlier)
+        length = norm(remainder)
+        if length <= 1e-5 * norm(column):
+            return earlier
+        basis[degree] = remainder / length
+        column = basis[degree] * bounded
     return basis
 
 
@@ -139,12 +160,3 @@ def _highest_degree(n_rows: int) -> int:
     if n_rows < 100:
         return 2
     return 4 if n_rows < 400 else 8
-
-
-def _dot(first: Floats, second: Floats) -> float:
-    # Not `@`: waking the BLAS's threads takes longer than this sum does.
-    return float(np.einsum("i,i", first, second))
-
-
-def _norm(values: Floats) -> float:
-    return math.sqrt(_dot(values, values))
