@@ -53,7 +53,8 @@ from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.diagnose.worst import WorstErrors, worst_errors
 from fastmetrics._tasks.evaluate.evaluate import evaluate
 from fastmetrics._tasks.evaluate.report import Report
-from fastmetrics._tasks.forecasts.evaluate import ForecastReport, evaluate_forecasts
+from fastmetrics._tasks.forecasts.evaluate import evaluate_forecasts
+from fastmetrics._tasks.forecasts.report import ForecastReport
 from fastmetrics._tasks.html_report.page import write_html_report
 from fastmetrics._tasks.plots.curves import plot_rec_curve_with_annotations, plot_rroc_curve
 from fastmetrics._tasks.plots.scatter import plot_predicted_vs_actual, plot_residuals

@@ -100,27 +100,6 @@ def test_order_and_types_do_not_matter(panel, change):
     pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas(), rtol=1e-13)
 
 
-def test_a_dropped_row_does_not_shift_the_season():
-    history = {"t": range(8), "y": [1, 2, 3, 4] * 2}
-    test = {"t": [8, 10, 13], "y": [1, 3, 2], "a": [0] * 3, "b": [0] * 3}
-    assert run(test, history, by=None, time="t", metrics="mae").summary["mae"][-1] == 0
-
-
-@pytest.mark.parametrize(
-    ("times", "scored"),
-    [
-        (np.append(202701 + np.arange(8), 202801 + np.arange(3)), [8, 9, 10]),
-        (pd.date_range("2027-01-01", periods=11, freq="MS"), [8, 10]),
-        (pd.date_range("2027-01-01", periods=11, freq="QE"), [9, 10]),
-    ],
-)
-def test_calendars_do_not_shift_the_season(times, scored):
-    rows = pd.DataFrame({"t": times, "y": np.arange(11) % SEASON, "a": 0, "b": 0})
-    assert (
-        run(rows.iloc[scored], rows[:8], by=None, time="t", metrics="mae").summary["mae"][-1] == 0
-    )
-
-
 def test_a_baseline_that_never_has_a_score_blanks_no_other(panel):
     scores = run(*panel, metrics="pearson").summary["pearson"]
     assert np.isfinite(scores[:3]).tolist() == [True, False, False]
@@ -164,8 +143,7 @@ def test_naive_forecasts_reach_past_missing_history():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda t, h: (t, h[h["sku"] != "s3"]), "5 rows of history.*series sku=s3"),
-        (lambda t, h: (t, h[(h["sku"] != "s3") | (h["ds"] < "2027-01-08")]), "series sku=s3"),
+        (lambda t, h: (t, h.assign(ds=h["ds"].dt.day)), "both dates and numbers"),
         (
             lambda t, h: (pd.concat([t, t[-1:]]), h),
             "In data, series sku=s11 has two rows for ds=2027-",
@@ -180,3 +158,105 @@ def test_naive_forecasts_reach_past_missing_history():
 def test_bad_panels(panel, change, message):
     with pytest.raises(ValueError, match=message):
         run(*change(*panel))
+
+
+def test_the_truth_is_no_model(panel):
+    with pytest.raises(ValueError, match="'y' is named as both"):
+        fm.evaluate_forecasts("y", ["a", "y"], data=panel[0], history=panel[1], by="sku")
+
+
+@pytest.mark.parametrize("metric", ["poisson", "tweedie(1.5)", "gamma"])
+def test_a_baseline_outside_the_domain_leaves_the_models_mean_alone(metric):
+    history = {"id": list("aaabbb"), "y": [1, 2, 3, 2, 1, 0]}
+    test = {"id": list("ab"), "y": [3, 4], "m": [3, 1]}
+    result = fm.evaluate_forecasts("y", "m", data=test, history=history, by="id", metrics=metric)
+    alone = fm.evaluate(test["y"], test["m"], metrics=metric)[metric]
+    assert result.summary[metric] == pytest.approx([alone, 0])
+    assert result.summary["n_series"].tolist() == result.counts[metric].tolist() == [2, 1]
+    assert result.n_undefined == {metric: 0}
+    assert f"The mean {metric} of naive covers 1 of the models' 2 series" in str(result)
+
+
+def test_a_new_series_is_scored_without_a_scale_or_a_baseline():
+    history = {"id": list("aaaa"), "y": [1, 3, 2, 5]}
+    test = {"id": list("aabb"), "y": [4, 6, 7, 9], "m": [5, 5, 4, 6]}
+    result = fm.evaluate_forecasts(
+        "y", "m", data=test, history=history, by="id", metrics="mae,mase"
+    )
+    assert result.summary.to_dict() == {
+        "model": ["m", "naive"],
+        "n_series": [2, 1],
+        "mae": [2, 1],
+        "mase": [0.5, 0.5],
+    }
+    assert result.counts.to_dict() == {"model": ["m", "naive"], "mae": [2, 1], "mase": [1, 1]}
+    assert result.series["n"].tolist() == [2, 2, 2, 0]
+    assert result.pooled["n"].tolist() == [4, 2]
+    assert result.n_undefined == {"mae": 0, "mase": 1}
+    assert "Series in each mean" in str(result)
+    assert "no history for 1 series" in str(result)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda rows: rows[:0],
+        lambda rows: rows[-1:],
+        lambda rows: rows[-SEASON:],
+        lambda rows: rows.assign(y=np.nan),
+    ],
+    ids=["new", "one_row", "one_season", "all_missing"],
+)
+def test_a_series_without_a_scale_changes_no_other_score(panel, spoil):
+    test, history = panel
+    is_spoilt = history["sku"] == "s3"
+    spoilt = pd.concat([history[~is_spoilt], spoil(history[is_spoilt])])
+    options = {"metrics": "mae,medae,mase", "nan_policy": "omit"}
+    result = run(test, spoilt, **options)
+    without = run(test[test["sku"] != "s3"], history, **options)
+    assert result.summary["mae"][:2] == pytest.approx(run(*panel).summary["mae"][:2])
+    assert result.summary["mase"] == pytest.approx(without.summary["mase"])
+    assert result.pooled["mase"] == pytest.approx(without.pooled["mase"])
+    assert result.counts["mase"].tolist() == [11] * 4
+
+
+@pytest.mark.parametrize(
+    "emptied",
+    [lambda h: h[:0], lambda h: pl.from_pandas(h).clear(), lambda h: {name: [] for name in h}],
+)
+@pytest.mark.parametrize("by", ["sku", None])
+def test_an_empty_history(panel, emptied, by):
+    test, history = panel
+    test = test[test["sku"] == "s0"]
+    result = run(test, emptied(history), by=by, metrics="all")
+    assert result.summary["mae"][0] == pytest.approx(fm.mean_absolute_error(test["y"], test["a"]))
+    assert result.summary["n_series"].tolist() == [1, 1, 0, 0]
+    assert np.isnan(result.summary["mase"]).all()
+
+
+def test_a_series_whose_rows_are_all_missing_is_counted(panel):
+    test, history = panel
+    result = run(test.assign(y=test["y"].mask(test["sku"] == "s1")), history, nan_policy="omit")
+    assert result.summary == run(test[test["sku"] != "s1"], history).summary
+    assert "No scores for 1 series" in str(result)
+    with pytest.raises(ValueError, match="No rows are left"):
+        run(test.assign(y=np.nan), history, nan_policy="omit")
+
+
+def test_m4_hourly_with_one_history_row_in_a_hundred_dropped(reference, rng):
+    m4 = np.load(reference / "m4_hourly.npz")
+    sizes, ids = np.diff(m4["offsets"]), np.arange(len(m4["test"]))
+    hours = np.concatenate([np.arange(-size, 0) for size in sizes]).astype("M8[h]")
+    history = pd.DataFrame({"id": ids.repeat(sizes), "t": hours, "y": m4["train"]})
+    last_days = m4["train"][m4["offsets"][1:, None] - 24 + np.arange(48) % 24]
+    test = {
+        "id": ids.repeat(48),
+        "t": np.tile(np.arange(48).astype("M8[h]"), len(ids)),
+        "y": m4["test"].ravel(),
+        "last_day": last_days.ravel(),
+    }
+    kept = history[rng.random(len(history)) > 0.01]
+    options = {"by": "id", "time": "t", "season": 24, "metrics": "mase"}
+    summary = fm.evaluate_forecasts("y", "last_day", data=test, history=kept, **options).summary
+    assert summary["mase"][0] == pytest.approx(1.193, abs=0.003)
+    assert summary["mase"][2] == pytest.approx(1.193, abs=0.015)  # some forecasts are a day older

@@ -1,8 +1,9 @@
 """Forecasts of many series, scored series by series beside naive baselines."""
 
+import datetime
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,57 +17,37 @@ from fastmetrics._data.parameters import (
     omits_missing,
     unknown_name,
 )
-from fastmetrics._engine.arithmetic import average
-from fastmetrics._engine.plan import Plan, no_rows
-from fastmetrics._engine.quantiles import error_quantiles, group_quantiles
+from fastmetrics._engine.plan import check_values, no_rows
 from fastmetrics._engine.request import Request, make_request, split_names
-from fastmetrics._engine.summary import Summary
-from fastmetrics._metrics.intervals import score_interval
-from fastmetrics._metrics.scaled import SCALED, scaled
-from fastmetrics._present.table import Printable, Table, keyed_table, list_notes
+from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import UnknownNameError
-from fastmetrics._runtime.typing import Array, ArrayLike, Floats
+from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
 from fastmetrics._sources.arguments import column_names
 from fastmetrics._sources.frames import read_frame
-from fastmetrics._tasks.evaluate.report import describe_rows, score_summary
-from fastmetrics._tasks.forecasts.panel import Panel, lay_out
+from fastmetrics._tasks.forecasts.baselines import naive_errors, naive_forecast
+from fastmetrics._tasks.forecasts.freq import parse_freq
+from fastmetrics._tasks.forecasts.panel import Frame, Panel
+from fastmetrics._tasks.forecasts.report import ForecastReport, assemble
+from fastmetrics._tasks.forecasts.scoring import (
+    ModelScores,
+    Score,
+    scale_score,
+    score_baseline,
+    score_bounds,
+    score_models,
+)
 
 Intervals = Mapping[str, Mapping[float, tuple[str, str]]]
-Scores = dict[str, Floats]  # each is series by models
 
 _DEFAULTS = ("mae", "rmse", "bias", "smape", "wape", "mase", "rmsse")
-_INTERVALS = ("coverage", "interval_score", "msis")
 _UNSCALED = {"mase": "mae", "rmsse": "rmse"}
 
 
-@dataclass(frozen=True, repr=False)
-class ForecastReport(Printable):
-    """What `evaluate_forecasts` returns.
-
-    `series` has a row for each series and model, `summary` each metric's mean over the series,
-    and `pooled` each metric over all rows. `n_undefined` counts, for each metric, the series that
-    are left out of its mean.
-
-    >>> past, future = {"y": [1, 2, 4]}, {"y": [5, 7], "model": [5, 6]}
-    >>> fm.evaluate_forecasts("y", "model", data=future, history=past).summary["mae"]
-    array([0.5, 2. ])
-    """
-
-    series: Table
-    summary: Table
-    pooled: Table
-    n: int
-    n_missing: int
-    n_undefined: dict[str, int]
-    notes: list[str]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON."""
-        return {k: v.to_dict() if isinstance(v, Table) else v for k, v in vars(self).items()}
-
-    def _sections(self) -> list[str | Table]:
-        heading = f"{describe_rows(self.n, self.n_missing)}. Means over series:"
-        return [heading, self.summary, list_notes(self.notes)]
+class _Interval(NamedTuple):
+    model: str
+    level: float
+    lower: str
+    upper: str
 
 
 def evaluate_forecasts(
@@ -78,6 +59,7 @@ def evaluate_forecasts(
     by: str | list[str] | None = None,
     time: str | None = None,
     season: int = 1,
+    freq: str | float | datetime.timedelta | np.timedelta64 | None = None,
     intervals: Intervals | None = None,
     metrics: str | Iterable[str] | None = None,
     nan_policy: str = "raise",
@@ -85,9 +67,13 @@ def evaluate_forecasts(
     """Score the forecasts in the columns `models` of `data`, for each series in `by`.
 
     `history` has the columns `y_true`, `by` and `time`. It gives the scale of MASE and RMSSE, and
-    the models "naive" and, if `season` > 1, "seasonal_naive". With `time`, rows may come in any
-    order. All models are scored on the same rows and the same series.
+    the baselines "naive" and, if `season` > 1, "seasonal_naive". Your models are all scored on
+    the same rows and the same series, and no baseline changes their scores.
 
+    time: with it, rows may come in any order, `season` counts steps on each series' calendar,
+        and an absent row is a missing value.
+    freq: the step, such as 7, "15min", "B", "1mo" or a timedelta. By default it is found from the
+        times. "rows" counts each row as one step.
     metrics: mase, rmsse and any of `evaluate`'s. The default is mae, rmse, bias, smape, wape, mase
         and rmsse.
     intervals: such as {"ets": {0.95: ("lo", "hi")}}, which adds coverage_95, interval_score_95
@@ -103,43 +89,69 @@ def evaluate_forecasts(
     naive         2  1.25
     """
     season = check_integer("evaluate_forecasts", "season", season, 1)
-    omit, intervals = omits_missing("evaluate_forecasts", nan_policy), intervals or {}
-    names, request = _parse_metrics(metrics)
-    own = list(dict.fromkeys(column_names(models, "models")))
-    keys = () if by is None else column_names(by, "by")
-    shared = [y_true, *keys, *([] if time is None else [time])]
-    bounds = _interval_columns(intervals)
-    test, past = _read(data, "data", [*shared, *own, *bounds]), _read(history, "history", shared)
+    omit, step = omits_missing("evaluate_forecasts", nan_policy), parse_freq(freq)
+    if time is None and step not in (None, "rows"):
+        raise ValueError(f"freq={freq!r} is a step between times. Name their column with time=.")
+    metric_names, request = _parse_metrics(metrics)
+    model_names = list(dict.fromkeys(column_names(models, "models")))
+    if y_true in model_names:
+        raise ValueError(f"Column {y_true!r} is named as both the truth and a model.")
+    seasons = {"naive": 1, "seasonal_naive": season} if season > 1 else {"naive": 1}
+    seasons = {name: length for name, length in seasons.items() if name not in model_names}
+    all_intervals = _parse_intervals(intervals or {}, [*model_names, *seasons])
 
-    described = Names(f"column {y_true!r}", "models", outputs=tuple(f"column {m!r}" for m in own))
-    forecasts = {model: test[model] for model in own}
-    batch = make_batch(test[y_true], Stack(forecasts.values()), names=described, shared_truth=True)
-    y_train = as_column(past[y_true], "history")
-    panel = Panel(
-        lay_out(test, batch.y_true.n_rows, keys, time, "data"),
-        lay_out(past, y_train.n_rows, keys, time, "history"),
-        Batch(y_train, y_train, omit=omit, names=Names(f"column {y_true!r} of history")),
-        season,
-    )
-    if omit:
-        others = [as_column(test[name], name) for name in bounds]
-        batch.omit, batch.skip = True, missing_rows([batch.y_true, batch.y_pred, *others])
-    if request.plan.domains:  # the baselines may leave a metric's domain; the user's models may not
+    keys = () if by is None else column_names(by, "by")
+    shared = [y_true, *keys] if time is None else [y_true, *keys, time]
+    bounds = [name for interval in all_intervals for name in (interval.lower, interval.upper)]
+    test = _read(data, "data", [*shared, *model_names, *bounds])
+    past = _read(history, "history", shared)
+    batch = _read_forecasts(test, y_true, model_names, bounds, omit)
+    y_past = _read_history(past, y_true, omit)
+    if request.plan.domains:  # a baseline may leave a metric's domain, but a model may not
         request.plan.summarise(batch)
 
-    steps = panel.steps_ahead()
-    for name, period in {"naive": 1, **({"seasonal_naive": season} if season > 1 else {})}.items():
-        forecasts.setdefault(name, panel.naive_forecast(period, steps))
-    batch.y_pred = as_column(Stack(forecasts.values()), "models")
-    batch.groups = numbered(panel.series, panel.n_series)
-    sizes, n_missing, by_series, pooled = _score_points(request, batch)
-    by_series, pooled = (_renamed(names, scores) for scores in (by_series, pooled))
-    _add_intervals(intervals, list(forecasts), test, batch, by_series, pooled)
-    _scale(panel, sizes, by_series, pooled)
-    keys_of_series = {
-        str(k): labels.as_array() for k, labels in zip(keys, panel.labels, strict=False)
-    }
-    return _assemble(keys_of_series, list(forecasts), sizes, n_missing, by_series, pooled)
+    frames = Frame("data", test, batch.y_true.n_rows), Frame("history", past, y_past.n_rows)
+    panel = Panel(*frames, keys, time, season, step)
+    batch.groups = numbered(panel.series_of_row, panel.n_series)
+    scored = dict(zip(model_names, score_models(request, batch), strict=True))
+    n_rows = scored[model_names[0]].n_rows
+    for name, length in seasons.items():
+        forecast = naive_forecast(panel, y_past, length)
+        scored[name] = score_baseline(request, batch, forecast, panel.series_of_row)
+
+    scales = _find_scales(panel, y_past, season, metric_names, bool(all_intervals))
+    scored = {name: _with_metrics(model, metric_names, scales) for name, model in scored.items()}
+    columns = list(metric_names)
+    for interval in all_intervals:
+        scores = _score_interval(batch, test, interval, scales["mae"], n_rows)
+        scored[interval.model].scores.update(scores)
+        columns += [name for name in scores if name not in columns]
+    baselines: dict[Hashable, ModelScores] = {name: scored.pop(name) for name in seasons}
+    return assemble(panel, scored, baselines, columns, season)
+
+
+def _parse_metrics(metrics: str | Iterable[str] | None) -> tuple[tuple[str, ...], Request]:
+    """The names to report, and the request for the unscaled metrics that they need."""
+    names = _DEFAULTS if metrics is None else split_names(metrics)
+    request = make_request([_UNSCALED.get(name, name) for name in names], also_known=_UNSCALED)
+    return (*request.names, *_UNSCALED) if request.everything else names, request
+
+
+def _parse_intervals(intervals: Intervals, models: list[Hashable]) -> list[_Interval]:
+    try:
+        parsed = [
+            _Interval(model, level, lower, upper)
+            for model, levels in intervals.items()
+            for level, (lower, upper) in levels.items()
+        ]
+    except (AttributeError, TypeError, ValueError):
+        expected = 'like {"model": {0.95: ("lower column", "upper column")}}'
+        raise invalid("evaluate_forecasts", "intervals", expected, intervals) from None
+    for interval in parsed:
+        if interval.model not in models:
+            raise unknown_name("model", interval.model, models)
+        check_share("evaluate_forecasts", "intervals", interval.level, closed=False)
+    return parsed
 
 
 def _read(table: Any, argument: str, wanted: list[Hashable]) -> dict[Hashable, ArrayLike]:
@@ -154,142 +166,69 @@ def _read(table: Any, argument: str, wanted: list[Hashable]) -> dict[Hashable, A
     return columns
 
 
-def _interval_columns(intervals: Intervals) -> list[str]:
-    try:
-        return [n for levels in intervals.values() for lo, hi in levels.values() for n in (lo, hi)]
-    except (AttributeError, TypeError, ValueError):
-        expected = 'like {"model": {0.95: ("lower column", "upper column")}}'
-        raise invalid("evaluate_forecasts", "intervals", expected, intervals) from None
-
-
-def _parse_metrics(metrics: str | Iterable[str] | None) -> tuple[tuple[str, ...], Request]:
-    names = _DEFAULTS if metrics is None else split_names(metrics)
-    request = make_request([_UNSCALED.get(name, name) for name in names], also_known=_UNSCALED)
-    return (*request.names, *_UNSCALED) if request.everything else names, request
-
-
-def _renamed(names: tuple[str, ...], scores: Scores) -> Scores:
-    """mase and rmsse begin as their unscaled errors."""
-    return {name: scores[_UNSCALED.get(name, name)] for name in names}
-
-
-def _score_points(request: Request, batch: Batch) -> tuple[Array, int, Scores, Scores]:
-    summary = Summary(request.lenient_plan, request.lenient_plan.summarise(batch))
-    of_series = of_all = None
-    if request.quantiles:
-        of_series = group_quantiles(batch, request.levels)
-        of_all = error_quantiles(
-            replace(batch, groups=None), summary.n_outputs, request.levels, True
-        )
-    by_series = score_summary(request, summary, of_series)
-    sizes, n_missing = by_series.measured.n_rows[:, 0], by_series.measured.n_missing[:, 0].sum()
-    if not sizes.any():
-        raise no_rows(n_missing)
-    pooled = score_summary(request, summary.pooled(), of_all)
-    return sizes.astype(np.int64), int(n_missing), by_series.scores, pooled.scores
-
-
-def _add_intervals(
-    intervals: Intervals,
+def _read_forecasts(
+    columns: Mapping[Hashable, ArrayLike],
+    y_true: str,
     models: list[Hashable],
-    test: Mapping[Hashable, ArrayLike],
-    batch: Batch,
-    by_series: Scores,
-    pooled: Scores,
-) -> None:
-    for model, levels in intervals.items():
-        if model not in models:
-            raise unknown_name("model", model, models)
-        for level, (lower, upper) in levels.items():
-            check_share("evaluate_forecasts", "intervals", level, closed=False)
-            coverage, score = _score_interval(batch, test, lower, upper, level)
-            for kind, values in zip(_INTERVALS, (coverage, score, score), strict=True):
-                for scores, rows in ((by_series, values[:-1]), (pooled, values[-1:])):
-                    blank = np.full((len(rows), len(models)), np.nan)
-                    column = scores.setdefault(f"{kind}_{100 * level:.10g}", blank)
-                    column[:, models.index(model)] = rows
+    bounds: list[str],
+    omit: bool,
+) -> Batch:
+    """With `omit`, a row that lacks the truth, any model or any bound is skipped for all."""
+    names = Names(f"column {y_true!r}", "models", outputs=tuple(f"column {m!r}" for m in models))
+    forecasts = Stack(columns[model] for model in models)
+    batch = make_batch(columns[y_true], forecasts, names=names, shared_truth=True)
+    if not omit:
+        return batch
+    skip = missing_rows([batch.y_true, batch.y_pred, *(as_column(columns[b], b) for b in bounds)])
+    if skip is not None and skip.all():
+        raise no_rows(len(skip))
+    return replace(batch, omit=True, skip=skip)
+
+
+def _read_history(columns: Mapping[Hashable, ArrayLike], y_true: str, omit: bool) -> kernels.Column:
+    name = f"column {y_true!r} of history"
+    values = as_column(columns[y_true], name)
+    if values.n_outputs != 1:
+        raise ValueError(f"{name} must be one column, not {values.n_outputs}.")
+    check_values(Batch(values, values, omit=omit, names=Names(name)))
+    return values
+
+
+def _find_scales(
+    panel: Panel, history: kernels.Column, lag: int, metrics: tuple[str, ...], has_intervals: bool
+) -> dict[str, Floats]:
+    """Those naive errors of each series by which the metrics are divided."""
+    needed = [_UNSCALED[name] for name in metrics if name in _UNSCALED]
+    if has_intervals:
+        needed.append("mae")
+    return naive_errors(panel, history, lag, make_request(needed)) if needed else {}
+
+
+def _with_metrics(
+    model: ModelScores, metrics: tuple[str, ...], scales: Mapping[str, Floats]
+) -> ModelScores:
+    """Just the metrics that were asked for, with the scaled ones made from the unscaled."""
+    scores = {}
+    for name in metrics:
+        if unscaled := _UNSCALED.get(name):
+            error, scale = model.scores[unscaled], scales[unscaled]
+            scores[name] = scale_score(error, scale, model.n_rows, is_root=name == "rmsse")
+        else:
+            scores[name] = model.scores[name]
+    return replace(model, scores=scores)
 
 
 def _score_interval(
-    batch: Batch, test: Mapping[Hashable, ArrayLike], lower: str, upper: str, level: float
-) -> tuple[Floats, Floats]:
-    """Of each series, and then of all of them together."""
-    names = {
-        "y_true": batch.names.y_true,
-        "lower": f"column {lower!r}",
-        "upper": f"column {upper!r}",
+    batch: Batch,
+    columns: Mapping[Hashable, ArrayLike],
+    interval: _Interval,
+    scale: Floats,
+    n_rows: Integers,
+) -> dict[str, Score]:
+    coverage, score = score_bounds(batch, columns, interval.lower, interval.upper, interval.level)
+    percent = f"{100 * interval.level:.10g}"
+    return {
+        f"coverage_{percent}": coverage,
+        f"interval_score_{percent}": score,
+        f"msis_{percent}": scale_score(score, scale, n_rows),
     }
-    arrays = {"y_true": batch.y_true, "lower": test[lower], "upper": test[upper]}
-
-    def open_pair(a: str, b: str) -> Batch:
-        pair = make_batch(arrays[a], arrays[b], names=Names(names[a], names[b]))
-        return replace(pair, omit=batch.omit, skip=batch.skip, groups=batch.groups)
-
-    def measure(plan: Plan, a: str, b: str) -> Floats:
-        states = plan.summarise(open_pair(a, b))
-        pooled = Summary(plan, states).pooled().states
-        return plan.read_in_range(np.concatenate([states, pooled]))[..., 0]
-
-    return score_interval(open_pair, measure, level)
-
-
-def _scale(panel: Panel, sizes: Array, by_series: Scores, pooled: Scores) -> None:
-    """Divide by each series' own naive error. Pooled, that is the mean over rows so scaled."""
-    kinds = {n: "mase" if n.startswith("msis") else n for n in by_series}
-    kinds = {name: kind for name, kind in kinds.items() if kind in SCALED}
-    naive = panel.naive_errors(make_request([_UNSCALED[kind] for kind in kinds.values()] or "mae"))
-    for name, kind in kinds.items():
-        scale = naive.score(SCALED[kind])
-        by_series[name] = scaled(by_series[name], scale)
-        defined, power = (scale[:, 0] > 0) & (sizes > 0), 2 if kind == "rmsse" else 1
-        means = _mean_over(by_series[name][defined] ** power, sizes[defined])
-        pooled[name] = means[None] ** (1 / power)
-
-
-def _mean_over(scores: Floats, weights: Array | None = None) -> Floats:
-    return (
-        np.asarray(average(scores.T, weights)) if len(scores) else np.full(scores.shape[1], np.nan)
-    )
-
-
-def _assemble(
-    keys: dict[str, Array],
-    model_names: list[Hashable],
-    sizes: Array,
-    n_missing: int,
-    by_series: Scores,
-    pooled: Scores,
-) -> ForecastReport:
-    models, has_rows = np.array(model_names, object), sizes > 0
-    means, n_undefined = {}, {}
-    for name, scores in by_series.items():
-        # A model with no score in any series, or without this interval, decides nothing.
-        is_finite = np.isfinite(scores)
-        defined = is_finite[:, is_finite.any(axis=0)].all(axis=1) & is_finite.any(axis=1)
-        means[name], n_undefined[name] = (
-            _mean_over(scores[defined]),
-            int((has_rows & ~defined).sum()),
-        )
-    notes = [
-        f"{name} is undefined for {n:,} series, for some model or baseline. "
-        "They are left out of its mean for all models."
-        for name, n in n_undefined.items()
-        if n
-    ]
-    if not has_rows.all():
-        notes.append(f"No scores for {(~has_rows).sum():,} series in which every row is missing.")
-    series = keyed_table(
-        {name: labels.repeat(len(models)) for name, labels in keys.items()},
-        {"model": np.tile(models, len(sizes)), "n": sizes.repeat(len(models))}
-        | {name: scores.ravel() for name, scores in by_series.items()},
-        n_labels=1,
-    )
-    return ForecastReport(
-        series,
-        Table({"model": models, "n_series": np.full(len(models), has_rows.sum()), **means}),
-        Table({"model": models, **{name: scores[0] for name, scores in pooled.items()}}),
-        int(sizes.sum()),
-        n_missing,
-        n_undefined,
-        notes,
-    )

@@ -1,234 +1,205 @@
-"""A panel of series: each one's history in time order, and the forecasts that follow from it."""
+"""A panel: the series to be scored, each with its history and its calendar."""
 
-import warnings
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch
-from fastmetrics._data.columns import slice_rows, take_rows
-from fastmetrics._data.groups import Groups, numbered
-from fastmetrics._data.keys import encode, group_rows
+from fastmetrics._data.columns import check_lengths
+from fastmetrics._data.groups import numbered
+from fastmetrics._data.keys import group_rows
 from fastmetrics._data.labels import Labels, match_rows
-from fastmetrics._data.shapes import check_lengths
-from fastmetrics._engine.plan import check_values
-from fastmetrics._engine.request import Measured, Request
-from fastmetrics._present.text import format_label
-from fastmetrics._runtime.threads import cut, parallel_map
-from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
+from fastmetrics._present.text import count, format_label
+from fastmetrics._runtime.typing import Array, ArrayLike, Integers
+from fastmetrics._tasks.forecasts.calendar import make_calendar
+from fastmetrics._tasks.forecasts.freq import Freq, Step, Unit
+from fastmetrics._tasks.forecasts.spacing import SeriesTimes
+from fastmetrics._tasks.forecasts.steps import NO_CLOCK, Steps, apply_step, find_steps
+from fastmetrics._tasks.forecasts.timeline import Timeline, count_from, sort_rows
+from fastmetrics._tasks.forecasts.times import Times, read_times
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """The rows of a table in order of series and time. Series are the slots of `groups`."""
-
-    groups: Groups
-    slots: Array  # of each row, in the table's order
-    order: Integers | None  # None if the table is in order already
-    bounds: Integers  # series i has the places bounds[i]:bounds[i + 1] in that order
-    time_codes: Array | None  # of each row, in the table's order
-    times: Array  # of each code
-
-    def rows_at(self, places: Integers) -> Integers:
-        return places if self.order is None else self.order[places]
-
-    def times_at(self, places: Integers) -> Array:
-        return (
-            places if self.time_codes is None else self.times[self.time_codes[self.rows_at(places)]]
-        )
-
-    def describe(self, slot: int) -> str:
-        if not self.groups.names:
-            return "the series"
-        labels = [
-            format_label(key.take(np.array([slot])).as_array()[0]) for key in self.groups.labels
-        ]
-        return "series " + ", ".join(map("{}={}".format, self.groups.names, labels))
+class Frame(NamedTuple):
+    name: str  # of its argument, for messages
+    columns: Mapping[Hashable, ArrayLike]
+    n_rows: int
 
 
-def lay_out(
-    columns: Mapping[Hashable, ArrayLike],
-    n_rows: int,
-    keys: tuple[Hashable, ...],
-    time: Hashable | None,
-    table: str,
-) -> Timeline:
-    """Without a time column, the rows of each series are taken to be in order."""
-    if keys:
-        groups = group_rows({str(key): columns[key] for key in keys}, n_rows)
-    else:
-        groups = numbered(np.zeros(n_rows, np.int8), 1)
-    slots = groups.slots()
-    codes, times = (None, np.empty(0)) if time is None else _time_codes(columns[time], time, table)
-    check_lengths([n_rows, n_rows if codes is None else len(codes)], f"the columns of {table}")
-    order = None if _is_in_order(slots, codes) else _sort(slots, codes, len(groups), len(times))
-    in_order = slots if order is None else slots[order]
-    bounds = np.searchsorted(in_order, np.arange(len(groups) + 1, dtype=np.int32))
-    timeline = Timeline(groups, slots, order, bounds, codes, times)
-    if order is not None and codes is not None:
-        repeats = (np.diff(in_order) == 0) & (np.diff(codes[order]) == 0)
-        if repeats.any():
-            place = repeats.argmax(keepdims=True)
-            raise ValueError(
-                f"In {table}, {timeline.describe(in_order[place[0]])} has two rows for "
-                f"{time}={format_label(timeline.times_at(place)[0])}. Keep one."
-            )
-    return timeline
+class _Sorted(NamedTuple):
+    """A frame whose series are still numbered by the slots of its own keys."""
 
-
-def _time_codes(column: ArrayLike, name: Hashable, table: str) -> tuple[Array, Array]:
-    """Each row's place among the distinct times, and those times."""
-    groups = encode(column, str(name))
-    labels = groups.labels[0]
-    if labels.values.dtype.kind == "O":
-        try:  # any other text would sort by its letters
-            values = _parse_times(np.where(labels.missing, "NaT", labels.values.astype(str)))
-        except ValueError as error:
-            raise ValueError(f"Column {name!r} must hold numbers or dates: {error}") from None
-        labels = Labels(values, np.isnat(values))
-    (ranks,), (distinct,) = match_rows([labels])
-    codes = groups.slots(np.where(labels.missing, -1, ranks))
-    if codes.min(initial=0) < 0:
-        raise ValueError(f"In {table}, column {name!r} is missing at row {codes.argmin()}.")
-    return codes, distinct.values[~distinct.missing]
-
-
-def _parse_times(texts: Array) -> Array:
-    with warnings.catch_warnings():  # NumPy converts a zone to UTC, and warns that it does
-        warnings.simplefilter("ignore", UserWarning)
-        return texts.astype("datetime64")
-
-
-def _is_in_order(slots: Array, codes: Array | None) -> bool:
-    def check(rows: tuple[int, int]) -> bool:
-        before, after = slice(*rows), slice(rows[0] + 1, rows[1] + 1)
-        rising = True if codes is None else codes[after] > codes[before]
-        return bool(
-            ((slots[after] > slots[before]) | (slots[after] == slots[before]) & rising).all()
-        )
-
-    return all(parallel_map(check, cut(max(len(slots) - 1, 0), 1 << 18)))
-
-
-def _sort(slots: Array, codes: Array | None, n_slots: int, n_times: int) -> Integers:
-    keys = slots.astype(np.int64)
-    if codes is not None:
-        keys *= n_times
-        keys += codes
-    row_bits = len(slots).bit_length()
-    if (n_slots * max(n_times, 1)).bit_length() + row_bits > 63:
-        return keys.argsort(kind="stable")
-    # Sorting the keys with the row number in their low bits is several times quicker than argsort.
-    keys <<= row_bits
-    keys |= np.arange(len(keys))
-    keys.sort()
-    keys &= (1 << row_bits) - 1
-    return keys
-
-
-def _are_calendar_codes(times: Array) -> bool:
-    """Such as 202752 or 20271231, which jump where the calendar does not."""
-    if times.dtype.kind not in "iuf":
-        return False
-    return any(
-        1900 * scale <= times.min() and times.max() < 2200 * scale for scale in (10, 100, 10_000)
-    )
-
-
-def _are_months(times: Array) -> bool:
-    """Whether all times lie at one distance from the start, or from the end, of their months."""
-    if times.dtype.kind != "M":
-        return False
-    months = times.astype("M8[M]")
-    return any(
-        len(np.unique(times - edge)) == 1 for edge in (months, months + np.timedelta64(1, "M"))
-    )
+    timeline: Timeline
+    slots: Array  # of each row
+    keys: dict[str, Labels]  # of each slot
 
 
 class Panel:
-    """The series of a test table, each with its history. Series are numbered in order of key."""
+    """The series of `test`, and where their rows lie in both frames.
 
-    def __init__(self, test: Timeline, past: Timeline, history: Batch, season: int) -> None:
-        self._test, self._past, self._season = test, past, season
-        check_values(history)
-        values = history.y_true
-        self._values = values if past.order is None else take_rows(values, past.order)
-        used, known = np.flatnonzero(np.diff(test.bounds)), np.flatnonzero(np.diff(past.bounds))
-        (ours, theirs), distinct = match_rows(
-            [key.take(used) for key in test.groups.labels],
-            [key.take(known) for key in past.groups.labels],
+    Series are numbered in the order of `history`, so that it is read from front to back.
+    `key_order` sorts them by their keys.
+
+    A row's position is the number of steps from the last row of its series' history: 0 or less
+    in the history, and the number of steps ahead for a row to be scored.
+    """
+
+    def __init__(
+        self,
+        test: Frame,
+        history: Frame,
+        by: tuple[Hashable, ...],
+        time: Hashable | None,
+        season: int,
+        freq: Freq,
+    ) -> None:
+        times = None
+        indices: dict[str, Array] = {}
+        if time is not None:
+            times, indices = read_times({f.name: f.columns[time] for f in (history, test)}, time)
+        sorted_test = _sort(test, by, time, times, indices.get(test.name))
+        sorted_history = _sort(history, by, time, times, indices.get(history.name))
+
+        test_slots, history_slots, self.key_order = _match_series(sorted_test, sorted_history)
+        self.n_series = len(test_slots)
+        self.keys = {name: labels.take(test_slots) for name, labels in sorted_test.keys.items()}
+        self.test = sorted_test.timeline.select(test_slots)
+        self.history = sorted_history.timeline.select(history_slots)
+        self.history.sizes[history_slots < 0] = 0
+        series_of_slot = np.zeros(len(sorted_test.timeline.sizes), np.int32)
+        series_of_slot[test_slots] = np.arange(self.n_series)
+        self.series_of_row = series_of_slot[sorted_test.slots]  # for each row of `test`
+
+        self.steps = Steps(self.n_series)
+        if times is not None:
+            self._refuse_overlap(times)
+            if freq != "rows":
+                self.steps = self._find_steps(times, time, season, freq)
+
+    def history_positions(self, series: Integers, n_rows: int | None = None) -> Integers:
+        """Of the history of some series, or of the last `n_rows` rows of each."""
+        timeline = self.history.select(series)
+        if n_rows is not None:
+            timeline = timeline.last(n_rows)
+        return self._positions(timeline, series, 1 - timeline.sizes)
+
+    def steps_ahead(self, series: Integers) -> Integers:
+        """The positions of the rows to be scored of some series, which must have a history."""
+        return self._positions(self.test.select(series), series, np.ones(len(series), np.int64))
+
+    def has_gaps(self, series: Integers) -> bool:
+        """Whether a row is absent from the history of any of these series, which must have one."""
+        history = self.history.select(series)
+        first_rows = replace(history, sizes=np.ones(len(series), np.int64))
+        without_gaps = 1 - history.sizes
+        return not np.array_equal(self._positions(first_rows, series, without_gaps), without_gaps)
+
+    def _positions(self, timeline: Timeline, series: Integers, by_rows: Integers) -> Integers:
+        """`by_rows` is the position of each series' first row in `timeline` if rows are counted."""
+        clock_indices = self.steps.clock_index[series]
+        if (clock_indices != clock_indices[0]).any():
+            positions = np.empty(timeline.sizes.sum(), np.int64)
+            clock_of_row = np.repeat(clock_indices, timeline.sizes)
+            for index in np.unique(clock_indices):
+                own = np.flatnonzero(clock_indices == index)
+                found = self._positions(timeline.select(own), series[own], by_rows[own])
+                positions[clock_of_row == index] = found
+            return positions
+        if clock_indices[0] == NO_CLOCK:
+            return count_from(by_rows, timeline.sizes)
+
+        ticks, n_ticks = self.steps.clocks[clock_indices[0]].ticks, self.steps.n_ticks[series]
+        origins = ticks[self.history.times(self.history.select(series).stops - 1)]
+        positions = np.asarray(ticks.take(timeline.times(timeline.places())))
+        positions -= np.repeat(origins, timeline.sizes)
+        if (n_ticks > 1).any():
+            positions //= np.repeat(n_ticks, timeline.sizes)
+        return positions
+
+    def _refuse_overlap(self, times: Times) -> None:
+        series = np.flatnonzero(self.history.sizes)
+        last = self.history.times(self.history.stops[series] - 1)
+        overlaps = self.test.times(self.test.starts[series]) <= last
+        if overlaps.any():
+            first = overlaps.argmax()
+            raise ValueError(
+                f"The history of {_describe(self.keys, series[first])} runs to "
+                f"{format_label(times.values[last[first]])}, so it overlaps the rows to be scored."
+            )
+
+    def _find_steps(self, times: Times, time: Hashable, season: int, stated: Step | None) -> Steps:
+        calendar, stated = make_calendar(times, stated)
+        series_times = SeriesTimes(self.history, self.test)
+        if stated is None:
+            steps = find_steps(calendar, series_times, season)
+            if season == 1:
+                return steps
+            problem = "fit no step, so a season cannot be counted in them. State the step with freq"
+        elif stated.unit in calendar.units or not calendar.units:
+            steps = apply_step(calendar, series_times, stated)
+            problem = "are not whole steps of freq apart. Mend the times or freq"
+        elif Unit.NUMBER in calendar.units:
+            raise ValueError(f"Column {time!r} holds plain numbers, so freq must be a number too.")
+        else:
+            raise ValueError(
+                f'Column {time!r} holds dates or durations, so freq must be a step such as "1d".'
+            )
+
+        # A new series has no lags, so its step does not matter.
+        misfits = (steps.clock_index == NO_CLOCK) & (self.history.sizes > 0)
+        if misfits.any():
+            first = self.key_order[misfits[self.key_order].argmax()]
+            others = f" (and {count(misfits.sum() - 1, 'other')})" if misfits.sum() > 1 else ""
+            raise ValueError(
+                f"The times in column {time!r} of {_describe(self.keys, first)}{others} {problem}, "
+                'or pass freq="rows" to count each row as one step.'
+            )
+        return steps
+
+
+def _sort(
+    frame: Frame,
+    by: tuple[Hashable, ...],
+    time: Hashable | None,
+    times: Times | None,
+    time_indices: Array | None,
+) -> _Sorted:
+    if by:
+        groups = group_rows({str(key): frame.columns[key] for key in by}, frame.n_rows)
+    else:
+        groups = numbered(np.zeros(frame.n_rows, np.int8), 1)
+    if time_indices is not None:
+        check_lengths([frame.n_rows, len(time_indices)], f"the columns of {frame.name}")
+    slots, keys = groups.slots(), dict(zip(groups.names, groups.labels, strict=False))
+    timeline = sort_rows(slots, len(groups), time_indices, len(times.values) if times else 0)
+    if times and (place := timeline.find_repeat()) is not None:
+        slot = np.searchsorted(timeline.stops, place, side="right")
+        (repeated,) = times.values[timeline.times(slice(place, place + 1))]
+        raise ValueError(
+            f"In {frame.name}, {_describe(keys, int(slot))} has two rows for "
+            f"{time}={format_label(repeated)}. Keep one."
         )
-        self._test_slots = used[ours.argsort()]
-        past_slot_of = np.full(len(distinct[0].values), -1)
-        past_slot_of[theirs] = known
-        self._past_slots = past_slot_of[np.sort(ours)]
-        self._starts, self._stops = past.bounds[self._past_slots], past.bounds[self._past_slots + 1]
-        self._require(np.where(self._past_slots < 0, 0, self._stops - self._starts) > season)
-        self.labels = [key.take(self._test_slots) for key in test.groups.labels]
-        series_of_slot = np.zeros(len(test.groups), np.int32)
-        series_of_slot[self._test_slots] = np.arange(len(used))
-        self.n_series = len(used)
-        self.series = series_of_slot[test.slots]  # of each test row
+    return _Sorted(timeline, slots, keys)
 
-    def naive_errors(self, request: Request) -> Measured:
-        """Of predicting each value of the history by the one a season before it."""
-        n_series, n, season = self.n_series, self._values.n_rows, self._season
-        series_of_slot = np.full(len(self._past.groups), -1, np.int32)
-        series_of_slot[self._past_slots] = np.arange(n_series)
-        codes = np.repeat(series_of_slot, np.diff(self._past.bounds))
-        codes[self._starts[:, None] + np.arange(season)] = -1  # their lag is in another series
-        lagged = Batch(slice_rows(self._values, season, n), slice_rows(self._values, 0, n - season))
-        lagged.omit, lagged.groups = True, numbered(codes[season:], n_series + 1)
-        return request.measure(request.plan.summarise(lagged)[:-1])
 
-    def naive_forecast(self, season: int, steps: Integers) -> Floats:
-        """For each test row, the latest known value that lies a whole number of seasons back."""
-        places = self._stops[:, None] - season + np.arange(season)
-        values = self._values.take(places.ravel())[0].reshape(places.shape)
-        while (gaps := np.isnan(values)).any():
-            places[gaps] -= season
-            self._require((places >= self._starts[:, None]).all(axis=1))
-            values[gaps] = self._values.take(places[gaps])[0][0]
-        return values[self.series, (steps - 1) % season]
+def _match_series(test: _Sorted, history: _Sorted) -> tuple[Integers, Integers, Integers]:
+    """For each series, its slots in `test` and in `history` (-1 if new); and their key order."""
+    scored, known = np.flatnonzero(test.timeline.sizes), np.flatnonzero(history.timeline.sizes)
+    scored_ranks, known_ranks = scored, known
+    if test.keys:
+        (scored_ranks, known_ranks), _ = match_rows(
+            [labels.take(scored) for labels in test.keys.values()],
+            [labels.take(known) for labels in history.keys.values()],
+        )
+    history_slot_of_rank = np.full(len(scored) + len(known), -1)
+    history_slot_of_rank[known_ranks] = known
+    history_slots = history_slot_of_rank[scored_ranks]
+    order = history_slots.argsort(kind="stable")
+    return scored[order], history_slots[order], scored_ranks[order].argsort(kind="stable")
 
-    def steps_ahead(self) -> Integers:
-        """How far each test row lies past its history: by time if that is evenly spaced."""
-        test, past, series = self._test, self._past, self.series
-        places = np.arange(len(series))
-        if test.order is not None:
-            places[test.order] = places.copy()
-        by_position = places - test.bounds[test.slots] + 1
-        if test.time_codes is None:
-            return by_position
-        first, previous, last = map(past.times_at, (self._starts, self._stops - 2, self._stops - 1))
-        Labels(last, last != last).check_comparable(Labels(test.times, test.times != test.times))
-        times = test.times[test.time_codes]
-        if (early := times <= last[series]).any():
-            row = early.argmax()
-            raise ValueError(
-                f"The history of {test.describe(test.slots[row])} runs to "
-                f"{format_label(last[series[row]])}, so it overlaps the rows to be scored."
-            )
-        known = np.concatenate([past.times, test.times])
-        if self._season == 1 or _are_calendar_codes(known):
-            return by_position
-        if _are_months(known):
-            first, previous, last, times = (
-                t.astype("M8[M]") for t in (first, previous, last, times)
-            )
-        step = last - previous
-        is_even = last - first == step * (self._stops - self._starts - 1)
-        by_time, rest = np.divmod(times - last[series], step[series])
-        is_even[series[rest != np.zeros((), rest.dtype)]] = False
-        return np.where(is_even[series], by_time, by_position).astype(np.int64)
 
-    def _require(self, has_history: Array) -> None:
-        if not has_history.all():
-            others = f" and {(~has_history).sum() - 1:,} more" * bool((~has_history).sum() > 1)
-            raise ValueError(
-                f"With season={self._season}, a series needs {self._season + 1} rows of history, "
-                "with a known value for each step of the season. "
-                f"There are fewer for {self._test.describe(self._test_slots[has_history.argmin()])}"
-                f"{others}."
-            )
+def _describe(keys: Mapping[str, Labels], series: int) -> str:
+    if not keys:
+        return "the series"
+    labels = {name: key.take(np.array([series])).as_array()[0] for name, key in keys.items()}
+    return "series " + ", ".join(f"{name}={format_label(label)}" for name, label in labels.items())
