@@ -178,6 +178,15 @@ def test_random_panels(seed, monkeypatch):
     assert_as_oracle(rows, int(rng.choice([1, 2, 3, 5, 12, 100])))
 
 
+def test_no_series_of_a_sparse_panel_gets_another_step_by_chance(rng):
+    n_series, n_days = 3000, 20
+    days = np.tile(np.arange(n_days), n_series)
+    rows = pd.DataFrame({"id": np.arange(n_series).repeat(n_days), "t": days.astype("M8[D]")})
+    rows = rows.assign(y=rng.random(len(rows)), m=0.5, is_test=days >= 16)
+    sparse = rows[rng.random(len(rows)) < 0.5]
+    assert evaluate(sparse, 2).series == evaluate(sparse, 2, freq="D").series
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_series_may_differ_in_step_and_phase(seed):
     rng = np.random.default_rng(seed)

@@ -121,7 +121,7 @@ def _notes_on_series(
     panel: Panel, n_rows: Array, n_undefined: Mapping[str, int], season: int
 ) -> list[str]:
     notes = [
-        f"{metric} is undefined for {n:,} series, which are left out of its mean for all models."
+        f"{metric} is undefined for {n:,} series. Its means leave out such series for all models."
         for metric, n in n_undefined.items()
         if n
     ]
@@ -146,7 +146,7 @@ def _notes_on_baselines(
         row, n_forecast = list(counts["model"]).index(name), np.count_nonzero(baseline.n_rows)
         if n_forecast < n_scored:
             notes.append(
-                f"{name} leaves out {n_scored - n_forecast:,} series that have too little history."
+                f"{name} has no scores for {n_scored - n_forecast:,} series with too little history."
             )
         for metric in baseline.scores:
             n_covered, n_expected = counts[metric][row], n_scored - n_undefined[metric]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _CERTAIN_COUNT, _CERTAIN_SHARE = 3, 0.1  # of a series' gaps, for it to ignore t
 _PLAUSIBLE_SHARE = 0.25  # of a series' gaps, for the step to be considered at all
 _SHARED_SHARE = 0.01  # of the gaps of all the series that would adopt another's step
 _CERTAIN_WEEKENDS = 2  # one weekend may be absent by chance
+_BY_CHANCE = 0.01  # the odds above which absent rows explain why a series seems to differ
 _MAX_SHARED_STEPS = 8  # each may take a pass over the rows
 
 
@@ -36,6 +38,15 @@ class Steps:
             self.clocks.append(clock)
 
 
+class _Evidence(NamedTuple):
+    """What each series shows by itself."""
+
+    steps: Steps
+    n_adjacent: Integers  # how many of its gaps are one step
+    n_steps: Integers  # from its first row to its last
+    is_certain: Array
+
+
 def apply_step(calendar: Calendar, times: SeriesTimes, step: Step) -> Steps:
     """Give a stated step to every series that fits it."""
     steps = Steps(len(times.n_gaps))
@@ -46,9 +57,15 @@ def apply_step(calendar: Calendar, times: SeriesTimes, step: Step) -> Steps:
 
 def find_steps(calendar: Calendar, times: SeriesTimes, season: int) -> Steps:
     """Give each series its own step or, if its rows are too few to tell, that of the others."""
-    steps, n_adjacent, uncertain = _find_own_steps(calendar, times)
+    evidence = _find_own_steps(calendar, times)
+    steps, commonest = evidence.steps, _commonest_steps(calendar, evidence)
+    is_uncertain = ~evidence.is_certain & (times.n_gaps > 0)
+    if len(commonest) > 1:
+        (usual, _), *_ = commonest
+        is_uncertain |= _differ_by_chance(calendar, times, evidence, usual)
 
-    for step, n_votes in _commonest_steps(calendar, steps, n_adjacent, uncertain):
+    uncertain = np.flatnonzero(is_uncertain)
+    for step, n_votes in commonest:
         for clock, series in _fitting(calendar, times, step, uncertain):
             if n_votes >= _SHARED_SHARE * times.n_gaps[series].sum():
                 steps.assign(series, clock, step.unit, calendar.ticks_in(step))
@@ -63,30 +80,33 @@ def find_steps(calendar: Calendar, times: SeriesTimes, season: int) -> Steps:
     return steps
 
 
-def _find_own_steps(calendar: Calendar, times: SeriesTimes) -> tuple[Steps, Integers, Integers]:
-    """For each series alone, the plausible step that leaves the fewest rows absent.
-
-    Also returns how often each series shows its step, and the series that remain uncertain.
-    """
+def _find_own_steps(calendar: Calendar, times: SeriesTimes) -> _Evidence:
+    """For each series alone, the plausible step that leaves the fewest rows absent."""
     n_series = len(times.n_gaps)
-    steps, n_adjacent = Steps(n_series), np.zeros(n_series, np.int64)
-    fewest_steps = np.full(n_series, np.iinfo(np.int64).max)
-    uncertain = np.flatnonzero(times.n_gaps)
+    found = _Evidence(
+        Steps(n_series),
+        n_adjacent=np.zeros(n_series, np.int64),
+        n_steps=np.full(n_series, np.iinfo(np.int64).max),
+        is_certain=np.zeros(n_series, bool),
+    )
+    pending = np.flatnonzero(times.n_gaps)
     for unit in calendar.units:
-        for clock in calendar.clocks(unit, times.widest_spacing(calendar, uncertain)):
-            spacing = times.measure(clock, uncertain)
+        for clock in calendar.clocks(unit, times.widest_spacing(calendar, pending)):
+            spacing = times.measure(clock, pending)
             is_plausible, is_certain = _judge(calendar, times, unit, clock, spacing)
             n_steps = times.span(clock.ticks, spacing.series) // spacing.step
-            is_certain &= n_steps <= fewest_steps[spacing.series]
-            is_best = is_certain | (is_plausible & (n_steps < fewest_steps[spacing.series]))
+            is_certain &= n_steps <= found.n_steps[spacing.series]
+            is_best = is_certain | (is_plausible & (n_steps < found.n_steps[spacing.series]))
 
             series = spacing.series[is_best]
-            steps.assign(series, clock, unit, spacing.step[is_best])
-            fewest_steps[series], n_adjacent[series] = n_steps[is_best], spacing.n_adjacent[is_best]
-            uncertain = np.setdiff1d(uncertain, spacing.series[is_certain], assume_unique=True)
-            if not len(uncertain):
-                return steps, n_adjacent, uncertain
-    return steps, n_adjacent, uncertain
+            found.steps.assign(series, clock, unit, spacing.step[is_best])
+            found.n_adjacent[series] = spacing.n_adjacent[is_best]
+            found.n_steps[series] = n_steps[is_best]
+            found.is_certain[series] = is_certain[is_best]
+            pending = pending[~found.is_certain[pending]]
+            if not len(pending):
+                return found
+    return found
 
 
 def _judge(
@@ -104,20 +124,36 @@ def _judge(
     return is_plausible, is_certain
 
 
-def _commonest_steps(
-    calendar: Calendar, steps: Steps, n_adjacent: Integers, uncertain: Integers
-) -> list[tuple[Step, int]]:
+def _commonest_steps(calendar: Calendar, evidence: _Evidence) -> list[tuple[Step, int]]:
     """The panel's steps, each with the number of gaps that show it. Ties go to the coarser."""
-    if not len(uncertain):
-        return []
     votes: Counter[Step] = Counter()
     for unit in calendar.units:
-        voters = (steps.unit == unit) & (n_adjacent > 0)
-        n_ticks, step_of_voter = np.unique(steps.n_ticks[voters], return_inverse=True)
-        n_votes = np.bincount(step_of_voter, n_adjacent[voters])
+        voters = (evidence.steps.unit == unit) & (evidence.n_adjacent > 0)
+        n_ticks, step_of_voter = np.unique(evidence.steps.n_ticks[voters], return_inverse=True)
+        n_votes = np.bincount(step_of_voter, evidence.n_adjacent[voters])
         for i in np.argsort(n_votes, kind="stable")[::-1][:_MAX_SHARED_STEPS]:
             votes[calendar.step_of(unit, int(n_ticks[i]))] = int(n_votes[i])
     return votes.most_common(_MAX_SHARED_STEPS)
+
+
+def _differ_by_chance(
+    calendar: Calendar, times: SeriesTimes, evidence: _Evidence, usual: Step
+) -> Array:
+    """Flags the series that seem to have another step only because of the rows that they lack.
+
+    Among thousands of sparse daily series, a few have no weekend or no odd day by chance.
+    """
+    steps, n_ticks = evidence.steps, calendar.ticks_in(usual)
+    is_usual = (steps.unit == usual.unit) & (steps.n_ticks == n_ticks) & (evidence.n_adjacent > 0)
+    share_absent = 1 - evidence.n_adjacent[is_usual].sum() / times.n_gaps[is_usual].sum()
+    others = np.flatnonzero(evidence.is_certain & ~is_usual)
+    by_chance = np.zeros(len(is_usual), bool)
+    if share_absent > 0:
+        for clock, series in _fitting(calendar, times, usual, others):
+            n_skipped = times.span(clock.ticks, series) // n_ticks - evidence.n_steps[series]
+            n_expected = is_usual.sum() * share_absent ** np.maximum(n_skipped, 0)
+            by_chance[series] = n_expected > _BY_CHANCE * len(others)
+    return by_chance
 
 
 def _fitting(
@@ -125,7 +161,7 @@ def _fitting(
 ) -> list[tuple[Clock, Integers]]:
     """Those of `series` whose rows lie whole steps apart, under the first clock that shows it."""
     found = []
-    if step.unit in calendar.units and 0 < calendar.ticks_in(step) < 2**63:
+    if len(series) and step.unit in calendar.units and 0 < calendar.ticks_in(step) < 2**63:
         for clock in calendar.clocks(step.unit, times.widest_spacing(calendar, series)):
             spacing = times.measure(clock, series)
             fitting = spacing.series[spacing.step % calendar.ticks_in(step) == 0]
