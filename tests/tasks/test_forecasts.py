@@ -143,7 +143,8 @@ def test_naive_forecasts_reach_past_missing_history():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda t, h: (t, h.assign(ds=h["ds"].dt.day)), "both dates and numbers"),
+        (lambda t, h: (t, h.assign(ds=h["ds"].dt.day)), "'ds' .* both dates and numbers"),
+        (lambda t, h: (t, h.assign(ds=h["ds"].dt.tz_localize("UTC"))), "'ds' .* time zone"),
         (
             lambda t, h: (pd.concat([t, t[-1:]]), h),
             "In data, series sku=s11 has two rows for ds=2027-",
@@ -158,6 +159,13 @@ def test_naive_forecasts_reach_past_missing_history():
 def test_bad_panels(panel, change, message):
     with pytest.raises(ValueError, match=message):
         run(*change(*panel))
+
+
+def test_series_are_listed_in_the_order_of_their_keys(panel):
+    order = [f"s{i}" for i in range(11, -1, -1)]
+    ordered = pd.CategoricalDtype(order, ordered=True)
+    assert run(*panel).series["sku"][::4].tolist() == sorted(order)
+    assert run(*(f.astype({"sku": ordered}) for f in panel)).series["sku"][::4].tolist() == order
 
 
 def test_the_truth_is_no_model(panel):

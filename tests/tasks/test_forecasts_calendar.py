@@ -84,6 +84,7 @@ CALENDARS = {
     "iso_months": (dates("2024-01-01", "MS").strftime("%Y-%m"), np.timedelta64(1, "M")),
     "iso_weeks": (dates("2026-06-01", "W").strftime("%G-W%V"), "W"),
     "iso_offsets": (dates("2024-03-01", "B", "US/Pacific").map(pd.Timestamp.isoformat), "B"),
+    "iso_utc": (dates("2024-10-26", "h").strftime("%Y-%m-%dT%H:%M:%SZ"), "60min"),
     "iso_hours": (dates("2024-10-26", "h", BERLIN).astype(str), "1 hour"),
     "quarters_as_text": (pd.period_range("2020-01", periods=N, freq="Q").astype(str), "Q"),
     "quarter_codes": (20_101 + np.arange(N) // 4 * 10 + np.arange(N) % 4, 1),
@@ -317,6 +318,12 @@ def test_one_chance_step_is_not_imposed_on_a_panel_of_events(rng):
 def test_a_wrong_freq(rng, calendar, freq, message):
     with pytest.raises(ValueError, match=message):
         evaluate(whole(rng, CALENDARS[calendar][0]), 1, freq=freq)
+
+
+def test_errors_show_times_in_their_own_zone(rng):
+    rows = whole(rng, dates("2024-01-01", "D", BERLIN))
+    with pytest.raises(ValueError, match=r"two rows for t=2024-01-01T00:00\+01:00"):
+        evaluate(pd.concat([rows, rows[:1]]), 1)
 
 
 def test_freq_needs_time():

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.columns import check_lengths
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.keys import group_rows
 from fastmetrics._data.labels import Labels, match_rows
+from fastmetrics._data.shapes import check_lengths
 from fastmetrics._present.text import count, format_label
 from fastmetrics._runtime.typing import Array, ArrayLike, Integers
 from fastmetrics._tasks.forecasts.calendar import make_calendar
@@ -124,7 +124,7 @@ class Panel:
             first = overlaps.argmax()
             raise ValueError(
                 f"The history of {_describe(self.keys, series[first])} runs to "
-                f"{format_label(times.values[last[first]])}, so it overlaps the rows to be scored."
+                f"{times.describe(last[first])}, so it overlaps the rows to be scored."
             )
 
     def _find_steps(self, times: Times, time: Hashable, season: int, stated: Step | None) -> Steps:
@@ -174,10 +174,10 @@ def _sort(
     timeline = sort_rows(slots, len(groups), time_indices, len(times.values) if times else 0)
     if times and (place := timeline.find_repeat()) is not None:
         slot = np.searchsorted(timeline.stops, place, side="right")
-        (repeated,) = times.values[timeline.times(slice(place, place + 1))]
+        (repeated,) = timeline.times(slice(place, place + 1))
         raise ValueError(
             f"In {frame.name}, {_describe(keys, int(slot))} has two rows for "
-            f"{time}={format_label(repeated)}. Keep one."
+            f"{time}={times.describe(repeated)}. Keep one."
         )
     return _Sorted(timeline, slots, keys)
 

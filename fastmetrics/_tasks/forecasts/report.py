@@ -79,7 +79,7 @@ def assemble(
     key_rows = panel.key_order.repeat(len(everyone))
     return ForecastReport(
         series=keyed_table(
-            {name: labels.take(key_rows).as_array() for name, labels in panel.keys.items()},
+            {name: labels.take(key_rows) for name, labels in panel.keys.items()},
             {
                 "model": np.tile(model_names, panel.n_series),
                 "n": _by_series_and_model(panel, sizes),
@@ -144,10 +144,8 @@ def _notes_on_baselines(
     notes, n_scored = [], np.count_nonzero(n_rows)
     for name, baseline in baselines.items():
         row, n_forecast = list(counts["model"]).index(name), np.count_nonzero(baseline.n_rows)
-        if n_forecast < n_scored:
-            notes.append(
-                f"{name} has no scores for {n_scored - n_forecast:,} series with too little history."
-            )
+        if n_short := n_scored - n_forecast:
+            notes.append(f"{name} has no scores for {n_short:,} series with too little history.")
         for metric in baseline.scores:
             n_covered, n_expected = counts[metric][row], n_scored - n_undefined[metric]
             if 0 < n_covered < min(n_forecast, n_expected):

@@ -11,34 +11,43 @@ import numpy as np
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.keys import encode
 from fastmetrics._data.labels import Labels, match_rows
+from fastmetrics._present.text import format_label, format_zoned_time
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Array, ArrayLike, Integers
 from fastmetrics._tasks.forecasts.freq import SECONDS_PER_DAY
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _DATETIME_SECONDS = (-62_135_000_000, 253_402_000_000)  # the years 1 to 9999, less a few days
-_UTC_OFFSET = re.compile(r"[T ][\d:.]+([+-])(\d\d):?(\d\d)?$")
+_UTC_OFFSET = re.compile(r"[T ][\d:.]+(?:Z|([+-])(\d\d):?(\d\d)?)$")
 _DATE_CODE = re.compile(r"\d{1,18}|\d{4}-?(W\d\d|Q\d)")  # 202752, 2027-W52 or 2027Q4
 
 
 class Times(NamedTuple):
     values: Array  # numbers, timedelta64, or datetime64 (in UTC, if they have a zone)
     utc_offsets: Integers  # in seconds; 0 without a zone
+    zone: datetime.tzinfo | None = None  # in which messages show them
     are_weeks: bool = False  # text such as 2027-W05 has become 202705, which is not May
+
+    def describe(self, index: int) -> str:
+        time = self.values[index]
+        return format_label(time) if self.zone is None else format_zoned_time(time, self.zone)
 
 
 def read_times(columns: Mapping[str, ArrayLike], name: Hashable) -> tuple[Times, dict[str, Array]]:
     """The distinct times of several tables in order, and for each table its rows' indices."""
     tables = {table: _read_column(column, name, table) for table, column in columns.items()}
     parts = [table.times for table in tables.values()]
-    ranks, (distinct,) = match_rows(
-        *([Labels(part.values, np.zeros(len(part.values), bool))] for part in parts)
-    )
+    labels = [Labels(part.values, np.zeros(len(part.values), bool), part.zone) for part in parts]
+    try:
+        ranks, (distinct,) = match_rows(*([own] for own in labels))
+    except ValueError as error:
+        raise ValueError(f"In column {name!r} of {' and '.join(tables)}: {error}") from None
     utc_offsets, indices = np.zeros(len(distinct.values), np.int64), {}
     for (table, column), own_ranks in zip(tables.items(), ranks, strict=True):
         utc_offsets[own_ranks] = column.times.utc_offsets
         indices[table] = column.indices(own_ranks)
-    return Times(distinct.values, utc_offsets, any(part.are_weeks for part in parts)), indices
+    are_weeks = any(part.are_weeks for part in parts)
+    return Times(distinct.values, utc_offsets, distinct.zone, are_weeks), indices
 
 
 class _TimeColumn(NamedTuple):
@@ -67,7 +76,7 @@ def _read_column(column: ArrayLike, name: Hashable, table: str) -> _TimeColumn:
         except ValueError as error:
             raise ValueError(f"Column {name!r} must hold numbers or dates: {error}") from None
     else:
-        times = Times(values, utc_offsets(values, getattr(labels, "zone", None)))
+        times = Times(values, _utc_offsets(values, labels.zone), labels.zone)
     is_missing[is_used & ~is_missing] = ~np.isfinite(times.values)
     if is_missing.any():
         raise ValueError(
@@ -94,14 +103,16 @@ def _parse_texts(texts: list[str]) -> Times:
     with warnings.catch_warnings():  # NumPy converts an offset to UTC, and warns that it does
         warnings.simplefilter("ignore", UserWarning)
         values = np.array(texts, "datetime64")
+    zone = None
     for i, match in enumerate(map(_UTC_OFFSET.search, texts)):
         if match:
+            zone = datetime.UTC
             sign, hours, minutes = match.groups("0")
             offsets[i] = int(sign + hours) * 3600 + int(sign + minutes) * 60
-    return Times(values, offsets)
+    return Times(values, offsets, zone)
 
 
-def utc_offsets(moments: Array, zone: datetime.tzinfo | None) -> Integers:
+def _utc_offsets(moments: Array, zone: datetime.tzinfo | None) -> Integers:
     """How many seconds the zone's clocks are ahead of UTC at each moment."""
     if zone is None:
         return np.zeros(len(moments), np.int64)
