@@ -10,9 +10,10 @@ from _fastmetrics_native.quoting import scan_rows
 
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.wording import option
+from fastmetrics._sources.files.table_file import EmptyFileError
 from fastmetrics._sources.files.text import numbers
 from fastmetrics._sources.files.text.csv_rows import Rows
-from fastmetrics._sources.files.text.header import Header, find_header
+from fastmetrics._sources.files.text.header import BlankStartError, Header, find_header
 from fastmetrics._sources.files.text.sample import split_cells
 from fastmetrics._sources.files.text.stream import Slice, not_utf8
 from fastmetrics._sources.files.text.text_file import Parsed, TextFile, may_be_rounded
@@ -25,7 +26,12 @@ class CsvFile(TextFile):
 
     @cached_property
     def _header(self) -> Header:
-        header = find_header(self.text.read_head(), self.wanted, self.options)
+        try:
+            header = find_header(self.text.read_head(), self.wanted, self.options)
+        except BlankStartError:
+            if self.text.is_blank():
+                raise EmptyFileError from None
+            raise
         if header.note:
             self.notes.add(header.note)
         return header
@@ -41,12 +47,15 @@ class CsvFile(TextFile):
     @cached_property
     def _decimal(self) -> str:
         """The mark that the first telling number proves, however far down that is."""
-        if self.options.decimal:
-            return self.options.decimal
+        if self.options.decimal or not self.numbers:
+            return self.options.decimal or "."
         separator, doubt = self._header.separator, None
         comma_in_cell = b'"' if separator == "," else b","
         for part in self._slices():
-            if b"." not in part.text and comma_in_cell not in part.text:
+            has_comma = comma_in_cell in part.text
+            if separator == "," and part.is_last and not has_comma and not doubt:
+                break  # the point is all that is left
+            if (b"." not in part.text and not has_comma) or self._holds_only_integers(part):
                 continue
             columns = self._parse_as_strings(part, self._rows.tidy(part).text)
             for name in self.numbers:
@@ -59,6 +68,13 @@ class CsvFile(TextFile):
         if doubt:
             raise doubt
         return "."
+
+    def _holds_only_integers(self, part: Slice) -> bool:
+        try:
+            self._read_csv(part.text, dict.fromkeys(self.numbers, "int64"))
+        except require("pyarrow", "files").ArrowInvalid:
+            return False
+        return True
 
     def _slices(self) -> Iterator[Slice]:
         return self.text.slices(self._header.n_bytes, self._end_of_rows)
@@ -86,32 +102,31 @@ class CsvFile(TextFile):
 
     def _parse(self, part: Slice) -> Parsed:
         """Most slices are parsed as they are. Others are tidied, and if need be read as strings."""
-        columns = self._parse_as_floats(part.text)
-        if columns is not None and not self._may_have_empty_rows(part, columns):
+        columns = None
+        if not self._rows.is_mostly_blank(part):
+            columns = self._parse_as_floats(part.text, keep_blank_lines=True)
+        if columns is not None and not self._may_have_empty_rows(columns):
             return Parsed(columns)
         text, n_empty_rows = self._rows.tidy(part)
-        if text != part.text:
+        if columns is not None or text != part.text:
             columns = self._parse_as_floats(text)
         return Parsed(columns or self._parse_as_strings(part, text), n_empty_rows)
 
-    def _may_have_empty_rows(self, part: Slice, columns: Mapping[Hashable, Any]) -> bool:
-        """Arrow skips blank lines without counting them, and keeps rows of empty cells."""
-        if len(columns[self.wanted[0]]) != self.text.count_lines(part.text):
-            has_blank_line = any(pair in part.text for pair in (b"\n\n", b"\n\r", b"\r\r"))
-            if has_blank_line or part.text.startswith((b"\r", b"\n")):
-                return True
+    def _may_have_empty_rows(self, columns: Mapping[Hashable, Any]) -> bool:
         floats = [columns[name] for name in self.numbers]
         if not all(column.null_count for column in floats):
             return False
         return bool(np.logical_and.reduce([np.asarray(c.is_null()) for c in floats]).any())
 
-    def _parse_as_floats(self, text: bytes | bytearray) -> dict[Hashable, Any] | None:
+    def _parse_as_floats(
+        self, text: bytes | bytearray, keep_blank_lines: bool = False
+    ) -> dict[Hashable, Any] | None:
         """None if a row or a number needs a closer look."""
         if {self._places[name] for name in self.numbers} & {self._places[key] for key in self.keys}:
             return None
         types = dict.fromkeys(self.numbers, "float64") | dict.fromkeys(self.keys, "string")
         try:
-            columns = self._read_csv(text, types, self._decimal)
+            columns = self._read_csv(text, types, self._decimal, keep_blank_lines)
         except require("pyarrow", "files").ArrowInvalid:
             return None
         return None if any(may_be_rounded(columns[name]) for name in self.numbers) else columns
@@ -140,7 +155,11 @@ class CsvFile(TextFile):
                 raise ValueError(message) from None
 
     def _read_csv(
-        self, text: bytes | bytearray, types: Mapping[Hashable, str], decimal: str = "."
+        self,
+        text: bytes | bytearray,
+        types: Mapping[Hashable, str],
+        decimal: str = ".",
+        keep_blank_lines: bool = False,
     ) -> dict[Hashable, Any]:
         arrow, csv = require("pyarrow", "files"), require("pyarrow.csv", "files")
         fields = {name: str(self._places[name]) for name in types}
@@ -152,7 +171,11 @@ class CsvFile(TextFile):
                 use_threads=False,
                 block_size=len(text) + 1,
             ),
-            csv.ParseOptions(delimiter=self._header.separator, newlines_in_values=True),
+            csv.ParseOptions(
+                delimiter=self._header.separator,
+                newlines_in_values=True,
+                ignore_empty_lines=not keep_blank_lines,
+            ),
             csv.ConvertOptions(
                 column_types=column_types,
                 include_columns=list(column_types),

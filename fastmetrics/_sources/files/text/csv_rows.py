@@ -22,6 +22,15 @@ class Rows:
         # Python's csv module ends lines with two carriage returns on Windows, unless told not to.
         self._row = rb'(?!\Z)[^"\r\n]*(?:(?:%b|")[^"\r\n]*)*(?:\r{0,2}\n|\r|\Z)' % self._quoted
 
+    def is_mostly_blank(self, part: Slice) -> bool:
+        """Whether a parser that fills a blank line with cells would make far more cells than bytes.
+
+        A sample of the bytes tells. Its step is a prime, so as not to keep time with the rows.
+        """
+        sample = part.text[::251]
+        n_breaks = max(sample.count(b"\n"), sample.count(b"\r"))
+        return n_breaks * self._n_fields > 8 * len(sample)
+
     def tidy(self, part: Slice) -> Tidied:
         """A slice without its empty rows, and with single spaces between aligned columns."""
         rows = self._split(part)

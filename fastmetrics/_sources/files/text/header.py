@@ -8,7 +8,6 @@ from typing import NamedTuple
 from fastmetrics._runtime.errors import UnknownNameError
 from fastmetrics._runtime.wording import on_command_line, option
 from fastmetrics._sources.files.table_file import (
-    EmptyFileError,
     TextOptions,
     find_columns,
     spelling,
@@ -24,6 +23,10 @@ from fastmetrics._sources.files.text.sample import (
 from fastmetrics._sources.files.text.stream import not_utf8
 
 MAX_TITLE_LINES = 1000
+
+
+class BlankStartError(UnknownNameError):
+    """The lines in which a header is sought hold nothing. The rest of the text may."""
 
 
 class Header(NamedTuple):
@@ -57,8 +60,6 @@ def find_header(head: bytes, wanted: Sequence[Hashable], options: TextOptions) -
     if table is None:
         if any("\0" in line for line in lines):
             raise not_utf8()
-        if not head.decode(errors="replace").strip(f'{SEPARATORS}"\r\n\ufeff'):
-            raise EmptyFileError
         table = _find_by_shape(lines, names, options)
     try:
         places = find_columns(wanted, table.names)
@@ -66,8 +67,11 @@ def find_header(head: bytes, wanted: Sequence[Hashable], options: TextOptions) -
         if any("\ufffd" in line for line in lines[: table.n_lines]):
             raise not_utf8() from None
         raise UnknownNameError(f"{error}{_advice(table, names)}") from None
-    n_bytes = sum(map(len, raw_lines[: table.n_lines]))
-    return Header(table.separator, table.names, places, table.n_lines, n_bytes, table.note)
+    n_lines = table.n_lines
+    if n_lines < len(lines) and "---" in lines[n_lines] and not lines[n_lines].strip("-+|: \r\n"):
+        n_lines += 1  # the header is underlined
+    n_bytes = sum(map(len, raw_lines[:n_lines]))
+    return Header(table.separator, table.names, places, n_lines, n_bytes, table.note)
 
 
 def _find_by_names(lines: list[str], wanted: set[str], separators: str) -> _Table | None:
@@ -123,7 +127,7 @@ def _find_by_shape(lines: list[str], wanted: set[str], options: TextOptions) -> 
         return _Table(sample.separator, _header_names(sample, start, wanted), start.stop)
     if start == first and _are_names(sample, first, wanted):
         note = f"The numbers in line {first.start + 1} were read as the names of the columns."
-        is_evident = first.cells != _numbered(sample.width)
+        is_evident = not _counts_from_zero(first.cells)
         return _Table(sample.separator, first.cells, first.stop, None if is_evident else note)
     return without_header
 
@@ -131,7 +135,7 @@ def _find_by_shape(lines: list[str], wanted: set[str], options: TextOptions) -> 
 def _without_numbers(sample: Sample, wanted: set[str], header: bool | None) -> _Table:
     row = next(sample.rows(), None)
     if row is None:
-        raise ValueError(f"It has no header or data in its first {MAX_TITLE_LINES:,} lines.")
+        raise BlankStartError(f"It has no header or data in its first {MAX_TITLE_LINES:,} lines.")
     if header is False or all(map(is_missing, row.cells)):
         return _Table(sample.separator, _numbered(len(row.cells)), row.start)
     return _Table(sample.separator, _header_names(sample, row, wanted), row.stop)
@@ -187,10 +191,13 @@ def _are_names(sample: Sample, row: Row, wanted: set[str]) -> bool:
     labels = {place: cell for place, cell in enumerate(row.cells) if is_number(cell)}
     if not all(re.fullmatch("[0-9]{1,9}", cell) for cell in labels.values()):
         return False
+    if not all(map(is_number, wanted)):
+        return False  # a wanted name is absent either way
     rows = [other.cells for other in sample.rows(row.stop) if len(other.cells) == sample.width]
     columns = [[cells[place] for cells in rows] for place in range(sample.width)]
-    if not row.cells[0] and rows and columns[0] == _numbered(len(rows)):
-        return True  # an unnamed index
+    has_blank_corner = not row.cells[0] and bool(rows) and all(columns[0])
+    if has_blank_corner and (_counts_from_zero(columns[0]) or _counts_from_zero(row.cells[1:])):
+        return True  # it stands over an unnamed index
     if any(is_word(cell) and cell in columns[place] for place, cell in enumerate(row.cells)):
         return False  # it has the key of a later row
 
@@ -209,6 +216,10 @@ def _are_names(sample: Sample, row: Row, wanted: set[str]) -> bool:
             f"data. Say which with {_header_option(True)} or {_header_option(False)}."
         )
     return False
+
+
+def _counts_from_zero(cells: list[str]) -> bool:
+    return cells == _numbered(len(cells))
 
 
 def _is_fraction(cell: str) -> bool:
@@ -242,7 +253,7 @@ def _advice(table: _Table, wanted: set[str]) -> str:
     """What may be the cause when a column is not found."""
     if len(table.names) == 1 and len(wanted) > 1:
         return f" If it has another separator, name it with {option('separator', of='Files')}."
-    if table.names == _numbered(len(table.names)):
+    if _counts_from_zero(table.names):
         return " No line names the columns, so they are numbered."
     if wanted.issubset(_numbered(len(table.names))):
         return f" If line {table.n_lines} is not a header, say so with {_header_option(False)}."

@@ -1,14 +1,13 @@
 """JSON Lines: one object on each line, whose fields are the columns."""
 
-import contextlib
 import json
 import re
 from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from fastmetrics._runtime.errors import UnknownNameError, require
-from fastmetrics._sources.files.table_file import find_columns
+from fastmetrics._runtime.errors import require
+from fastmetrics._sources.files.table_file import find_columns, spelling
 from fastmetrics._sources.files.text.stream import Slice, not_utf8
 from fastmetrics._sources.files.text.text_file import Parsed, TextFile, may_be_rounded
 from fastmetrics._sources.files.text.totals import Place
@@ -34,14 +33,17 @@ class JsonLinesFile(TextFile):
     def _examples(self) -> dict[str, Any]:
         """A value of each field, from as many slices as it takes to meet all the wanted ones."""
         examples: dict[str, Any] = {}
+        unseen = set(map(spelling, self.wanted))
         for part in self._slices():
+            if examples and not any(_may_have_field(part, name) for name in unseen):
+                continue
             for line in self._lines(part):
                 for field, value in self._record(line).items():
                     if examples.get(field) is None:
                         examples[field] = value
-            with contextlib.suppress(UnknownNameError):
-                if find_columns(self.wanted, list(examples)) or examples:
-                    break
+            unseen.difference_update(map(spelling, examples))
+            if examples and not unseen:
+                break
         return examples
 
     @cached_property
@@ -63,11 +65,13 @@ class JsonLinesFile(TextFile):
         return list(self._lines(part))[row].offset
 
     def _parse(self, part: Slice) -> Parsed:
-        columns = self._parse_with_arrow(part) or self._parse_by_line(part)
-        n_rows = len(columns[self.wanted[0]])
-        return Parsed(columns, max(self.text.count_lines(part.text) - n_rows, 0))
+        n_lines = part.text.count(self.text.newline)
+        if part.text and not part.text.endswith(self.text.newline):
+            n_lines += 1
+        columns = self._parse_with_arrow(part, n_lines) or self._parse_by_line(part)
+        return Parsed(columns, max(n_lines - len(columns[self.wanted[0]]), 0))
 
-    def _parse_with_arrow(self, part: Slice) -> dict[Hashable, Any] | None:
+    def _parse_with_arrow(self, part: Slice, n_lines: int) -> dict[Hashable, Any] | None:
         """None unless the numbers are plain, and each key is always text or always an integer."""
         arrow, arrow_json = require("pyarrow", "files"), require("pyarrow.json", "files")
         types = {self._places[name]: arrow.float64() for name in self.numbers}
@@ -86,7 +90,7 @@ class JsonLinesFile(TextFile):
         except arrow.ArrowInvalid:
             return None
         columns = {name: table[field] for name, field in self._places.items()}
-        has_row_on_each_line = table.num_rows == self.text.count_lines(part.text)
+        has_row_on_each_line = table.num_rows == n_lines
         if not has_row_on_each_line or any(may_be_rounded(columns[name]) for name in self.numbers):
             return None
         return columns | {key: columns[key].cast("string").fill_null("") for key in self.keys}
@@ -131,6 +135,12 @@ class JsonLinesFile(TextFile):
                 f"line of a JSON Lines file must be. It reads {text!r:.80}."
             )
         return record
+
+
+def _may_have_field(part: Slice, name: str) -> bool:
+    """A quick search, so that a misspelt name does not cost a parse of every line."""
+    is_written_plainly = re.fullmatch(r"[\w.-]+", name, re.ASCII)
+    return not is_written_plainly or f'"{name}"'.encode() in part.text.lower()
 
 
 def _as_cell(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from decimal import Decimal
+from decimal import Context, Decimal
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ _GAP = "[ \u00a0\u202f]*"
 _GROUP_MARKS = {".": "[, \u00a0\u202f'\u2019]", ",": "[. \u00a0\u202f'\u2019]"}  # by decimal mark
 _CURRENCY = "(?:(?:us|au?|ca?|hk|mx|nt|nz|r|s)?[$]|[\u00a2-\u00a5\u0e3f\u20a0-\u20bf\uffe5])"
 _EXPONENT = "(?:e[-+]?[0-9]+)?"
+_TRAILING_MINUS = "^(.*)-$"
 _INFINITY = "[-+]?inf(?:inity)?"
 
 
@@ -47,6 +48,7 @@ def _pattern(decimal: str) -> str:
         rf"\((?:{amount})\)",
         rf"{_CURRENCY}{_GAP}\({digits}\)",
         rf"\({digits}\){_GAP}{_CURRENCY}",
+        f"{digits}-",  # as accounting systems export them
         _INFINITY,
     ]
     if decimal == ".":
@@ -117,7 +119,8 @@ def read_number(cell: str, decimal: str) -> Decimal | None:
     if decimal not in _marks_that_read(cell):
         return None
     text = re.sub(_ornaments(decimal), "", cell.strip(_PADDING).lower())
-    return Decimal(text.translate(str.maketrans(_plain_spellings(decimal))))
+    text = re.sub(_TRAILING_MINUS, r"-\1", text).translate(str.maketrans(_plain_spellings(decimal)))
+    return Decimal(text, Context(traps=[]))  # NaN, not an error, for an absurd exponent
 
 
 def read_numbers(cells: Any, decimal: str) -> Any:
@@ -129,6 +132,8 @@ def read_numbers(cells: Any, decimal: str) -> Any:
     if (row := compute.index(is_valid, False).as_py()) >= 0:
         raise NotANumberError(row)
     texts = compute.replace_substring_regex(texts, _ornaments(decimal), "")
+    if compute.any(compute.ends_with(texts, "-")).as_py():
+        texts = compute.replace_substring_regex(texts, _TRAILING_MINUS, r"-\1")
     for written, plain in _plain_spellings(decimal).items():
         if written != plain:
             texts = compute.replace_substring(texts, written, plain)

@@ -13,6 +13,7 @@ from fastmetrics._sources.files.text.numbers import is_number, is_word
 SEPARATORS = ",;\t| "  # in order of preference; a space stands for any run of spaces and tabs
 MAX_HEADER_LINES = 10  # quoted names may hold line breaks
 _N_TYPICAL_ROWS = 20
+_N_TELLING_CHARACTERS = 2000  # of a line, for guessing its separator
 
 
 class Row(NamedTuple):
@@ -106,7 +107,7 @@ def guess_separator(lines: Sequence[str], separators: str) -> str:
         return sum(map(str.isdigit, "".join(numbers))), len(cells) > 1
 
     votes = []
-    for line in (lines[i] for i in _last_filled_lines(lines)):
+    for line in (lines[i][:_N_TELLING_CHARACTERS] for i in _last_filled_lines(lines)):
         merits = {separator: merit(line, separator) for separator in separators}
         best = max(merits, key=merits.__getitem__)
         if merits[best] != (0, False):

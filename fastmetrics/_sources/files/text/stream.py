@@ -8,12 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.wording import option
 
 MAX_ROW_BYTES = 1 << 24
+BLANK = b' \t\r\n",;|'  # what an empty row may hold
 _HEAD_BYTES, _MIN_HEAD_LINES = 1 << 18, 20
 _FIRST_SLICE_BYTES, _SLICE_BYTES = 1 << 16, 1 << 21
 
@@ -97,9 +96,9 @@ class Text:
                 if len(rest) > MAX_ROW_BYTES:
                     raise _too_long(f"The row at line {self.line_number(offset)}")
 
-    def count_lines(self, text: bytearray) -> int:
-        n_breaks = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(self.newline))
-        return int(n_breaks) + bool(text and not text.endswith(self.newline))
+    def is_blank(self) -> bool:
+        parts = self.slices(0, lambda part: len(part.text))
+        return not any(part.text.strip(BLANK) for part in parts)
 
     def line_number(self, offset: int) -> int:
         """Only messages need it, so it is counted by reading the text again."""

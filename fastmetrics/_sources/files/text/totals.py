@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._sources.files.text.numbers import is_missing, read_number
-from fastmetrics._sources.files.text.stream import Slice
+from fastmetrics._sources.files.text.stream import BLANK, Slice
 
 MAX_SUMMARY_ROWS = 4
 
@@ -23,7 +23,6 @@ _TOTAL_LABEL = re.compile(rf"\W*((grand )?({_TOTALS})\b.*|({_EITHER})\W*)", re.I
 # A row can be near the mean by chance, so a mean's label has to fill its cell.
 _MEAN_LABEL = re.compile(rf"\W*(overall )?({_MEANS}|{_EITHER}) ?(\(.*\))?\W*", re.IGNORECASE)
 _MAX_LABEL_LENGTH = 60
-_BLANK = b' \t\r\n",;|'
 
 
 @dataclass
@@ -104,10 +103,10 @@ def last_lines(parts: Iterable[Slice], newline: bytes, n_lines: int) -> list[Sli
         while stop and len(lines) < n_lines:
             line = _line_around(part, stop - 1, newline)
             stop = line.offset - part.offset
-            if line.text.strip(_BLANK):
+            if line.text.strip(BLANK):
                 lines.append(line)
             else:
-                stop = len(part.text[:stop].rstrip(_BLANK))
+                stop = len(part.text[:stop].rstrip(BLANK))
         found = (lines + found)[:n_lines]
     return found
 

@@ -55,10 +55,10 @@ def _find_sheet(path: Path, wanted: Sequence[Hashable], options: TextOptions) ->
     """The one sheet that has the wanted columns."""
     found, errors = [], []
     for name, rows in _read_sheets(path, options.sheet):
+        if not rows:
+            continue
         try:
             header = find_header(_as_csv(rows[:MAX_TITLE_LINES]), wanted, options)
-        except EmptyFileError:
-            continue
         except UnknownNameError as error:
             errors.append(f"Sheet {name!r}: {error}")
         else:

@@ -47,6 +47,7 @@ SAME = {
     "spaces_and_tabs": "y \t p\tsite\n1.5\t\t2 a\n-3  0.25\tb\n1200.5 1200 a\n",
     "aligned": "RUN 1\n     y     p site\n   1.5     2    a \n    -3  0.25    b\n1200.5  1200    a",
     "aligned_under_a_sentence": "y and p by site\n\n" + CLEAN.replace(",", "   "),
+    "underlined": "y p site\n----- ---- ----\n" + CLEAN[9:].replace(",", "  "),
     "printed_frame": "        y     p site\n0  1.5 2 a\n1   -3 0.25 b\n2 1200.5 1200 a\n",
     "r_table": '"y" "p" "site"\n"1 x" 1.5 2 "a"\n"2"  -3 0.25 "b"\n"3" 1200.5 1200 "a"\n',
     "savetxt": "# made today\n# " + CLEAN.replace(",", " "),
@@ -58,7 +59,18 @@ SAME = {
     "euros": "y;p;site\n1,50 €;2€;a\n-3,00\u00a0€;€0,25;b\n1.200,50 €;1.200 €;a\n",
     **{
         f"negative {cell}": CLEAN.replace("-3", cell)
-        for cell in ("(3)", "(3.00)", "($3)", "$(3)", "£ (3.0)", "(3 €)", "$-3", "₹ -3", "\u2212¥3")
+        for cell in (
+            "3-",
+            "(3)",
+            "(3.00)",
+            "($3)",
+            "$(3)",
+            "£ (3.0)",
+            "(3 €)",
+            "$-3",
+            "₹ -3",
+            "\u2212¥3",
+        )
     },
 }
 REFUSED = {
@@ -201,6 +213,11 @@ def test_archives_and_their_concatenations(score, packer):
     assert score(pack(b"") + pack(text[:16]) + pack(text[16:])).metrics == score(text).metrics
     with pytest.raises(ValueError, match="is empty"):
         score(pack(b""))
+
+
+def test_data_under_many_blank_lines_is_not_called_empty(score):
+    with pytest.raises(ValueError, match="no header or data in its first 1,000 lines"):
+        score("\n" * 400_000 + CLEAN)
 
 
 def test_text_that_begins_like_an_archive(score):

@@ -37,7 +37,7 @@ TWO_ROWS = {
     "pandas": "0,1\n" + ROWS,
     "pandas_integers_and_floats": "0,1\n1,2.0\n3,3.25\n",
     "pandas_with_index": ",0,1\n0,1.5,2.5\n1,3.5,3.25\n",
-    "pandas_with_shuffled_index": ",0,1\n7,1.5,2.5\n2,3.5,3.25\n",
+    "pandas_with_shuffled_index": ",0,1\n7,1,2\n2,3,3.25\n",
     "pandas_with_named_index": "id,0,1\na,1.5,2.5\nb,3.5,3.25\n",
     "pandas_with_named_integer_index": "id,0,1\n5,1.5,2.5\n6,3.5,3.25\n",
     "pandas_under_a_title": "Results\n0,1\n" + ROWS,

@@ -70,7 +70,7 @@ def test_floats_keep_every_digit(score):
 
 def test_the_sheet_that_has_the_columns_is_read(score):
     old = [["y", "p"], [0, 9]]
-    content = workbook(["old"], empty=[], notes=[["About"], ["seed", 1]], old=old, data=ROWS)
+    content = workbook(["old"], empty=[], notes=[["About"], ["seed", 0]], old=old, data=ROWS)
     assert score(content)["mae"] == 0.625
     with pytest.raises(ValueError, match="Sheet 'data': There is no column 'q'"):
         score(content, columns=("y", "q"))
