@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._runtime.errors import UnknownNameError, require
 from fastmetrics._runtime.wording import option
-from fastmetrics._sources.files.table_file import EmptyFileError, TextOptions
+from fastmetrics._sources.files.table_file import EmptyFileError, TableFile, TextOptions
 from fastmetrics._sources.files.text.csv_file import CsvFile, doubtful_number
 from fastmetrics._sources.files.text.header import MAX_TITLE_LINES, Header, find_header
 from fastmetrics._sources.files.text.numbers import find_decimal_mark
@@ -36,11 +36,31 @@ class SheetFile(CsvFile):
         return _describe(self.sheet, line_number)
 
 
+@dataclass
+class _Listing(TableFile):
+    """With no columns to choose a sheet by, a workbook lists those of all its sheets."""
+
+    sheets: list[_Sheet]
+
+    def column_names(self) -> list[str]:
+        first, *others = (sheet.header.names for sheet in self.sheets)
+        more = dict.fromkeys(name for names in others for name in names if name not in first)
+        return [*first, *more]
+
+
 def open_workbook(
     path: Path, numbers: Sequence[Hashable], keys: Sequence[Hashable], options: TextOptions
-) -> SheetFile:
+) -> TableFile:
     options = options._replace(separator=",")
-    sheet = _find_sheet(path, [*numbers, *keys], options)
+    sheets = _find_sheets(path, [*numbers, *keys], options)
+    if not numbers and not keys:
+        return _Listing(path, numbers, keys, sheets)
+    if len(sheets) > 1:
+        names = ", ".join(repr(sheet.name) for sheet in sheets)
+        raise ValueError(
+            f"The sheets {names} could each be meant. Choose with {option('sheet', of='Files')}."
+        )
+    (sheet,) = sheets
     decimal = options.decimal or _find_decimal_mark(sheet, numbers)
     if decimal != ".":  # true numbers get the mark of those that are stored as text
         for row in sheet.rows[sheet.header.n_lines :]:
@@ -51,8 +71,8 @@ def open_workbook(
     return SheetFile(path, numbers, keys, options._replace(decimal=decimal), text, sheet.name)
 
 
-def _find_sheet(path: Path, wanted: Sequence[Hashable], options: TextOptions) -> _Sheet:
-    """The one sheet that has the wanted columns."""
+def _find_sheets(path: Path, wanted: Sequence[Hashable], options: TextOptions) -> list[_Sheet]:
+    """Those that have the wanted columns, of which there must be one."""
     found, errors = [], []
     for name, rows in _read_sheets(path, options.sheet):
         if not rows:
@@ -63,14 +83,9 @@ def _find_sheet(path: Path, wanted: Sequence[Hashable], options: TextOptions) ->
             errors.append(f"Sheet {name!r}: {error}")
         else:
             found.append(_Sheet(name, rows, header))
-    if len(found) > 1:
-        names = ", ".join(repr(sheet.name) for sheet in found)
-        raise ValueError(
-            f"The sheets {names} could each be meant. Choose with {option('sheet', of='Files')}."
-        )
     if not found:
         raise UnknownNameError(" ".join(errors[:5])) if errors else EmptyFileError()
-    return found[0]
+    return found
 
 
 def _read_sheets(path: Path, chosen: str | None) -> Iterator[tuple[str, Cells]]:

@@ -8,6 +8,9 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from fastmetrics._sources.files.table_file import TextOptions
+from fastmetrics._sources.files.text_formats import open_file
+
 ROWS = [["item", "y", "p"], ["a", 1.5, 2.5], ["b", 3.5, 3.25]]
 
 
@@ -74,6 +77,12 @@ def test_the_sheet_that_has_the_columns_is_read(score):
     assert score(content)["mae"] == 0.625
     with pytest.raises(ValueError, match="Sheet 'data': There is no column 'q'"):
         score(content, columns=("y", "q"))
+
+
+def test_columns_are_listed_from_every_sheet(tmp_path):
+    path = tmp_path / "book.xlsx"
+    path.write_bytes(workbook(notes=[["item", "seed"], ["a", 7]], data=ROWS))
+    assert open_file(path, (), (), TextOptions()).column_names() == ["item", "seed", "y", "p"]
 
 
 def test_several_sheets_need_a_choice(score):
