@@ -73,13 +73,13 @@ def open_inputs(options: argparse.Namespace) -> Inputs:
         models = {name: name for name in options.pred}
     else:
         columns: dict[Hashable, FileColumn] = {
-            text: opener.column(text) for text in (options.true, *options.pred)
+            text: opener.column(text, options.on or ()) for text in (options.true, *options.pred)
         }
         truth, truth_column = columns[options.true]
         for text in options.pred:
             _check_differs(columns[text], columns[options.true])
         for text in (options.weight, options.cluster, *(options.by or ())):
-            if text and not options.on and _is_another_file(text, truth):
+            if text and not options.on and _is_another_file(text, columns[options.true]):
                 columns[text] = opener.column(text)
         data = PairedFiles(truth, columns, options.on or ())
         models = dict(zip(_model_names(options.pred), options.pred, strict=True))
@@ -112,14 +112,14 @@ class _Opener:
                 files.progress = progress_bar
         return self._opened[paths]
 
-    def column(self, text: str) -> FileColumn:
+    def column(self, text: str, ids: Sequence[str] = ()) -> FileColumn:
         path, column = split_column(text)
         files = self.open(path)
         if column is not None:
             return FileColumn(files, column)
-        if (only := self._only_column(files)) is not None:
+        if (only := self._only_column(files, ids)) is not None:
             return FileColumn(files, only)
-        names = [name for name in files.layout().columns if name]
+        names = [name for name in files.layout(ids).columns if name]
         raise InvalidParameterError(
             f"Name a column of {files}, as in {path}:COL. There are: {str(names)[1:-1]:.400}."
         )
@@ -129,16 +129,17 @@ class _Opener:
         options = self._options
         path, column = split_column(options.train)
         files = self.open(path)
-        has_its_own = not options.files and self._only_column(files) is not None
-        if column is not None or has_its_own or truth_column is ...:
+        if column is not None or truth_column is ...:
             return self.column(options.train)
+        if not options.files and (only := self._only_column(files)) is not None:
+            return FileColumn(files, only)
         return FileColumn(files, truth_column)
 
-    def _only_column(self, files: Files) -> Hashable | None:
+    def _only_column(self, files: Files, ids: Sequence[str] = ()) -> Hashable | None:
         """Ids do not count, nor does the unnamed index that pandas writes."""
-        layout = files.layout()
-        ids = set(map(spelling, self._options.on or ()))
-        names = [name for name in layout.columns if name and spelling(name) not in ids]
+        layout = files.layout(ids)
+        id_names = set(map(spelling, ids))
+        names = [name for name in layout.columns if name and spelling(name) not in id_names]
         if layout.whole_column and len(names) == len(layout.columns):
             return layout.whole_column
         return names[0] if len(names) == 1 else None
@@ -161,11 +162,11 @@ def names_files(pattern: str) -> bool:
     return pattern == "-" or path.exists() or any(glob.iglob(str(path), recursive=True))  # noqa: PTH207
 
 
-def _is_another_file(text: str, truth: Files) -> bool:
+def _is_another_file(text: str, truth: FileColumn) -> bool:
     """A column of the truth's file comes before a file of the same name."""
     if not names_files(split_column(text)[0]):
         return False
-    return spelling(text) not in map(spelling, truth.layout().columns)
+    return spelling(text) not in map(spelling, truth.files.layout([truth.column]).columns)
 
 
 def _check_differs(prediction: FileColumn, truth: FileColumn) -> None:
@@ -175,8 +176,8 @@ def _check_differs(prediction: FileColumn, truth: FileColumn) -> None:
     ):
         return
     is_same = prediction.column == truth.column
-    names = truth.files.layout().columns
     with contextlib.suppress(UnknownNameError):  # reading will report it
+        names = truth.files.layout([truth.column]).columns
         wanted = [names[0] if c is ... else c for c in (prediction.column, truth.column)]
         is_same = len(set(find_columns(wanted, names).values())) == 1
     if is_same:

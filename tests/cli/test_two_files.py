@@ -168,6 +168,20 @@ def test_rows_in_another_order_are_not_paired_by_position(run, content):
     assert re.search("different orders: row 1 has .* --on (id|site)", message)
 
 
+def test_ids_are_found_below_a_title_and_above_a_bad_cell(run):
+    save("p.csv", "Run 7\nid,y\n3,#N/A\n1,9\n2,22\n")
+    arguments = "--true solution.csv:y --nan-policy omit --pred p.csv"
+    assert mae(run, f"{arguments} --on id") == 1.5
+    assert "different orders" in run(f"score {arguments}:y", 1)
+
+
+def test_keys_and_weights_from_files_of_their_own(run):
+    save("p.txt", "9\n22\n36\n"), save("k.csv", "k\nu\nv\nv\n"), save("w", "0\n0\n1\n")
+    found = run("score --true solution.csv:y --pred p.txt --by k.csv:k --weight w --metrics mae")
+    assert found["groups"]["k.csv:k"] == ["u", "v"]
+    assert found["groups"]["mae"] == pytest.approx([1, 14 / 3])  # by the truth's own column w
+
+
 def test_pairing_by_position(run):
     save("same.csv", "id,y\n1,9\n2,22\n3,36\n"), save("from_0.csv", "id,y\n0,9\n1,22\n2,36\n")
     same, from_0 = (

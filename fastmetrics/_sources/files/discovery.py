@@ -64,8 +64,8 @@ def _walk(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
     real = folder.resolve()
     if real in parents:  # a link back to a folder above
         return
-    for path in sorted(folder.iterdir()):
-        is_folder = path.is_dir()
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        path, is_folder = folder / entry.name, entry.is_dir()
         if _is_hidden(path.name, is_folder):
             continue
         if is_folder:

@@ -92,11 +92,11 @@ class Files:
         locations = self._locations()
         return FilePieces(locations, numbers, keys, self._options, self.progress, keys_are_ids)
 
-    def layout(self) -> Layout:
-        """Of the first file that has columns."""
+    def layout(self, known: Sequence[Hashable] = ()) -> Layout:
+        """Of the first file that has columns. `known` ones help to find a text file's header."""
         for location in self._locations():
             with contextlib.suppress(EmptyFileError), naming_file(location.name):
-                file = open_file(location.path, (), (), self._options)
+                file = open_file(location.path, (), known, self._options)
                 if names := file.column_names():
                     return Layout(names, file.whole_column())
         raise ValueError(f"{self}: It is empty.")
@@ -116,7 +116,7 @@ class Files:
         """Refuse y as the truth and Y as the prediction, if both find the same column."""
         for first, second in itertools.combinations(_spelt_alike(numbers), 2):
             with contextlib.suppress(UnknownNameError):  # reading will report it
-                places = find_columns([first, second], self.layout().columns)
+                places = find_columns([first, second], self.layout(numbers).columns)
                 if places[first] == places[second]:
                     raise InvalidParameterError(f"{first!r} and {second!r} name the same column.")
 

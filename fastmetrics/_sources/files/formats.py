@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastmetrics._sources.files import text_formats
 from fastmetrics._sources.files.arrow_ipc import FILE_START, MESSAGE_START, ArrowFile
-from fastmetrics._sources.files.numpy_files import NpyFile, NpzFile, is_npz
+from fastmetrics._sources.files.npy import NpyFile
 from fastmetrics._sources.files.parquet import ParquetFile
 from fastmetrics._sources.files.table_file import EmptyFileError, TableFile, TextOptions
 
@@ -19,23 +19,27 @@ _BY_SUFFIX: dict[str, type[TableFile]] = {
     **dict.fromkeys((".parquet", ".parq", ".pq"), ParquetFile),
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), ArrowFile),
     ".npy": NpyFile,
-    ".npz": NpzFile,
 }
-SUFFIXES = {*_BY_SUFFIX, *text_formats.SUFFIXES}
+SUFFIXES = {*_BY_SUFFIX, ".npz", *text_formats.SUFFIXES}
 
 
 def open_file(
     path: Path, numbers: Sequence[Hashable], keys: Sequence[Hashable], options: TextOptions
 ) -> TableFile:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         start = file.read(8)
     if not start:
         raise EmptyFileError
     for first_bytes, reader in _BY_FIRST_BYTES.items():
         if start.startswith(first_bytes):
             return reader(path, numbers, keys)
-    if start.startswith(b"PK") and is_npz(path):
-        return NpzFile(path, numbers, keys)
-    if path.suffix.lower() in _BY_SUFFIX:
-        return _BY_SUFFIX[path.suffix.lower()](path, numbers, keys)
+    suffix = path.suffix.lower()
+    if start.startswith(b"PK") or suffix == ".npz":
+        # Imported late, because zipfile would slow the start of every other run.
+        from fastmetrics._sources.files.npz import NpzFile, is_npz
+
+        if suffix == ".npz" or is_npz(path):
+            return NpzFile(path, numbers, keys)
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix](path, numbers, keys)
     return text_formats.open_file(path, numbers, keys, options)

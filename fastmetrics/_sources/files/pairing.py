@@ -182,7 +182,7 @@ def _check_order(truth: Side, other: Side) -> list[str]:
 
 def _shared_columns(truth: Side, other: Side) -> list[str]:
     """Those that both files have, other than the predictions. Likely ids come first."""
-    ours, theirs = truth.files.layout(), other.files.layout()
+    ours, theirs = (side.files.layout(list(side.numbers.values())) for side in (truth, other))
     if ours.whole_column or theirs.whole_column:
         return []  # an array's columns have no names
     our_names, their_names = (Counter(map(spelling, own.columns)) for own in (ours, theirs))

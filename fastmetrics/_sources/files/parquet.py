@@ -1,5 +1,6 @@
 """Parquet files, read by row group."""
 
+import contextlib
 import mmap
 from collections.abc import Hashable, Iterator
 from functools import partial
@@ -29,9 +30,7 @@ class ParquetFile(TableFile):
     def sections(self) -> Iterator[Section]:
         with self._open() as file:
             metadata, schema = file.metadata, file.schema_arrow
-            flat_columns = {
-                column.path: i for i, column in enumerate(file.schema) if column.path == column.name
-            }
+            leaves = {column.path: i for i, column in enumerate(file.schema)}
         groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
         if (n_rows := sum(group.num_rows for group in groups)) != metadata.num_rows:
             raise ValueError(
@@ -47,7 +46,7 @@ class ParquetFile(TableFile):
         keys = [] if self.keys_are_ids else [names[key] for key in self.keys]
         first_row = 0
         for number, group in enumerate(groups):
-            chunks = {n: group.column(flat_columns[n]) for n in names.values() if n in flat_columns}
+            chunks = {n: group.column(leaves[n]) for n in names.values() if n in leaves}
             if any(chunk.num_values != group.num_rows for chunk in chunks.values()):
                 raise _miscounted(number)
             dictionaries = [key for key in keys if key in chunks and _is_dictionary(chunks[key])]
@@ -56,15 +55,18 @@ class ParquetFile(TableFile):
                 yield Section(read, size * group.num_rows / n_rows)
             first_row += group.num_rows
 
-    def _open(self, metadata: Any = None, dictionaries: list[str] | None = None) -> Any:
-        return require("pyarrow.parquet", "files").ParquetFile(
-            self.path,
-            metadata=metadata,
-            read_dictionary=dictionaries,
-            buffer_size=_READ_BUFFER,
-            pre_buffer=False,
-            page_checksum_verification=True,
-        )
+    @contextlib.contextmanager
+    def _open(self, metadata: Any = None, dictionaries: list[str] | None = None) -> Iterator[Any]:
+        # Given a path, pyarrow would first work out which file system it belongs to.
+        with require("pyarrow", "files").OSFile(str(self.path)) as source:
+            yield require("pyarrow.parquet", "files").ParquetFile(
+                source,
+                metadata=metadata,
+                read_dictionary=dictionaries,
+                buffer_size=_READ_BUFFER,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
 
     def _check_is_one_file(self, last_group: Any, footer_start: int) -> None:
         """In files joined by `cat`, the last footer would be applied to the first file's data."""

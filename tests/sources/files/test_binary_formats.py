@@ -117,7 +117,7 @@ def test_pickles_are_never_read():
 
 
 def test_npz_arrays_in_any_layout(rng, monkeypatch):
-    monkeypatch.setattr("fastmetrics._sources.files.numpy_files._UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("fastmetrics._sources.files.npz._UNPACKED_BYTES", 1000)
     y, p = rng.normal(size=(2, 500, 3))
     np.savez_compressed("a.npz", y=np.asfortranarray(y), p=p.astype(">f8"))
     Path("a.npz").rename("no_suffix")
