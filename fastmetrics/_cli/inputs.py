@@ -12,7 +12,8 @@ from typing import NamedTuple
 from fastmetrics._cli.output import progress_bar
 from fastmetrics._runtime.errors import InvalidParameterError, UnknownNameError
 from fastmetrics._sources.files.file_set import Files, check_not_an_input
-from fastmetrics._sources.files.pairing import PairedById, PairedByPosition, Side
+from fastmetrics._sources.files.pairing import PairedById, PairedByPosition
+from fastmetrics._sources.files.side import Side
 from fastmetrics._sources.files.table_file import find_columns, spelling
 from fastmetrics._sources.pieces import Pieces
 

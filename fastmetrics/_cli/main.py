@@ -48,13 +48,9 @@ def main() -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return 128 + signal.SIGPIPE
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-        message = str(error).replace('have evaluate leave them out with nan_policy="omit"', _OMIT)
-        print(f"fastmetrics: {printable(message.strip()) or 'Out of memory.'}", file=sys.stderr)
+        print(f"fastmetrics: {printable(str(error).strip()) or 'Out of memory.'}", file=sys.stderr)
         return 2 if isinstance(error, InvalidParameterError) else 1
     return 0
-
-
-_OMIT = "leave them out with --nan-policy omit"
 
 
 def _check_call(options: argparse.Namespace) -> None:

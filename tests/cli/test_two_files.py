@@ -182,6 +182,15 @@ def test_keys_and_weights_from_files_of_their_own(run):
     assert found["groups"]["mae"] == pytest.approx([1, 14 / 3])  # by the truth's own column w
 
 
+def test_shared_columns_that_cannot_be_ids(run):
+    others = {"seed": 1, "x": np.ones((2, 3)), "settings": np.array([{}, {}])}
+    for name, ids in {"t": [1, 2], "same": [1, 2], "other": [2, 1]}.items():
+        np.savez(name, y=[1, 2], row=ids, **others)
+    assert mae(run, "--true t.npz:y --pred same.npz:y") == 0
+    assert "--on row" in run("score --true t.npz:y --pred other.npz:y", 1)
+    assert "one number, text or time" in run("score --true t.npz:y --pred same.npz:y --on x", 1)
+
+
 def test_pairing_by_position(run):
     save("same.csv", "id,y\n1,9\n2,22\n3,36\n"), save("from_0.csv", "id,y\n0,9\n1,22\n2,36\n")
     same, from_0 = (

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
+from fastmetrics._data.adapters.pyarrow import column_of
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.threads import cut
 from fastmetrics._sources.files.table_file import (
@@ -25,7 +26,7 @@ def names_in(schema: Any, wanted: Sequence[Hashable]) -> dict[Hashable, str]:
 
 
 def select(batch: Any, names: Mapping[Hashable, str]) -> dict[Hashable, Any]:
-    return {wanted: batch.column(name) for wanted, name in names.items()}
+    return {wanted: column_of(batch, name) for wanted, name in names.items()}
 
 
 def holds_text(arrow_type: Any) -> bool:

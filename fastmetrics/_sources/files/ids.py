@@ -23,6 +23,9 @@ class Ids:
     file: str
     columns: dict[str, IdColumn]
 
+    def only(self, name: str) -> "Ids":
+        return Ids(self.file, {name: self.columns[name]})
+
     def describe(self, row: int) -> str:
         def show(value: Any) -> str:
             value = value.item() if isinstance(value, np.generic) else value.as_py()
@@ -56,8 +59,11 @@ class Codes(NamedTuple):
         return rows[self.ours]
 
 
-def join_chunks(chunks: Sequence[Any]) -> IdColumn:
+def join_chunks(name: str, chunks: Sequence[Any]) -> IdColumn:
     """One column from those of several pieces, which may come from files of different types."""
+    for chunk in chunks:
+        if not _is_plain(chunk):
+            raise TypeError(f"The column {name!r} must hold one number, text or time in each row.")
     if all(isinstance(c, np.ndarray) and c.dtype.kind == chunks[0].dtype.kind for c in chunks):
         return np.concatenate(chunks)
     arrow = require("pyarrow", "files")
@@ -65,6 +71,12 @@ def join_chunks(chunks: Sequence[Any]) -> IdColumn:
     if len({column.type for column in columns}) > 1:
         columns = [column.cast(arrow.large_string()) for column in columns]
     return arrow.chunked_array([c for column in columns for c in column.chunks], columns[0].type)
+
+
+def _is_plain(column: IdColumn) -> bool:
+    if isinstance(column, np.ndarray):
+        return column.ndim == 1 and column.dtype.kind != "V"
+    return not require("pyarrow", "files").types.is_nested(column.type)
 
 
 def match_rows(truth: Ids, other: Ids) -> Integers:
@@ -106,8 +118,8 @@ def encode_ids(ours: Ids, theirs: Ids, convert: Converter | None = None) -> Code
     for name, column in ours.columns.items():
         try:
             codes = _encode((convert or _by_value)(column, theirs.columns[name]))
-        except NotImplementedError:  # as pyarrow says of lists and structs
-            raise TypeError(f"The column {name!r} must hold numbers, text or times.") from None
+        except NotImplementedError:  # pyarrow lacks a cast or a hash for this type
+            raise TypeError(f"The ids in column {name!r} cannot be compared.") from None
         if combined is not None:
             codes = _encode([combined * (codes.max() + 1) + codes])
         combined = codes

@@ -1,0 +1,53 @@
+"""One of several files whose rows are to be paired."""
+
+import operator
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fastmetrics._sources.files.file_pieces import FilePieces, count_rows
+from fastmetrics._sources.files.file_set import Files
+from fastmetrics._sources.files.ids import Ids, join_chunks
+from fastmetrics._sources.pieces import Piece
+
+
+@dataclass
+class Side:
+    """One of the files to pair. Its mappings go from the caller's names to the file's columns."""
+
+    files: Files
+    numbers: dict[Hashable, Hashable] = field(default_factory=dict)
+    keys: dict[Hashable, Hashable] = field(default_factory=dict)
+
+    def open(self, ids: Sequence[str] = ()) -> FilePieces:
+        """Its numbers, with its keys or else with `ids`."""
+        numbers, keys = self.numbers.values(), ids or self.keys.values()
+        return self.files.open(list(dict.fromkeys(numbers)), list(dict.fromkeys(keys)), bool(ids))
+
+    def renamed(self, piece: Piece) -> Piece:
+        keys = piece.keys or {}
+        return Piece(
+            {name: piece.columns[column] for name, column in self.numbers.items()},
+            keys={name: keys[column] for name, column in self.keys.items()},
+        )
+
+    def load_ids(self, names: Sequence[str]) -> "Loaded":
+        source = self.open(names)
+        pieces = load(source)
+        columns = {
+            name: join_chunks(name, [(piece.keys or {})[name] for piece in pieces])
+            for name in names
+        }
+        return Loaded(Ids(str(self.files), columns), source, pieces)
+
+
+class Loaded(NamedTuple):
+    ids: Ids
+    source: FilePieces
+    pieces: list[Piece]  # with the side's numbers
+
+
+def load(source: FilePieces) -> list[Piece]:
+    # Without `locate`, which may hold a file's text.
+    pieces = source.fold(lambda piece: [piece._replace(locate=None)], operator.iadd)
+    return [piece for piece in pieces if count_rows(piece)]
