@@ -145,6 +145,14 @@ def test_weights_decide_which_rows_matter(rng):
     assert faults(y, p, sample_weight=np.full(4000, 1e-9)) == pytest.approx(faults(y, p))
 
 
+def test_a_few_heavy_weights_among_many_rows_make_no_bias(rng):
+    for _ in range(5):
+        y, p = models.gaussian(rng, 500_000).values()
+        weights = np.ones(len(y))
+        weights[rng.integers(len(y), size=3)] = 1e5
+        assert faults(y, p, sample_weight=weights) == {}
+
+
 def test_a_quantile_model_is_judged_as_one(rng):
     rows = models.gaussian_quantile(rng, 5000, lambda p: p)
     y, p = rows["y_true"], rows["y_pred"]

@@ -15,6 +15,7 @@ SAMPLE_SIZE = 1 << 16  # enough to measure any shape that is large enough to mat
 
 _STATISTICS = {
     "n_rows": statistics.N_ROWS,
+    "total_weight": statistics.TOTAL_WEIGHT,
     "mean_truth": statistics.centre("TRUTH"),
     "mean_truth_size": statistics.mean("TRUTH_SIZE"),
     "mean_residual": statistics.MEAN_RESIDUAL,
@@ -37,6 +38,7 @@ class Totals:
     """Weighted statistics of all rows. A residual is the truth minus the prediction."""
 
     n_rows: float
+    total_weight: float
     mean_truth: float
     mean_truth_size: float
     mean_residual: float

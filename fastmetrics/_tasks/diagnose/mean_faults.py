@@ -118,7 +118,20 @@ def _has_bias(evidence: Evidence, response: Response, trend: Trend) -> bool:
         return False
     if trend.level.is_beyond_chance and trend.level.value * totals.mean_residual > 0:
         return True
+    if not _sample_represents_weights(evidence):
+        return False
     return _mean_residual(evidence, response, trend.has_dependent_rows).is_beyond_chance
+
+
+def _sample_represents_weights(evidence: Evidence) -> bool:
+    """If a few rows hold much of the weight, a sample cannot tell how sure the totals are."""
+    totals, sample = evidence
+    n_sampled = len(sample.weights)
+    if n_sampled == totals.n_rows:
+        return True
+    mean_weight = totals.total_weight / totals.n_rows
+    has_usual_mean = math.isclose(sample.weights.mean(), mean_weight, rel_tol=0.05)
+    return has_usual_mean and effective_count(sample.weights) > n_sampled / 10
 
 
 def _mean_residual(evidence: Evidence, response: Response, dependent: bool) -> Estimate:
