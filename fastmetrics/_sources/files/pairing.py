@@ -17,7 +17,7 @@ from fastmetrics._runtime.threads import parallel_fold
 from fastmetrics._runtime.typing import ArrayLike, Integers
 from fastmetrics._sources.files.file_pieces import MAX_KEPT_BYTES, FilePieces, count_rows
 from fastmetrics._sources.files.ids import match_rows
-from fastmetrics._sources.files.row_order import check_row_order
+from fastmetrics._sources.files.row_order import check_same_order
 from fastmetrics._sources.files.side import Side, load
 from fastmetrics._sources.files.table_file import numbered_piece
 from fastmetrics._sources.pieces import Piece, Pieces
@@ -47,7 +47,9 @@ class PairedByPosition(_Paired):
         super().__init__(sides, [side.open() for side in sides])
         for source in self._sources[1:]:
             source.progress = None  # the first file's stands for all
-        self._order_notes = [note for side in sides[1:] for note in check_row_order(sides[0], side)]
+        self._order_notes = [
+            note for side in sides[1:] for note in check_same_order(sides[0], side)
+        ]
 
     def notes(self) -> list[str]:
         return [*super().notes(), *self._order_notes]

@@ -12,7 +12,7 @@ from fastmetrics._sources.files.table_file import spelling
 _MAX_COMPARED_COLUMNS = 8
 
 
-def check_row_order(truth: Side, other: Side) -> list[str]:
+def check_same_order(truth: Side, other: Side) -> list[str]:
     """Refuse if a column of both files shows another order. Note ids that differ in other ways."""
     notes = []
     for ours, theirs, codes in _compare(truth, other, _shared_columns(truth, other)):

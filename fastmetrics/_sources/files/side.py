@@ -34,10 +34,8 @@ class Side:
     def load_ids(self, names: Sequence[str]) -> "Loaded":
         source = self.open(names)
         pieces = load(source)
-        columns = {
-            name: join_chunks(name, [(piece.keys or {})[name] for piece in pieces])
-            for name in names
-        }
+        keys = [piece.keys or {} for piece in pieces]
+        columns = {name: join_chunks(name, [own[name] for own in keys]) for name in names}
         return Loaded(Ids(str(self.files), columns), source, pieces)
 
 
