@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.label_types import labels_of
 from fastmetrics._data.labels import Labels, rank_rows
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._data.zones import UNSTATED_ZONE, zone_name
@@ -167,17 +166,28 @@ def keyed_table(
     return Table({**arrays, **columns}, len(keys) + n_labels, zones=zones)
 
 
-def with_integer_keys(table: Table, places: list[int]) -> Table:
-    """Keys of text that are all plain integers become integers, so that 2 sorts before 10."""
-    columns, names = dict(table), list(table)[: table.n_keys]
-    for name in (names[place] for place in places):
-        if all(text is None or _INTEGER.fullmatch(str(text)) for text in table[name]):
-            integers = np.array([text and int(text) for text in table[name]], object)
-            columns[name] = labels_of(integers).as_array()
-    order = rank_rows([labels_of(columns[name]) for name in names])[0].argsort()
+def with_integer_keys(table: Table, keys: list[Labels], places: list[int]) -> Table:
+    """Keys of text that are all plain integers become integers, so that 2 sorts before 10.
+
+    `keys` are the labels of the table's rows, and `places` says which of them may change.
+    """
+    columns, names, keys = dict(table), list(table), list(keys)
+    for place in places:
+        keys[place] = _as_integers(keys[place])
+        columns[names[place]] = keys[place].as_array()
+    order = rank_rows(keys)[0].argsort()
     return Table(
         {name: values[order] for name, values in columns.items()}, table.n_keys, zones=table.zones
     )
+
+
+def _as_integers(key: Labels) -> Labels:
+    texts = key.values[~key.missing].tolist()
+    if not texts or not all(_INTEGER.fullmatch(str(text)) for text in texts):
+        return key
+    values = np.zeros(len(key.values), np.int64)
+    values[~key.missing] = [int(text) for text in texts]
+    return Labels(values, key.missing)
 
 
 class Printable:

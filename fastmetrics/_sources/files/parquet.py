@@ -13,6 +13,7 @@ from fastmetrics._sources.files.table_file import Section, TableFile, numbered_p
 from fastmetrics._sources.pieces import Piece
 
 _READ_BUFFER = 1 << 20  # without one, Parquet reads a whole column of a row group at once
+_PLAIN_STRINGS = {"string", "large_string", "string_view", "binary", "large_binary"}
 _FOOTER_END_BYTES = 8  # the footer's length, and "PAR1"
 
 
@@ -44,6 +45,8 @@ class ParquetFile(TableFile):
             return
         names = names_in(schema, self.wanted)
         keys = [] if self.keys_are_ids else [names[key] for key in self.keys]
+        # A column that Arrow saved as a dictionary returns as one; asking would lose its order.
+        keys = [key for key in keys if str(schema.field(key).type) in _PLAIN_STRINGS]
         first_row = 0
         for number, group in enumerate(groups):
             chunks = {n: group.column(leaves[n]) for n in names.values() if n in leaves}
@@ -104,10 +107,9 @@ class ParquetFile(TableFile):
 
 
 def _is_dictionary(chunk: Any) -> bool:
-    """Whether these are strings stored as a dictionary, which pyarrow can keep as one."""
+    """Whether strings are stored as a dictionary, which pyarrow can keep as one."""
     encodings = " ".join(chunk.encodings)
-    is_supported = chunk.physical_type == "BYTE_ARRAY" and "DELTA" not in encodings
-    return is_supported and "DICTIONARY" in encodings
+    return "DICTIONARY" in encodings and "DELTA" not in encodings
 
 
 def _miscounted(group: int) -> ValueError:

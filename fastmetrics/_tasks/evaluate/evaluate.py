@@ -89,7 +89,8 @@ def evaluate_source(source: Source, request: Request, constants: dict[str, Float
     if report.groups and (text_keys := text_keys_of(source)):
         places = [summary.key_names.index(name) for name in text_keys]
         notes = [*report.notes, *on_twin_labels(report.groups, places)]
-        return replace(report, groups=with_integer_keys(report.groups, places), notes=notes)
+        groups = with_integer_keys(report.groups, summary.labels, places)
+        return replace(report, groups=groups, notes=notes)
     return report
 
 

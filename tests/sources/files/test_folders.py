@@ -132,6 +132,16 @@ def test_an_integer_key_is_the_same_key_as_text(other, metrics):
     assert (groups["g"].tolist(), groups["n"].tolist()) == ([2, 10, None], [2, 6, 1])
 
 
+@pytest.mark.parametrize("metrics", ["mae", "medae"])
+def test_an_ordered_key_keeps_its_order_beside_a_folder_key(metrics):
+    size = pa.DictionaryArray.from_arrays([1, 0, 1, 0], ["low", "high"], ordered=True)
+    save("out/day=10/a.parquet", missed_by(10, size=size))
+    save("out/day=9/a.parquet", missed_by(9, size=size))
+    groups = score("out", by=["size", "day"], metrics=metrics).groups
+    assert groups["size"].tolist() == ["low", "low", "high", "high"]
+    assert groups["day"].tolist() == groups[metrics].tolist() == [9, 10, 9, 10]
+
+
 def test_a_date_key_is_the_same_key_as_text():
     save("out/a.parquet", missed_by(1, g=[datetime.date(2024, 1, 31)] * 4))
     save("out/b.csv", "y,p,g\n1,2,2024-01-31\n")
