@@ -110,8 +110,9 @@ def _read_as_header(samples: dict[str, Sample], start: int, wanted: set[str]) ->
 
 def _find_by_shape(lines: list[str], wanted: set[str], options: TextOptions) -> _Table:
     """Finds the first row of numbers, and looks for names in it or above it."""
-    # Where the comma is said to be the decimal mark, 1,5 is one number.
-    separators = SEPARATORS.replace(",", "") + "," if options.decimal == "," else SEPARATORS
+    separators = SEPARATORS
+    if options.decimal == "," and all(is_number(line.strip()) for line in lines if "," in line):
+        separators = SEPARATORS.replace(",", "")  # 1,5 is one number
     sample = Sample(lines, options.separator or guess_separator(lines, separators))
     first = next((row for row in sample.rows() if _is_row_of_numbers(sample, row)), None)
     if first is None:
@@ -161,15 +162,19 @@ def _find_names_above(sample: Sample, rows: list[Row], wanted: set[str]) -> _Tab
             if len(names) != sample.width or is_padded_title:
                 continue
             has_words = any(is_word(names[place]) for place in sample.number_columns)
-            # A comment, or words between spaces, may as well be a title as a header.
-            may_be_title = (row.is_comment or separator == " ") and _is_title(sample, row)
-            if by_position and may_be_title and not wanted.issubset(names):
+            if by_position and _may_be_prose(sample, row) and not wanted.issubset(names):
                 continue
             if has_words or sample.has_row_names(row):
                 tables.append(_Table(sample.separator, names, row.stop))
     return max(
         tables, key=lambda table: len(wanted & set(map(spelling, table.names))), default=None
     )
+
+
+def _may_be_prose(sample: Sample, row: Row) -> bool:
+    """A comment, or words with only spaces between them, may as well be a title as a header."""
+    is_sentence = (sample.separator == " " or sample.width == 1) and row.cells[0][:1].isalpha()
+    return row.is_comment or (is_sentence and _is_title(sample, row))
 
 
 def _is_title(sample: Sample, row: Row) -> bool:

@@ -82,6 +82,7 @@ def test_other_columns(score, content, columns):
         ("y,p\n1,2\n0,1\n3,4\n", (0, 1), "no column 0.*'y', 'p'.*header=False"),
         ("3,4\n7,8\n5,6\n", (7, 8), "no column 7.*numbered"),
         ("oops,2\n3,4\n", (0, 1), "no column 0"),
+        ("1.5x 2.5x\n3 4\n", (0, 1), "no column 0"),
         ("1.5x 2.5\n3 4\n", (0, 1), "no column 0"),
         ("1\n3,4\n5,6\n", (0, 1), "line 1 has too few fields"),
         ("1,2,7\n3,4\n5,6\n", (0, 1), "line 1 has too many fields"),
@@ -93,6 +94,14 @@ def test_other_columns(score, content, columns):
 def test_refused_with_the_cause(score, content, columns, cause):
     with pytest.raises(ValueError, match=cause):
         score(content, columns=columns)
+
+
+@pytest.mark.parametrize(("content", "decimal"), [("Run 7\n1.5\n2.5\n", None), ("1,5\n2,5\n", ",")])
+def test_one_column_by_position(tmp_path, content, decimal):
+    path = tmp_path / "y.txt"
+    path.write_text(content)
+    (section,) = open_file(path, [0], (), TextOptions(decimal=decimal)).sections()
+    assert next(section.read()).columns[0].to_pylist() == [1.5, 2.5]
 
 
 def test_a_header_of_numbers_gets_a_note(score):
