@@ -66,7 +66,7 @@ class Batch:
     groups: Groups | None = None
     locate: Callable[[int], str] = _row_number
     piece: Hashable = 0  # which of its source's batches this is
-    first_row: int = 0  # among all of its source's rows; see `number_rows`
+    first_row: int = 0  # among all of its source's rows, where a task needs to know
     output_names: Sequence[Hashable] | None = None  # of the truth's columns
 
     def fold(

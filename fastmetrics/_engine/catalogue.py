@@ -33,6 +33,7 @@ class Metric:
     undefined: str = ""  # when it is NaN or infinite, if it can be
     # What predicting one constant does best with: the mean, a quantile, or one found by search.
     best_constant: Literal["mean", "search"] | float = "search"
+    limits: tuple[float, float] = (0, math.inf)  # the lowest and highest score that it can give
 
     @cached_property
     def plan(self) -> Plan:
@@ -107,7 +108,9 @@ def tweedie(power: float) -> Metric:
 def area_over_curve(tolerance: float, term: str = "CLIPPED", normalize: bool = True) -> Metric:
     scale = tolerance if normalize else 1.0
     return Metric(
-        (mean(term, tolerance),), lambda area: where(area > tolerance, tolerance, area) / scale
+        (mean(term, tolerance),),
+        lambda area: where(area > tolerance, tolerance, area) / scale,
+        limits=(0, tolerance / scale),
     )
 
 
@@ -118,12 +121,15 @@ def _share_of_variance(unexplained: Statistic) -> Metric:
         "high",
         undefined="the target is constant or there is only one row",
         best_constant="mean",
+        limits=(-math.inf, 1),
     )
 
 
 def _correlation(finalise: Callable[..., Value], undefined: str, *more: Statistic) -> Metric:
     needs = (COVARIANCE, TRUTH_VARIANCE, PREDICTION_VARIANCE, *more)
-    return Metric(needs, finalise, "high", undefined=undefined, best_constant="mean")
+    return Metric(
+        needs, finalise, "high", undefined=undefined, best_constant="mean", limits=(-1, 1)
+    )
 
 
 MAE = _named("mae", Metric((ABSOLUTE,), best_constant=0.5), default=True)
@@ -143,7 +149,15 @@ MAX_ERROR = _named(
     default=True,
 )
 BIAS = _named(
-    "bias", Metric((MEAN_RESIDUAL,), lambda e: 0 - e, "zero", best_constant="mean"), default=True
+    "bias",
+    Metric(
+        (MEAN_RESIDUAL,),
+        lambda e: 0 - e,
+        "zero",
+        best_constant="mean",
+        limits=(-math.inf, math.inf),
+    ),
+    default=True,
 )
 MAPE = _named(
     "mape",
@@ -154,7 +168,7 @@ MAPE = _named(
     ),
     default=True,
 )
-SMAPE = _named("smape", Metric((mean("SYMMETRIC_PERCENTAGE"),)), default=True)
+SMAPE = _named("smape", Metric((mean("SYMMETRIC_PERCENTAGE"),), limits=(0, 2)), default=True)
 WAPE = _named(
     "wape",
     Metric(

@@ -1,5 +1,7 @@
 """A leaderboard's scores and paired differences, with their intervals."""
 
+import decimal
+
 import numpy as np
 
 from fastmetrics._present.figures import (
@@ -13,9 +15,20 @@ from fastmetrics._present.figures import (
     styled,
 )
 from fastmetrics._present.table import Table
+from fastmetrics._present.text import format_value
 from fastmetrics._runtime.errors import require
+from fastmetrics._runtime.typing import Floats
 
-_HOVER = "%{x:.5g} (%{customdata[0]:.5g} to %{customdata[1]:.5g})<extra></extra>"
+_HOVER = "%{x:.5g} (%{customdata[0]} to %{customdata[1]})<extra></extra>"
+_OVERHANG = 0.15  # how far an unbounded end is drawn beyond all finite ones, as a share of them
+
+
+def format_p_value(n_resamples: int, p_value: float) -> str:
+    """The least p-value that resamples can give says only that the true one is smaller."""
+    if p_value <= 1 / (n_resamples + 1):
+        bound = decimal.Context(prec=2, rounding=decimal.ROUND_UP).divide(1, n_resamples + 1)
+        return f"<{bound.normalize():f}"
+    return format_value(p_value)
 
 
 def draw_leaderboard(table: Table, metric: str, confidence: float) -> Figure:
@@ -23,18 +36,24 @@ def draw_leaderboard(table: Table, metric: str, confidence: float) -> Figure:
     figure = require("plotly.subplots", "plot").make_subplots(
         cols=len(panels), shared_yaxes=True, horizontal_spacing=0.04
     )
-    places, is_worse = np.arange(table.n_rows), table["p_value"] <= 1 - confidence
+    places = np.arange(table.n_rows)
+    is_worse = (table["diff_low"] > 0) | (table["diff_high"] < 0)
+    has_arrows = False
     for column, (middle, low, high) in enumerate(panels, 1):
+        ends = np.column_stack([table[low], table[high]])
+        drawn = _within_view(ends, table[middle])
         for name, colour, rows in (
             ("Best, or not clearly different", BLUE, ~is_worse),
             ("Clearly different from the best", VERMILION, is_worse),
         ):
-            x, ends = table[middle][rows], np.column_stack([table[low], table[high]])[rows]
+            if not rows.any():
+                continue
+            x, (left, right) = table[middle][rows], drawn[rows].T
             trace = graph_objects().Scatter(
                 x=x,
                 y=places[rows],
-                error_x={"array": ends[:, 1] - x, "arrayminus": x - ends[:, 0], "width": 4},
-                customdata=ends,
+                error_x={"array": right - x, "arrayminus": x - left, "width": 4},
+                customdata=[[format_value(end) for end in pair] for pair in ends[rows]],
                 mode="markers",
                 marker={"color": colour, "size": 9},
                 name=name,
@@ -42,14 +61,29 @@ def draw_leaderboard(table: Table, metric: str, confidence: float) -> Figure:
                 showlegend=column == 2,
                 hovertemplate=_HOVER,
             )
-            if rows.any():
-                figure.add_trace(trace, 1, column)
+            figure.add_trace(trace, 1, column)
+            unbounded, sides = np.nonzero(np.isinf(ends) & rows[:, None])
+            if len(unbounded):
+                symbols = np.array(["triangle-left", "triangle-right"])[sides]
+                arrows = graph_objects().Scatter(
+                    x=drawn[unbounded, sides],
+                    y=unbounded,
+                    mode="markers",
+                    marker={"color": colour, "size": 12, "symbol": symbols},
+                    legendgroup=name,
+                    showlegend=False,
+                    hovertemplate="The data cannot bound this end<extra></extra>",
+                )
+                figure.add_trace(arrows, 1, column)
+                has_arrows = True
     styled(figure, "Leaderboard")
     note = f"{100 * confidence:.10g}% intervals."
     if len(panels) > 1:
         note += " Judge by the differences: they are paired, and allow for every comparison."
         figure.add_vline(0, line={"color": GREY, "width": 1, "dash": "dash"}, row=1, col=2)
         figure.update_xaxes(title="Difference from the best", zeroline=False, col=2)
+    if has_arrows:
+        note += " An arrow marks an unbounded end."
     set_subtitle(figure, note)
     figure.update_xaxes(title=as_text(metric), col=1)
     figure.update_yaxes(
@@ -62,3 +96,13 @@ def draw_leaderboard(table: Table, metric: str, confidence: float) -> Figure:
     )
     legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom"}
     return figure.update_layout(height=220 + 32 * table.n_rows, legend=legend)
+
+
+def _within_view(ends: Floats, middles: Floats) -> Floats:
+    """With each infinite end a little beyond everything finite."""
+    finite = np.append(ends, middles)
+    finite = finite[np.isfinite(finite)]
+    if not len(finite):
+        return ends
+    overhang = _OVERHANG * (np.ptp(finite) or abs(finite[0]) or 1)
+    return np.asarray(ends.clip(finite.min() - overhang, finite.max() + overhang))

@@ -1,7 +1,5 @@
 """What every source has in common: pieces of named columns, and a recipe for their batches."""
 
-import itertools
-import operator
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -135,20 +133,3 @@ def notes_of(source: Source) -> list[str]:
 
 def text_keys_of(source: Source) -> list[str]:
     return source.pieces.text_keys() if isinstance(source, PiecewiseSource) else []
-
-
-def number_rows(source: Source) -> tuple[Source, int | None]:
-    """A source whose batches know their `first_row`, and its number of rows if that is known."""
-    if not is_rereadable(source):
-        return source, None
-    sizes = source.fold(_size_by_piece, operator.or_)
-    starts = list(itertools.accumulate(sizes.values(), initial=0))
-    return source.map(partial(_start_at, dict(zip(sizes, starts, strict=False)))), starts[-1]
-
-
-def _size_by_piece(batch: Batch) -> dict[Hashable, int]:
-    return {batch.piece: batch.y_pred.n_rows}
-
-
-def _start_at(starts: dict[Hashable, int], batch: Batch) -> Batch:
-    return replace(batch, first_row=starts[batch.piece])

@@ -1,7 +1,10 @@
-"""Scores of resampled buckets of state."""
+"""Scores of resampled units. A unit is a row, a block, a cluster, or a bucket of any of them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,74 +12,150 @@ from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.statistics import COVARIANCE, TOTAL_WEIGHT, Statistic, centre, centre_rest
 from fastmetrics._runtime.threads import cut
-from fastmetrics._runtime.typing import Floats
+from fastmetrics._runtime.typing import Floats, Integers
 
 _ROUND_CELLS = 1 << 20
+_CACHED_CELLS = 1 << 15
+_GRADIENT_STEP = 1e-6
+_ROUNDING = 1e-10  # of the terms that make up an influence: anything less is not a real one
+
+
+@dataclass(frozen=True)
+class Units:
+    """Each unit as plain sums, so that the sums of a resample are one matrix product."""
+
+    sums: Floats  # units by sums by models; the first sum is the weight
+    score: Callable[[Floats], Floats]  # from samples by sums by models, to samples by models
+
+    def __len__(self) -> int:
+        return len(self.sums)
+
+    @property
+    def shares(self) -> Floats:
+        """Each unit's share of the weight."""
+        weights = self.sums[:, 0, 0]
+        return np.asarray(weights / weights.sum())
+
+    def in_blocks(self, length: int) -> "Units":
+        """Every `length` consecutive units as one."""
+        return Units(np.add.reduceat(self.sums, np.arange(0, len(self), length)), self.score)
+
+    def resample(
+        self, n_resamples: int, rng: "np.random.Generator"
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """In rounds: how often each resample drew each unit, and its score for each model."""
+        n = len(self)
+        for start, stop in cut(n_resamples, max(_ROUND_CELLS // n, 1)):
+            counts = np.empty((stop - start, n))
+            for first, last in cut(len(counts), max(_CACHED_CELLS // n, 1)):
+                draws = rng.integers(0, n, (last - first, n))
+                draws += n * np.arange(last - first)[:, None]
+                counts[first:last] = np.bincount(draws.ravel(), minlength=draws.size).reshape(-1, n)
+            yield counts, self.score(np.tensordot(counts, self.sums, 1))
+
+    def jackknife(self) -> Floats:
+        """The scores without each unit in turn."""
+        zero = np.zeros_like(self.sums[:1])
+        before = np.concatenate([zero, self.sums[:-1].cumsum(axis=0)])
+        after = np.concatenate([self.sums[:0:-1].cumsum(axis=0)[::-1], zero])
+        return self.score(before + after)
+
+    @cached_property
+    def excess(self) -> Floats:
+        """How far each unit's sums are from those of an average unit of its weight."""
+        expected = self.shares[:, None, None] * self.sums.sum(axis=0)
+        excess: Floats = self.sums - expected
+        excess[abs(excess) < _ROUNDING * abs(expected)] = 0
+        return excess
+
+    @cached_property
+    def gradient(self) -> Floats:
+        """Of the scores with respect to the total sums, as sums by models; 0 where undefined."""
+        totals, steps = self.sums.sum(axis=0), _GRADIENT_STEP * abs(self.sums).sum(axis=0)
+        moves = np.eye(len(totals))[:, :, None] * steps
+        with np.errstate(all="ignore"):
+            slopes = (self.score(totals + moves) - self.score(totals - moves)) / (2 * steps)
+        return np.where(np.isfinite(slopes), slopes, 0)
+
+    @cached_property
+    def influence(self) -> Floats:
+        """What each unit adds to each score, to first order, as models by units.
+
+        For a mean, this is the unit's centred loss. Ratios such as R² have no loss for each row,
+        and this stands in for one.
+        """
+        influence: Floats = np.einsum("usm,sm->mu", self.excess, self.gradient, order="C")
+        return influence
+
+
+class Groupings(NamedTuple):
+    """The same rows, in the units that each part of the inference needs."""
+
+    resampled: Units
+    runs: Units | None = None  # if they are finer than those, since a tail needs many units to show
+    # Blocks that show the dependence left between neighbouring blocks. They are shorter than the
+    # resampled ones if those are too few to show it.
+    short_blocks: Units | None = None
+
+    @property
+    def for_tails(self) -> list[Units]:
+        return [self.resampled] if self.runs is None else [self.resampled, self.runs]
 
 
 def _variables_of(need: Statistic) -> tuple[str, ...]:
     """The two variables of a variance or covariance; none for a plain sum."""
     if need == COVARIANCE:
         return "TRUTH", "PREDICTION"
-    return (need.step.subject,) * 2 if need.step and need.step.reduction == "SPREAD" else ()
+    if need.step and need.step.reduction == "SPREAD":
+        return need.step.subject, need.step.subject
+    return ()
 
 
-def resampling_plan(metric: Metric) -> Plan:
-    variables = sorted({variable for need in metric.needs for variable in _variables_of(need)})
-    centres = [part(variable) for variable in variables for part in (centre, centre_rest)]
-    return Plan([*metric.needs, TOTAL_WEIGHT, *centres], metric.plan.domains)
+def _centred_variables(metric: Metric) -> list[str]:
+    return sorted({variable for need in metric.needs for variable in _variables_of(need)})
 
 
-class Resampler:
-    """Rewrites the buckets' states as plain sums, so that a resample is one matrix product."""
+def resampling_statistics(metric: Metric) -> list[Statistic]:
+    """What `units_of` reads from the states."""
+    centres = [part(v) for v in _centred_variables(metric) for part in (centre, centre_rest)]
+    return [*metric.needs, TOTAL_WEIGHT, *centres]
 
-    def __init__(self, metric: Metric, plan: Plan, states: Floats) -> None:
-        # Within one bucket a sum may have underflowed, harmlessly: the whole is in range.
-        known = dict(zip(plan.statistics, np.nan_to_num(plan.read(states)[0]), strict=True))
-        share = known[TOTAL_WEIGHT] / known[TOTAL_WEIGHT].sum(axis=0)
-        offsets = {}
-        for variable in sorted({v for need in metric.needs for v in _variables_of(need)}):
-            means = known[centre(variable)]
-            offsets[variable] = means - np.median(means, axis=0) + known[centre_rest(variable)]
-        sums = {
-            "weight": share,
-            **{variable: share * offset for variable, offset in offsets.items()},
-        }
-        needs = [
-            share * (known[need] + math.prod(offsets[v] for v in _variables_of(need)))
-            if _variables_of(need)
-            else share * known[need]
-            for need in metric.needs
-        ]
-        self._metric, self._variables = metric, list(offsets)
-        self._sums = np.stack([*sums.values(), *needs], axis=1)  # buckets by sums by models
 
-    def resample(
-        self, n_resamples: int, rng: "np.random.Generator"
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """In rounds: how often each resample drew each bucket, and its score for each model."""
-        n = len(self._sums)
-        for start, stop in cut(n_resamples, max(_ROUND_CELLS // n, 1)):
-            draws = rng.integers(0, n, (stop - start, n)) + n * np.arange(stop - start)[:, None]
-            counts = np.bincount(draws.ravel(), minlength=draws.size).astype(np.float64)
-            counts = counts.reshape(draws.shape)
-            yield counts, self._score(np.tensordot(counts, self._sums, 1))
+def units_of(metric: Metric, plan: Plan, states: Floats, models: Integers) -> Units:
+    """A unit for each state that has rows, in order, with the sums of these models.
 
-    def jackknife(self) -> Floats:
-        """The scores without each bucket in turn."""
-        zero = np.zeros_like(self._sums[:1])
-        before = np.concatenate([zero, self._sums[:-1].cumsum(axis=0)])
-        after = np.concatenate([self._sums[:0:-1].cumsum(axis=0)[::-1], zero])
-        return self._score(before + after)
+    Variances do not add up, so each becomes a second moment about a centre common to all units.
+    """
+    values, n_rows, _ = plan.read(states)
+    values = values.compress(n_rows[:, 0] > 0, axis=1).take(models, axis=2)
+    # Within one unit a sum may have underflowed, harmlessly: the whole is in range.
+    values[np.isnan(values)] = 0
+    known = dict(zip(plan.statistics, values, strict=True))
+    share = known[TOTAL_WEIGHT] / known[TOTAL_WEIGHT].sum(axis=0)
+    offsets = {}
+    for variable in _centred_variables(metric):
+        means = known[centre(variable)]
+        offsets[variable] = means - np.median(means, axis=0) + known[centre_rest(variable)]
+    sums = [share, *(share * offset for offset in offsets.values())]
+    for need in metric.needs:
+        moment = known[need]
+        if variables := _variables_of(need):
+            moment = moment + math.prod(offsets[variable] for variable in variables)
+        sums.append(share * moment)
+    return Units(np.stack(sums, axis=1), partial(_score, metric))
 
-    def _score(self, sums: Floats) -> Floats:
-        with np.errstate(all="ignore"):
-            means = list(sums.transpose(1, 0, 2)[1:] / sums[:, 0])
-            offsets = dict(zip(self._variables, means, strict=False))
-            statistics = []
-            for need, value in zip(self._metric.needs, means[len(offsets) :], strict=True):
-                if variables := _variables_of(need):
-                    rest = value - offsets[variables[0]] * offsets[variables[1]]
-                    value = np.where(abs(rest) > 1e-13 * abs(value), rest, 0)  # else constant
-                statistics.append(value)
-            return np.asarray(self._metric.finalise(*statistics))
+
+@np.errstate(all="ignore")
+def _score(metric: Metric, sums: Floats) -> Floats:
+    weights, *others = sums.transpose(1, 0, 2)
+    means = [total / weights for total in others]
+    offsets = dict(zip(_centred_variables(metric), means, strict=False))
+    statistics = []
+    for need, moment in zip(metric.needs, means[len(offsets) :], strict=True):
+        if variables := _variables_of(need):
+            centred = moment - math.prod(offsets[variable] for variable in variables)
+            is_constant = abs(centred) <= 1e-13 * abs(moment)
+            statistics.append(np.where(is_constant, 0, centred))
+        else:
+            statistics.append(moment)
+    return np.asarray(metric.finalise(*statistics))

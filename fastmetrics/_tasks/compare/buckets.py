@@ -6,31 +6,17 @@ give the table that arrays give.
 
 import zlib
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Source
+from fastmetrics._data.batch import Batch
 from fastmetrics._data.groups import numbered
-from fastmetrics._data.keys import regroup
 from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Array
-from fastmetrics._sources.pieces import is_rereadable, number_rows
 
-_MAX_UNITS = 4096
+MAX_UNITS = 4096
 _BUCKET_BITS = 11
-
-
-def bucket_rows(source: Source, block_size: int, salt: int) -> Source:
-    source, n_rows = number_rows(source)
-    n_units = None if n_rows is None else max(-(-n_rows // block_size), 1)
-    return source.map(partial(_by_position, block_size, n_units, salt))
-
-
-def bucket_clusters(source: Source, salt: int) -> Source:
-    known = source.fold(_few_labels, _merge_labels) if is_rereadable(source) else None
-    return source.map(partial(_by_label, salt) if known is None else partial(regroup, known))
 
 
 def _scramble(values: Array) -> Array:
@@ -46,34 +32,40 @@ def _buckets_of(units: Array, salt: int) -> Array:
     return _scramble(spread) >> np.uint64(64 - _BUCKET_BITS)
 
 
-def _by_position(block_size: int, n_units: int | None, salt: int, batch: Batch) -> Batch:
-    n_own = n_units if n_units is not None and n_units <= _MAX_UNITS else 0
+def group_by_block(block_size: int, n_blocks: int, batch: Batch) -> Batch:
+    edges = (np.arange(n_blocks + 1) * block_size - batch.first_row).clip(0, batch.y_pred.n_rows)
+    codes = np.arange(n_blocks, dtype=np.uint16).repeat(np.diff(edges))
+    return replace(batch, groups=numbered(codes, n_blocks))
+
+
+def hash_blocks(block_size: int, salt: int, batch: Batch) -> Batch:
     codes = np.empty(batch.y_pred.n_rows, np.uint16)
 
-    def fill(rows: tuple[int, int]) -> None:
-        units = (np.arange(*rows) + batch.first_row) // block_size
-        codes[slice(*rows)] = units if n_own else _buckets_of(units, salt)
+    def fill(bounds: tuple[int, int]) -> None:
+        rows = batch.first_row + np.arange(*bounds)
+        codes[slice(*bounds)] = _buckets_of(rows // block_size, salt)
 
     parallel_map(fill, cut(len(codes), 1 << 16))
-    return replace(batch, groups=numbered(codes, n_own or 1 << _BUCKET_BITS))
+    return replace(batch, groups=numbered(codes, 1 << _BUCKET_BITS))
 
 
-def _few_labels(batch: Batch) -> list[Labels] | None:
+def few_labels(batch: Batch) -> list[Labels] | None:
+    """The labels of a batch's clusters, unless there are too many to resample one by one."""
     assert batch.groups
     used = np.zeros(len(batch.groups), bool)
     used[batch.groups.slots()] = True
     labels = [key.take(used) for key in batch.groups.labels]
-    return match_rows(labels)[1] if used.sum() <= _MAX_UNITS else None
+    return match_rows(labels)[1] if used.sum() <= MAX_UNITS else None
 
 
-def _merge_labels(some: list[Labels] | None, others: list[Labels] | None) -> list[Labels] | None:
+def merge_labels(some: list[Labels] | None, others: list[Labels] | None) -> list[Labels] | None:
     if some is None or others is None:
         return None
     labels = match_rows(some, others)[1]
-    return labels if len(labels[0].values) <= _MAX_UNITS else None
+    return labels if len(labels[0].values) <= MAX_UNITS else None
 
 
-def _by_label(salt: int, batch: Batch) -> Batch:
+def hash_clusters(salt: int, batch: Batch) -> Batch:
     assert batch.groups
     units = np.zeros(len(batch.groups), np.uint64)
     for key in batch.groups.labels:

@@ -1,32 +1,38 @@
 """Which model is best, and whether the difference is real."""
 
 import math
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import asdict, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from fastmetrics._data.batch import Source, one_model, ungrouped
 from fastmetrics._data.parameters import check_integer, check_share, invalid, omits_missing
+from fastmetrics._engine.catalogue import MAE, Metric
+from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.request import KNOWN, Request, make_request
 from fastmetrics._engine.summary import Summary
 from fastmetrics._present.figures import Figure
-from fastmetrics._present.leaderboard import draw_leaderboard
+from fastmetrics._present.leaderboard import draw_leaderboard, format_p_value
 from fastmetrics._present.table import Printable, Table, list_notes
-from fastmetrics._present.text import count, format_value, json_value
-from fastmetrics._runtime.typing import ArrayLike
+from fastmetrics._present.text import format_value, json_value
+from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
 from fastmetrics._sources.arguments import model_names, open_arguments
 from fastmetrics._sources.pieces import is_rereadable, notes_of
 from fastmetrics._tasks.compare.best_constant import best_constant_score
-from fastmetrics._tasks.compare.bootstrap import Resampler, resampling_plan
-from fastmetrics._tasks.compare.buckets import bucket_clusters, bucket_rows
-from fastmetrics._tasks.compare.intervals import Differences, estimate
+from fastmetrics._tasks.compare.bootstrap import resampling_statistics, units_of
+from fastmetrics._tasks.compare.differences import tails_of_scores
+from fastmetrics._tasks.compare.inference import Estimates, estimate
+from fastmetrics._tasks.compare.notes import note_on_tails, notes_on_few_units, notes_on_undefined
+from fastmetrics._tasks.compare.passes import Summaries, summarise_rows
+from fastmetrics._tasks.compare.resampling import Resampling, choose_units
 from fastmetrics._tasks.evaluate.report import describe_rows
 
 MAX_MODELS = 1000
-_FEW_UNITS = 20
+
+BlockSize = int | Literal["auto"] | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,6 +41,7 @@ class Comparison(Printable):
 
     `table` lists the models, best first. `diff` is a model's score minus the best one's, and is
     significant if its interval excludes 0. `baseline` is the score of the best constant.
+    `resampling` says whether rows, blocks or clusters were resampled.
 
     >>> comparison = fm.compare([1, 2, 3, 4], {"a": [2, 2, 2, 8], "b": [1, 2, 3, 5]}, metric="mae")
     >>> comparison.table["model"].tolist(), comparison.table["diff"], comparison.baseline
@@ -45,27 +52,29 @@ class Comparison(Printable):
     metric: str
     baseline: float
     confidence: float
+    n_resamples: int
+    resampling: Resampling
     n: int
     n_missing: int
     notes: list[str]
-    _differences: Differences
+    _differences: dict[str, Floats]  # for each column, models by models
 
     def pairwise(self) -> Table:
         """Every pair once: `diff` is the score of `model` minus that of the better, `versus`."""
         better, worse = np.triu_indices(self.table.n_rows, 1)
         pairs = {"model": self.table["model"][worse], "versus": self.table["model"][better]}
-        return Table(
-            pairs | {k: v[worse, better] for k, v in self._differences._asdict().items()}, 2
-        )
+        columns = {name: matrix[worse, better] for name, matrix in self._differences.items()}
+        return Table(pairs | columns, 2, formats=_formats(self.n_resamples))
 
     def plot(self) -> Figure:
         """The scores and the differences from the best, with their intervals."""
         return draw_leaderboard(self.table, self.metric, self.confidence)
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON."""
-        plain = ("metric", "confidence", "n", "n_missing", "baseline")
+        """Strict JSON, in which an infinite end of an interval is None."""
+        plain = ("metric", "confidence", "n_resamples", "n", "n_missing", "baseline")
         return {name: json_value(getattr(self, name)) for name in plain} | {
+            "resampling": asdict(self.resampling),
             "table": self.table.to_dict(),
             "pairwise": self.pairwise().to_dict(),
             "notes": list(self.notes),
@@ -75,7 +84,7 @@ class Comparison(Printable):
         heading = (
             f"{describe_rows(self.n, self.n_missing)}. Ranked by {self.metric}, with "
             f"{100 * self.confidence:.10g}% intervals. "
-            f"The best constant scores {format_value(self.baseline)}."
+            f"The best constant scores {format_value(self.baseline)}.\n{self.resampling}"
         )
         return [heading, self.table, list_notes(self.notes)]
 
@@ -86,7 +95,7 @@ class Settings:
 
     request: Request
     clustered: bool
-    block_size: int
+    block_size: int | None  # None if it is to be chosen from the data
     confidence: float
     n_resamples: int
     seed: int | None
@@ -100,7 +109,7 @@ def compare(
     metric: str = "rmse",
     sample_weight: ArrayLike = None,
     cluster: Any = None,
-    block_size: int | None = None,
+    block_size: BlockSize = "auto",
     confidence: float = 0.95,
     n_resamples: int = 2000,
     seed: int | None = 0,
@@ -109,10 +118,12 @@ def compare(
     """Rank models on the same rows, with bootstrap intervals for scores and paired differences.
 
     `models` maps names to predictions; with `data`, it lists columns. The differences' intervals
-    and p-values allow for every pair, since the best model was picked from the same data.
+    and p-values allow for having picked the best model from the same data. An end of an interval
+    that the data cannot bound is infinite.
 
     cluster: a key whose rows are resampled together, such as a user or a series.
-    block_size: for rows in time order, how many consecutive ones are resampled together.
+    block_size: how many consecutive rows are resampled together. By default, blocks are used if
+        neighbouring rows turn out to be dependent. 1 states that the rows are independent.
 
     >>> rng = np.random.default_rng(0)
     >>> y, noise, more = rng.normal(size=(3, 1000))
@@ -130,18 +141,22 @@ def check_settings(
     function: str,
     metric: str,
     cluster: Any,
-    block_size: int | None,
+    block_size: BlockSize,
     confidence: float,
     n_resamples: int,
     seed: int | None,
 ) -> Settings:
+    if isinstance(block_size, str):
+        if block_size != "auto":
+            raise invalid(function, "block_size", '"auto" or a positive integer', block_size)
+        block_size = None
     if cluster is not None and block_size is not None:
         raise ValueError("Give cluster or block_size, not both.")
     confidence = check_share(function, "confidence", confidence, closed=False)
     return Settings(
         check_metric(function, metric),
         cluster is not None,
-        1 if block_size is None else check_integer(function, "block_size", block_size, 1),
+        None if block_size is None else check_integer(function, "block_size", block_size, 1),
         confidence,
         check_integer(function, "n_resamples", n_resamples, math.ceil(1 / (1 - confidence))),
         None if seed is None else check_integer(function, "seed", seed, 0),
@@ -166,65 +181,99 @@ def compare_source(source: Source, names: list[Hashable], settings: Settings) ->
     if len(names) > MAX_MODELS:
         raise ValueError(f"{len(names):,} models are more than the limit of {MAX_MODELS:,}.")
     ((name, metric),) = settings.request.metrics.items()
-    rng, plan = np.random.default_rng(settings.seed), resampling_plan(metric)
-    salt = int(rng.integers(2**63))
-    if settings.clustered:
-        bucketed, unit = bucket_clusters(source, salt), "cluster"
-    else:
-        bucketed = bucket_rows(source, settings.block_size, salt)
-        unit = "block" if settings.block_size > 1 else "row"
-    states = bucketed.fold(plan.summarise, plan.merge)
-    pooled = Summary(plan, states).pooled().states
-    scores = np.array(metric.finalise(*plan.read_in_range(pooled)[: len(metric.needs), 0]))
-    is_scored, states = np.isfinite(scores), states[states[:, 0, 0] > 0]
-    if not is_scored.any():
+    rng = np.random.default_rng(settings.seed)
+    # MAE comes along, so that a note can say whether it would do where the metric does not.
+    statistics = dict.fromkeys([*resampling_statistics(metric), *MAE.needs])
+    plan = Plan(statistics, metric.plan.domains)
+    summaries = summarise_rows(
+        source, plan, settings.clustered, settings.block_size or 1, salt=int(rng.integers(2**63))
+    )
+    pooled = Summary(plan, summaries.runs.states).pooled().states
+    scores = _score(metric, plan, pooled)
+    n_scored = int(np.isfinite(scores).sum())
+    if n_scored == 0:
         raise ValueError(f"{name} is undefined for every model: {metric.undefined}.")
-    if len(states) < 2:
-        raise ValueError(f"An interval needs at least two {unit}s, and there is one.")
-
-    resampler = Resampler(metric, plan, states)
-    resamples = resampler.resample(settings.n_resamples, rng)
-    defined = np.where(is_scored, scores, np.nan)
-    estimated = estimate(defined, resampler.jackknife(), resamples, settings.confidence)
-    if estimated is None:
-        raise ValueError(f"{name} is undefined in every resample: {metric.undefined}.")
     badness = {"low": scores, "high": -scores, "zero": abs(scores)}[metric.best]
     order = np.argsort(badness, kind="stable")
-    ends = estimated[0]
-    differences = Differences(*(matrix[np.ix_(order, order)] for matrix in estimated[1]))
+    scores, badness, scored = scores[order], badness[order], order[:n_scored]
+
+    to_units = partial(units_of, metric, plan, models=scored)
+    resampling, groupings = choose_units(
+        summaries, to_units, settings.clustered, settings.block_size
+    )
+    if len(groupings.resampled) < 2:
+        raise ValueError(f"An interval needs at least two {resampling.unit}s, and there is one.")
+    estimates = estimate(
+        scores[:n_scored],
+        groupings,
+        by_size=metric.best == "zero",
+        confidence=settings.confidence,
+        n_resamples=settings.n_resamples,
+        rng=rng,
+    ).padded(len(names))
+
+    compared = badness if metric.best == "zero" else scores
+    differences = _differences(compared, estimates)
     table = {
         "model": np.fromiter(names, object, len(names))[order],
-        "rank": 1 + np.searchsorted(badness[order], badness[order]),
-        "score": scores[order],
-        "low": ends[order, 0],
-        "high": ends[order, 1],
-        **{field: values[:, 0] for field, values in differences._asdict().items()},
+        "rank": 1 + np.searchsorted(badness, badness),
+        "score": scores,
+        "low": estimates.low.clip(*metric.limits),
+        "high": estimates.high.clip(*metric.limits),
+        **{column: matrix[:, 0] for column, matrix in differences.items()},
     }
-
-    baseline, notes = math.nan, []
-    if is_rereadable(source):
-        one = source.map(ungrouped).map(partial(one_model, 0))
-        baseline = best_constant_score(one, settings.request)
-    if not math.isfinite(baseline):
-        reason = (
-            "the stream can be read only once" if not is_rereadable(source) else metric.undefined
-        )
-        notes.append(f"There is no baseline: {reason or 'no constant is in the domain'}.")
-    if not is_scored.all():
-        notes.append(
-            f"{name} is undefined for {count((~is_scored).sum(), 'model')}: {metric.undefined}."
-        )
-    if len(states) < _FEW_UNITS:
-        outcome = "the intervals are rough" if len(states) > 2 else "there are no intervals"
-        notes.append(f"With only {len(states)} {unit}s to resample, {outcome}.")
+    baseline, notes = _find_baseline(source, settings.request, metric)
+    notes += notes_on_undefined(name, metric, len(names) - n_scored, estimates)
+    if estimates.is_heavy_tailed.any():
+        notes.append(note_on_tails(name, estimates, _bounds_mae(summaries, plan, scored, settings)))
+    notes += notes_on_few_units(resampling, len(groupings.resampled))
     _, n_rows, n_missing = plan.read(pooled)
     return Comparison(
-        Table(table),
-        name,
-        baseline,
-        settings.confidence,
-        int(n_rows[0, 0]),
-        int(n_missing[0, 0]),
-        [*notes_of(source), *notes],
-        differences,
+        table=Table(table, formats=_formats(settings.n_resamples)),
+        metric=name,
+        baseline=baseline,
+        confidence=settings.confidence,
+        n_resamples=settings.n_resamples,
+        resampling=resampling,
+        n=int(n_rows[0, 0]),
+        n_missing=int(n_missing[0, 0]),
+        notes=[*notes_of(source), *notes],
+        _differences=differences,
     )
+
+
+def _score(metric: Metric, plan: Plan, pooled: Floats) -> Floats:
+    known = dict(zip(plan.statistics, plan.read_in_range(pooled)[:, 0], strict=True))
+    return np.array(metric.finalise(*(known[need] for need in metric.needs)))
+
+
+def _bounds_mae(summaries: Summaries, plan: Plan, models: Integers, settings: Settings) -> bool:
+    to_units = partial(units_of, MAE, plan, models=models)
+    _, groupings = choose_units(summaries, to_units, settings.clustered, settings.block_size)
+    return not tails_of_scores(groupings).upper.is_unbounded.any()
+
+
+def _differences(compared: Floats, estimates: Estimates) -> dict[str, Floats]:
+    defined = np.where(np.isfinite(compared), compared, np.nan)
+    return {
+        "diff": defined[:, None] - defined,
+        "diff_low": estimates.diff_low,
+        "diff_high": estimates.diff_high,
+        "p_value": estimates.p_value,
+    }
+
+
+def _formats(n_resamples: int) -> dict[str, Callable[[float], str]]:
+    return {"p_value": partial(format_p_value, n_resamples)}
+
+
+def _find_baseline(source: Source, request: Request, metric: Metric) -> tuple[float, list[str]]:
+    """The best constant's score, and a note if there is none."""
+    if not is_rereadable(source):
+        return math.nan, ["There is no baseline: the stream can be read only once."]
+    baseline = best_constant_score(source.map(ungrouped).map(partial(one_model, 0)), request)
+    if math.isfinite(baseline):
+        return baseline, []
+    return baseline, [
+        f"There is no baseline: {metric.undefined or 'no constant is in the domain'}."
+    ]

@@ -1,7 +1,8 @@
-"""Intervals and p-values from resamples, each studentised by its own standard error.
+"""Studentised resamples, and the interval of one score.
 
-Without that, 95% intervals of RMSE on skewed errors cover about 90%, and among equal models on
-100 rows a false "significant" appears in 7% of runs.
+Each resample is divided by its own standard error. Without that, 95% intervals of RMSE on skewed
+errors cover about 90%, and among equal models on 100 rows a false "significant" appears in 7% of
+runs.
 """
 
 from collections.abc import Iterable
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._runtime.typing import Floats
+from fastmetrics._runtime.typing import Array, Floats
 
 _TINY = 1e-300
 _NORMAL = NormalDist()
@@ -20,92 +21,87 @@ _ROUNDING = 1e-13  # of a score: below this, models do not differ
 _LEAST_ERROR = 1 / 3
 
 
-class Differences(NamedTuple):
-    """Models by models: the row's score minus the column's."""
+class Jackknife(NamedTuple):
+    influence: Floats  # models by units: how much each unit moves each score
+    rounding: Floats  # the least standard error that each score can have
 
-    diff: Floats
-    diff_low: Floats
-    diff_high: Floats
-    p_value: Floats
+    @classmethod
+    def of(cls, scores: Floats, scores_without_each_unit: Floats) -> "Jackknife":
+        influence = np.nan_to_num((scores - scores_without_each_unit).T, posinf=0, neginf=0)
+        influence = np.ascontiguousarray(influence - influence.mean(axis=1, keepdims=True))
+        sizes = np.maximum(abs(scores), abs(influence).max(axis=1))
+        return cls(influence, np.maximum(_ROUNDING * sizes, _TINY))
 
 
-def estimate(
-    scores: Floats,
-    jackknife: Floats,
-    resamples: Iterable[tuple[Floats, Floats]],
-    confidence: float,
-) -> tuple[Floats, Differences] | None:
-    """Each model's (low, high), and all differences. None if no resample has a score.
+class Resamples(NamedTuple):
+    """Each array is models by resamples. A deviation is NaN where the metric is undefined."""
 
-    Models whose score is NaN get NaN throughout.
+    deviations: Floats  # of the resample's score from the score
+    sizes: Floats  # of the deviations, in the resample's own standard errors
+    largest: Floats  # row k has the largest size of a difference among the models up to k
+
+
+def standard_errors(influence: Floats, rounding: Floats | float) -> Floats:
+    scale = np.maximum(abs(influence).max(axis=1), rounding)  # so that squares stay in range
+    scaled = influence / scale[:, None]
+    return np.asarray(np.maximum(scale * np.sqrt(np.vecdot(scaled, scaled)), rounding))
+
+
+def studentise(
+    rounds: Iterable[tuple[Floats, Floats]],
+    jackknife: Jackknife,
+    pair_errors: Floats,
+    signs: Floats,
+) -> Resamples:
+    """From rounds of counts (resamples by units) and deviations (resamples by models).
+
+    The difference of models i and j is score[i] - signs[i, j] * score[j], and pair_errors[i, j] is
+    its standard error.
     """
-    scored = np.flatnonzero(~np.isnan(scores))
-    influence = np.nan_to_num((scores - jackknife)[:, scored], posinf=0, neginf=0)
-    influence -= influence.mean(axis=0)
-    noise = np.maximum(
-        _ROUNDING * np.maximum(abs(scores[scored]), abs(influence).max(axis=0)), _TINY
-    )
-    rounds = []
-    for counts, replicates in resamples:
-        defined = np.isfinite(replicates[:, scored]).all(axis=1)
-        deviations = (replicates - scores)[defined][:, scored]
-        rounds.append((deviations, *_studentise(counts[defined], deviations, influence, noise)))
-    deviations, own, largest = map(np.concatenate, zip(*rounds, strict=True))
-    if not len(deviations):
-        return None
-
-    ends, errors = np.full((len(scores), 2), np.nan), np.full((len(scores),) * 2, np.nan)
-    for i, model in enumerate(scored):
-        reach = _critical_value(own[:, i], confidence)
-        ends[model] = scores[model] + _bca(deviations[:, i], influence[:, i], reach)
-        errors[model, scored] = _standard_errors(
-            influence[:, i, None] - influence, noise[i] + noise
-        )
-    if len(influence) < 3:  # two units can only be resampled into themselves
-        ends[:], errors[:] = np.nan, np.nan
-    diff = scores[:, None] - scores
-    # Simultaneous: every pair is judged against the largest of all pairs in each resample.
-    n_beyond = len(largest) - np.searchsorted(np.sort(largest), abs(diff) / errors)
-    p_value = np.where(np.isnan(errors), np.nan, (n_beyond + 1) / (len(largest) + 1))
-    margin = _critical_value(largest, confidence) * errors * ~np.eye(len(scores), dtype=bool)
-    return ends, Differences(diff, diff - margin, diff + margin, p_value)
+    influence = jackknife.influence
+    own_errors = standard_errors(*jackknife)
+    results = []
+    for counts, by_resample in rounds:
+        deviations = np.where(np.isfinite(by_resample.T), by_resample.T, np.nan)
+        drifts = influence @ counts.T
+        counts32 = counts.astype(np.float32)  # halves the time of the products for all pairs
+        largest = np.zeros(deviations.shape)
+        for i in range(1, len(influence)):
+            differences = (
+                values[i] - signs[i, :i, None] * values[:i]
+                for values in (deviations, influence, drifts)
+            )
+            sizes = _sizes(counts32, pair_errors[i, :i], *differences)
+            largest[i] = np.fmax(largest[i - 1], np.fmax.reduce(sizes))
+        sizes = _sizes(counts, own_errors, deviations, influence, drifts)
+        results.append((deviations, np.nan_to_num(sizes), largest))
+    return Resamples(*(np.concatenate(parts, axis=1) for parts in zip(*results, strict=True)))
 
 
-def _standard_errors(influence: Floats, noise: Floats | float) -> Floats:
-    unit = np.maximum(abs(influence).max(axis=0), noise)  # so that squares stay in range
-    return np.asarray(np.maximum(unit * np.sqrt(np.square(influence / unit).sum(axis=0)), noise))
+def _sizes(
+    counts: Array, errors: Floats, deviations: Floats, influence: Floats, drifts: Floats
+) -> Floats:
+    """A resample's variance is that of the influences that it drew, whose sum is its drift."""
+    errors = errors[:, None]
+    squares = np.square(influence / errors, dtype=counts.dtype) @ counts.T
+    variances = squares - np.square(drifts / errors) / influence.shape[1]
+    return np.asarray(abs(deviations) / (errors * np.sqrt(np.maximum(variances, _LEAST_ERROR**2))))
 
 
-def _studentise(
-    counts: Floats, deviations: Floats, influence: Floats, noise: Floats
-) -> tuple[Floats, Floats]:
-    """For each resample, |t| of each model's score, and the largest |t| of any difference."""
-    drift, singles = counts @ influence, counts.astype(np.float32)
+def bca(deviations: Floats, influence: Floats, critical_value: float) -> tuple[float, float]:
+    """The ends of Efron's (1987) bias-corrected and accelerated interval, less the score.
 
-    def sizes_of_t(deviations: Floats, influence: Floats, drift: Floats, noise: Floats) -> Floats:
-        error = _standard_errors(influence, noise)
-        squares = singles @ np.square(influence / error, dtype=np.float32)
-        relative = np.maximum(squares - np.square(drift / error) / len(influence), _LEAST_ERROR**2)
-        return np.asarray(abs(deviations) / (error * np.sqrt(relative)))
-
-    largest = np.zeros(len(counts))
-    for i in range(1, influence.shape[1]):
-        a, b, c = (values[:, :i] - values[:, i, None] for values in (deviations, influence, drift))
-        largest = np.maximum(largest, sizes_of_t(a, b, c, noise[:i] + noise[i]).max(axis=1))
-    return sizes_of_t(deviations, influence, drift, noise), largest
-
-
-def _critical_value(sizes: Floats, confidence: float) -> float:
-    """The order statistic at which "p_value <= 1 - confidence" and "excludes 0" agree."""
-    return float(np.sort(sizes)[-max(int((1 - confidence) * (len(sizes) + 1)), 1)])
-
-
-def _bca(deviations: Floats, influence: Floats, reach: float) -> Floats:
-    """Efron's bias-corrected and accelerated interval, with `reach` for the normal quantile."""
+    The bootstrap's own studentised critical value takes the place of the normal quantile.
+    """
+    if np.isinf(critical_value):
+        return -np.inf, np.inf
+    deviations = np.sort(deviations[~np.isnan(deviations)])
     below = ((deviations < 0).sum() + (deviations <= 0).sum() + 1) / (2 * len(deviations) + 2)
     correction = _NORMAL.inv_cdf(below)
-    acceleration = ((influence / _standard_errors(influence, _TINY)) ** 3).sum() / 6
-    ends = correction + np.array([-reach, reach])
+    scaled = influence / standard_errors(influence[None], _TINY)
+    acceleration = (scaled * scaled * scaled).sum() / 6
+    ends = correction + np.array([-critical_value, critical_value])
     adjusted = correction + ends / np.maximum(1 - acceleration * ends, 1e-3)
-    low, high = np.quantile(deviations, [_NORMAL.cdf(end) for end in adjusted])
-    return np.array([min(low, 0), max(high, 0)])
+    places = [_NORMAL.cdf(end) * (len(deviations) - 1) for end in adjusted]
+    low, high = np.interp(places, np.arange(len(deviations)), deviations)
+    return min(low, 0), max(high, 0)

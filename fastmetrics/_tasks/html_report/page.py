@@ -23,7 +23,7 @@ from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.arguments import model_names, open_arguments
 from fastmetrics._sources.files.file_set import check_not_an_input
 from fastmetrics._sources.pieces import is_rereadable
-from fastmetrics._tasks.compare.compare import Comparison, check_settings, compare_source
+from fastmetrics._tasks.compare.compare import BlockSize, Comparison, check_settings, compare_source
 from fastmetrics._tasks.diagnose.diagnose import draw_findings
 from fastmetrics._tasks.diagnose.evidence import collect_evidence
 from fastmetrics._tasks.diagnose.finding import Finding
@@ -58,7 +58,7 @@ def write_html_report(
     metrics: str | Iterable[str] | None = None,
     metric: str = "rmse",
     cluster: Any = None,
-    block_size: int | None = None,
+    block_size: BlockSize = "auto",
     confidence: float = 0.95,
     n_resamples: int = 2000,
     seed: int | None = 0,

@@ -1,0 +1,155 @@
+"""The two passes over the rows that a comparison needs.
+
+The first learns where each batch starts and which clusters there are. A stream that can be read
+only once does without it. The second collects every summary that the statistics use. What it
+returns depends on the rows and their order, and not on how they were cut into batches.
+"""
+
+import itertools
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fastmetrics._data.batch import Batch, Source
+from fastmetrics._data.groups import numbered
+from fastmetrics._data.keys import regroup
+from fastmetrics._data.labels import Labels
+from fastmetrics._engine.plan import Plan
+from fastmetrics._runtime.typing import Array, Floats, Integers
+from fastmetrics._sources.pieces import is_rereadable
+from fastmetrics._tasks.compare.buckets import (
+    MAX_UNITS,
+    few_labels,
+    group_by_block,
+    hash_blocks,
+    hash_clusters,
+    merge_labels,
+)
+
+Grouping = Callable[[Batch], Batch]
+
+_SAMPLED_RUNS = 4  # the sample has two neighbouring rows from every fourth run
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The result of the first pass."""
+
+    n_rows: dict[Hashable, int]  # of each batch, in order
+    clusters: list[Labels] | None  # None if there are none, or more than MAX_UNITS
+
+    def count_blocks(self, block_size: int) -> int:
+        return max(-(-sum(self.n_rows.values()) // block_size), 1)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The states of runs of consecutive rows, with a sample of the rows.
+
+    Run i starts at row i * length. The length is the smallest power of two that needs at most
+    MAX_UNITS runs, so short runs merge into longer ones as more rows arrive.
+    """
+
+    length: int
+    first: int  # the number of the run in states[0]
+    states: Floats
+    sampled_rows: Integers
+    sample: Floats  # the truth and then each prediction, by sampled rows; NaN if a row is left out
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """The result of the second pass."""
+
+    runs: Runs
+    units: Floats | None  # the states of clusters, blocks or buckets; None if the runs serve
+    are_hashed: bool = False  # whether the units are buckets
+
+
+def summarise_rows(
+    source: Source, plan: Plan, clustered: bool, block_size: int, salt: int
+) -> Summaries:
+    layout = source.fold(find_layout, merge_layouts) if is_rereadable(source) else None
+    if layout:
+        starts = itertools.accumulate(layout.n_rows.values(), initial=0)
+        source = source.map(partial(_start_at, dict(zip(layout.n_rows, starts, strict=False))))
+    group: Grouping | None
+    if clustered:
+        clusters = layout.clusters if layout else None
+        are_hashed = clusters is None
+        group = partial(hash_clusters, salt) if clusters is None else partial(regroup, clusters)
+    elif layout and (n_blocks := layout.count_blocks(block_size)) <= MAX_UNITS:
+        are_hashed = False
+        group = partial(group_by_block, block_size, n_blocks) if block_size > 1 else None
+    else:
+        are_hashed, group = True, partial(hash_blocks, block_size, salt)
+    summaries: Summaries = source.fold(
+        partial(summarise_batch, plan, group), partial(merge_summaries, plan)
+    )
+    if not clustered and block_size == summaries.runs.length == 1:
+        return Summaries(summaries.runs, None)  # a stream turned out to be short
+    return replace(summaries, are_hashed=are_hashed)
+
+
+def find_layout(batch: Batch) -> Layout:
+    return Layout({batch.piece: batch.y_pred.n_rows}, few_labels(batch) if batch.groups else None)
+
+
+def merge_layouts(earlier: Layout, later: Layout) -> Layout:
+    earlier.n_rows.update(later.n_rows)
+    return Layout(earlier.n_rows, merge_labels(earlier.clusters, later.clusters))
+
+
+def _start_at(starts: dict[Hashable, int], batch: Batch) -> Batch:
+    return replace(batch, first_row=starts[batch.piece])
+
+
+def summarise_batch(plan: Plan, group: Grouping | None, batch: Batch) -> Summaries:
+    return Summaries(_summarise_runs(plan, batch), plan.summarise(group(batch)) if group else None)
+
+
+def merge_summaries(plan: Plan, earlier: Summaries, later: Summaries) -> Summaries:
+    units = earlier.units
+    if units is not None and later.units is not None:
+        units = plan.merge(units, later.units)
+    return Summaries(_merge_runs(plan, earlier.runs, later.runs), units)
+
+
+def _summarise_runs(plan: Plan, batch: Batch) -> Runs:
+    start, stop = batch.first_row, batch.first_row + batch.y_pred.n_rows
+    length = 1 << (max(stop - 1, 0) // MAX_UNITS).bit_length()
+    first = start // length
+    n_runs = max(-(-stop // length) - first, 1)
+    edges = (np.arange(first, first + n_runs + 1) * length).clip(start, stop)
+    codes = np.arange(n_runs, dtype=np.uint16).repeat(np.diff(edges))
+    states = plan.summarise(replace(batch, groups=numbered(codes, n_runs)))
+
+    rows = np.union1d(edges, edges + 1)
+    rows = rows[(rows < stop) & _is_sampled(rows, length)]
+    return Runs(length, first, states, rows, _take_values(batch, rows - start))
+
+
+def _is_sampled(rows: Integers, run_length: int) -> Array:
+    return rows % (_SAMPLED_RUNS * run_length) < 2
+
+
+def _take_values(batch: Batch, rows: Integers) -> Floats:
+    values = np.concatenate([batch.y_true.take(rows)[0], batch.y_pred.take(rows)[0]])
+    if batch.weights:
+        values[:, ~(batch.weights.take(rows)[0][0] > 0)] = np.nan
+    return values
+
+
+def _merge_runs(plan: Plan, *parts: Runs) -> Runs:
+    length = max(part.length for part in parts)
+    numbers = [(part.first + np.arange(len(part.states))) * part.length // length for part in parts]
+    first, last = min(own[0] for own in numbers), max(own[-1] for own in numbers)
+    states = plan.empty(last - first + 1, parts[0].states.shape[1])
+    for part, own in zip(parts, numbers, strict=True):
+        plan.merge(states, part.states, own - first)
+    rows = np.concatenate([part.sampled_rows for part in parts])
+    sample = np.concatenate([part.sample for part in parts], axis=1)
+    kept = _is_sampled(rows, length)
+    return Runs(length, int(first), states, rows[kept], sample[:, kept])

@@ -1,0 +1,81 @@
+"""What is resampled: the caller's clusters or blocks, or else what the rows turn out to need."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fastmetrics._present.text import count
+from fastmetrics._runtime.typing import Floats
+from fastmetrics._tasks.compare.bootstrap import Groupings, Units
+from fastmetrics._tasks.compare.dependence import choose_block_length
+from fastmetrics._tasks.compare.passes import Runs, Summaries
+from fastmetrics._tasks.compare.sortedness import is_sorted, wanders_about_trend
+
+_BLOCKS_FOR_CORRELATION = 32
+_ROUNDING = 1e-7
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """What a comparison resampled. It prints as a sentence."""
+
+    unit: Literal["row", "block", "cluster"]
+    n_units: int | None  # None if they were hashed into buckets
+    block_size: int | None  # 1 for rows, and None for clusters
+    is_automatic: bool  # whether it was chosen from the data
+
+    def __str__(self) -> str:
+        if self.unit == "row":
+            return "Single rows were resampled."
+        units = (
+            f"{self.unit.capitalize()}s" if self.n_units is None else count(self.n_units, self.unit)
+        )
+        if self.block_size is None:
+            return f"{units} were resampled."
+        reason = ", since neighbouring rows are dependent" if self.is_automatic else ""
+        return f"{units} of {self.block_size:,} consecutive rows were resampled{reason}."
+
+
+def choose_units(
+    summaries: Summaries,
+    to_units: Callable[[Floats], Units],
+    clustered: bool,
+    block_size: int | None,
+) -> tuple[Resampling, Groupings]:
+    """Without a `block_size` or clusters, the dependence between rows decides."""
+    runs = to_units(summaries.runs.states)
+    units = runs if summaries.units is None else to_units(summaries.units)
+    n_units = None if summaries.are_hashed else len(units)
+    if clustered:
+        return Resampling("cluster", n_units, None, is_automatic=False), Groupings(units, runs)
+    if block_size is not None and block_size > 1:
+        return Resampling("block", n_units, block_size, is_automatic=False), Groupings(units, runs)
+    if block_size is None and (length := _find_block_length(summaries.runs, runs, units)):
+        blocks, size = runs.in_blocks(length), length * summaries.runs.length
+        short_blocks = runs.in_blocks(min(length, math.ceil(len(runs) / _BLOCKS_FOR_CORRELATION)))
+        resampling = Resampling("block", len(blocks), size, is_automatic=True)
+        return resampling, Groupings(blocks, runs, short_blocks)
+    return Resampling("row", n_units, 1, is_automatic=block_size is None), Groupings(units)
+
+
+def _find_block_length(runs: Runs, run_units: Units, row_units: Units) -> int | None:
+    """The number of runs in a block, or None if the rows are independent."""
+    series, shuffled = _series_to_check(run_units), _series_to_check(row_units)
+    length = choose_block_length(series, shuffled if runs.length > 1 else None)
+    if length is None or not is_sorted(runs.sample[0], runs.sample[1:]):
+        return length
+    return length if wanders_about_trend(series, shuffled, runs.length) else None
+
+
+def _series_to_check(units: Units) -> Floats:
+    """Each model's losses, and their differences from those of the next best model.
+
+    Either can be dependent while the other is not. Every other difference is a sum of these.
+    """
+    losses = units.influence
+    differences = np.diff(losses, axis=0)
+    differences[abs(differences) < _ROUNDING * abs(losses[1:])] = 0
+    return np.concatenate([losses, differences])
