@@ -181,8 +181,11 @@ def _is_title(sample: Sample, row: Row) -> bool:
     """Whether a row above the first row of numbers is no data, not even damaged data."""
     cells = [cell for cell in sample.in_number_columns(row) if cell]
     is_full = len(row.cells) == sample.width and sample.separator != " "
-    if row.is_comment or all(map(is_word, cells)):
+    if row.is_comment:
         return True
+    if all(map(is_word, cells)):
+        # "2024 results" is a title. "1.5;2.5" is a row with the wrong separator.
+        return not any(re.fullmatch(r"[\W\d]*\d[\W\d]*", cell) for cell in cells)
     # Such as "Run 7", where the table would have a number first.
     is_caption = is_word(cells[0]) and cells[0][0].isalpha()
     return is_caption and not is_full and not any(map(_is_fraction, cells))

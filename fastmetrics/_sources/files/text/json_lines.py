@@ -20,11 +20,6 @@ class _Number(str):
 _decode = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number).decode
 
 
-def is_json(first_bytes: bytes) -> bool:
-    """Whether text begins with an object, or with an array of objects."""
-    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', first_bytes))
-
-
 class JsonLinesFile(TextFile):
     def column_names(self) -> list[str]:
         return list(self._examples)

@@ -1,8 +1,8 @@
 """Numbers as people write them: decimal commas, grouped digits, currency signs and brackets."""
 
+import math
 import re
 from collections.abc import Iterable
-from decimal import Context, Decimal
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -33,6 +33,11 @@ class DecimalMark(NamedTuple):
 
     proven: str | None = None
     doubtful_row: int | None = None  # the first cell that has a different value with each mark
+
+
+class Printed(NamedTuple):
+    value: float
+    last_place: float  # 0.01 for 4.50
 
 
 def _pattern(decimal: str) -> str:
@@ -114,13 +119,17 @@ def _plain_spellings(decimal: str) -> dict[str, str]:
     return {decimal: ".", _MINUS: "-", "(": "-"}
 
 
-def read_number(cell: str, decimal: str) -> Decimal | None:
-    """One cell, with as many places as it was printed with. None if it is not a number."""
+def read_number(cell: str, decimal: str) -> Printed | None:
+    """One cell. None if it is not a finite number."""
     if decimal not in _marks_that_read(cell):
         return None
     text = re.sub(_ornaments(decimal), "", cell.strip(_PADDING).lower())
     text = re.sub(_TRAILING_MINUS, r"-\1", text).translate(str.maketrans(_plain_spellings(decimal)))
-    return Decimal(text, Context(traps=[]))  # NaN, not an error, for an absurd exponent
+    if not math.isfinite(value := float(text)):
+        return None
+    digits, _, exponent = text.partition("e")
+    n_decimals = len(digits.partition(".")[2])
+    return Printed(value, last_place=float(f"1e{exponent or 0}") * 0.1**n_decimals)
 
 
 def read_numbers(cells: Any, decimal: str) -> Any:

@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-import statistics
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -67,7 +67,7 @@ class Sample:
 
     @cached_property
     def width(self) -> int:
-        return statistics.mode(len(row.cells) for row in self.typical_rows)
+        return Counter(len(row.cells) for row in self.typical_rows).most_common()[0][0]
 
     @cached_property
     def number_columns(self) -> list[int]:
@@ -112,7 +112,7 @@ def guess_separator(lines: Sequence[str], separators: str) -> str:
         best = max(merits, key=merits.__getitem__)
         if merits[best] != (0, False):
             votes.append(best)
-    return statistics.mode(votes or separators)
+    return max(votes, key=votes.count, default=separators[0])
 
 
 def _last_filled_lines(lines: Sequence[str]) -> Iterator[int]:

@@ -4,12 +4,11 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._sources.files.text.numbers import is_missing, read_number
+from fastmetrics._sources.files.text.numbers import Printed, is_missing, read_number
 from fastmetrics._sources.files.text.stream import BLANK, Slice
 
 MAX_SUMMARY_ROWS = 4
@@ -41,17 +40,16 @@ class ColumnSum:
             self.total += float(values.sum())
             self.absolute_total += float(np.abs(values).sum())
 
-    def is_printed_as(self, printed: Decimal, *, as_mean: bool) -> bool:
-        exponent = printed.as_tuple().exponent
-        if not self.n or not isinstance(exponent, int) or not math.isfinite(self.total):
+    def is_printed_as(self, printed: Printed, *, as_mean: bool) -> bool:
+        if not self.n or not math.isfinite(self.total):
             return False
-        last_place = float(f"1e{exponent}")
+        value, last_place = printed
         error_of_total = 1e-12 * self.absolute_total
-        if exponent < 0:
+        if last_place < 1:
             # A spreadsheet adds its values first, and then rounds each of them for printing.
             error_of_total += min(math.sqrt(self.n) * last_place, 1e-3 * self.absolute_total)
         divisor = self.n if as_mean else 1
-        difference = abs(float(printed) - self.total / divisor)
+        difference = abs(value - self.total / divisor)
         return difference <= last_place / 2 + error_of_total / divisor
 
 

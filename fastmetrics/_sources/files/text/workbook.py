@@ -17,8 +17,6 @@ from fastmetrics._sources.files.text.header import MAX_TITLE_LINES, Header, find
 from fastmetrics._sources.files.text.numbers import find_decimal_mark
 from fastmetrics._sources.files.text.stream import Text
 
-SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # of XLSX, XLSB and ODS, and of XLS
-
 Cells = list[list[Any]]
 
 
