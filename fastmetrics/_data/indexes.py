@@ -12,6 +12,19 @@ def is_default(index: Index) -> bool:
     return is_range and index.start == 0 and index.step == 1
 
 
+def made_comparable(first: Index, second: Index) -> tuple[Index, Index]:
+    """With their levels in one order, and Python's dates as pandas' if the other has those."""
+    if first.nlevels > 1 and first.names != second.names:
+        is_named = len(set(first.names) - {None}) == first.nlevels == second.nlevels
+        if is_named and set(first.names) == set(second.names):
+            return first, second.reorder_levels(first.names)
+    kinds = {first.dtype.kind, second.dtype.kind}
+    if kinds == {"M", "O"} and "date" in (first.inferred_type, second.inferred_type):
+        as_times = sys.modules["pandas"].DatetimeIndex
+        return as_times(first), as_times(second)
+    return first, second
+
+
 def are_the_same(first: Index, second: Index) -> bool:
     if first.equals(second):
         return True
@@ -25,6 +38,7 @@ def are_the_same(first: Index, second: Index) -> bool:
 
 def are_permuted(first: Index, second: Index) -> bool:
     """Whether they hold the same labels in another order."""
+    first, second = made_comparable(first, second)
     if len(first) != len(second) or first.nlevels != second.nlevels or are_the_same(first, second):
         return False
     # Looking for one label first is quick, and settles most pairs that are unrelated.

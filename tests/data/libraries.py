@@ -6,6 +6,7 @@ imported on use, so that the suite also runs where only some are installed, or o
 
 import array
 import ctypes
+import importlib
 import io
 import tempfile
 from decimal import Decimal
@@ -14,8 +15,15 @@ from functools import partial
 import numpy as np
 import pytest
 
-need = pytest.importorskip
+ALWAYS_INSTALLED = {"narwhals", "pandas", "polars", "pyarrow", "xarray"}
 ARROW_DIRECT = ("int8", "uint64", "float32", "float64")
+
+
+def need(module, version=None):
+    """Skips where the library is older, or absent. The absence of a main one is a failure."""
+    if module.partition(".")[0] in ALWAYS_INSTALLED:
+        importlib.import_module(module)
+    return pytest.importorskip(module, version)
 
 
 def viewed(make, view):
@@ -87,6 +95,22 @@ def arrow_as(dtype):
         return pa.array(values.to_pylist(), pa.type_for_alias(dtype))
 
     return change
+
+
+def as_decimals(values):
+    return values.cast(need("pyarrow").decimal128(21, 2))
+
+
+def as_bool8(values):
+    return need("pyarrow", "18").bool8().wrap_array(values.cast("int8"))
+
+
+def in_pandas(maker):
+    def wrapped(values):
+        made, view = maker(values)
+        return need("pandas").Series(need("pandas").arrays.ArrowExtensionArray(made)), view
+
+    return wrapped
 
 
 def from_narwhals(maker):
@@ -168,6 +192,12 @@ NUMBERS_WITH_GAPS = {
         f"pandas_{dtype}": from_pandas(dtype)
         for dtype in ("float32", "Int16", "Float64", "object", "category", "int8[pyarrow]")
     },
+    "pandas_arrow_bool": viewed(
+        lambda values: from_pandas("int8[pyarrow]")(values)[0].astype("bool[pyarrow]"),
+        lambda made: need("pyarrow").array(made).to_pylist(),
+    ),
+    "pandas_arrow_decimal": in_pandas(from_pyarrow(as_decimals)),
+    "pandas_arrow_dictionary": in_pandas(from_pyarrow(lambda values: values.dictionary_encode())),
     "pandas_index": from_pandas("Int64", "Index"),
     "pandas_array": from_pandas("UInt8", "array"),
     **{
@@ -177,6 +207,9 @@ NUMBERS_WITH_GAPS = {
     "polars_decimal": from_polars("Decimal", 9, 2),
     **{f"pyarrow_{dtype}": from_pyarrow(arrow_as(dtype)) for dtype in ARROW_DIRECT},
     "pyarrow_array": from_pyarrow(arrow_as("int32"), is_chunked=False),
+    "pyarrow_decimal": from_pyarrow(as_decimals),
+    "pyarrow_float16": from_pyarrow(lambda values: values.cast("float32").cast("float16")),
+    "pyarrow_bool8": from_pyarrow(as_bool8),
     "pyarrow_bool": from_pyarrow(lambda values: values.cast("bool")),
     "pyarrow_dictionary": from_pyarrow(lambda values: values.dictionary_encode()),
     "pyarrow_null_entry": from_pyarrow(lambda values: values.dictionary_encode("encode")),
@@ -184,6 +217,10 @@ NUMBERS_WITH_GAPS = {
     "narwhals_pandas": from_narwhals(from_pandas("Int64")),
     "narwhals_polars": from_narwhals(from_polars("Int32")),
     "narwhals_pyarrow": from_narwhals(from_pyarrow(arrow_as("int16"))),
+    "xarray_categories": viewed(
+        lambda values: need("xarray").Dataset({"a": ("row", need("pandas").Categorical(values))}).a,
+        lambda made: [None if value != value else value for value in made.values.tolist()],
+    ),
     "netcdf": viewed(partial(netcdf_variable, "f4"), lambda made: made[:].tolist()),
     "netcdf_packed": viewed(
         partial(netcdf_variable, "i2", scale_factor=0.5, add_offset=2.0),
@@ -209,6 +246,12 @@ NUMBERS = {
         lambda values: list(need("torch").tensor(values)), lambda made: [v.item() for v in made]
     ),
     "xarray": viewed(data_array, lambda made: made.values.tolist()),
+    "xarray_dask": viewed(lambda v: data_array(v).chunk(3), as_list),
+    "pyarrow_scalars": viewed(
+        lambda values: list(need("pyarrow", "21").array(values)),
+        lambda made: [value.as_py() for value in made],
+    ),
+    "numpy_field": from_numpy(lambda v: np.rec.fromarrays([np.int8(v), v], names="a,b").b),
     "xarray_variable": viewed(lambda v: data_array(v).variable, lambda made: made.values.tolist()),
     **{f"h5py_{t}": from_numpy(partial(hdf5_dataset, t)) for t in ("<f8", ">i2", "?")},
     "h5py_read": from_numpy(lambda values: hdf5_dataset("<f4", values)[:]),
@@ -237,6 +280,7 @@ TEXT_WITH_GAPS = {
         for dtype in ("string", "large_string", "string_view")
     },
     "pyarrow_dictionary": from_pyarrow(lambda values: values.dictionary_encode()),
+    "numpy_strings": from_numpy(partial(np.array, dtype=np.dtypes.StringDType(na_object=None))),
     "narwhals_pandas": from_narwhals(from_pandas("category")),
     "narwhals_polars": from_narwhals(from_polars("Categorical")),
 }

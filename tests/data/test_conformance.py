@@ -150,7 +150,8 @@ EXTENSIONS = {
     ),
     "pyarrow": lambda: need("pyarrow").array(months()),
     "pyarrow_table": lambda: need("pyarrow").table({"month": months()}),
-    "polars": lambda: need("polars", "1.36").from_arrow(need("pyarrow").array(months())),
+    # Earlier releases drop the extension type as they load it.
+    "polars": lambda: need("polars", "2").from_arrow(need("pyarrow").array(months())),
 }
 
 
@@ -198,6 +199,8 @@ ZONED = {
     "pandas": lambda: need("pandas").DatetimeIndex(MIDNIGHTS).tz_localize("Europe/Berlin"),
     "pandas_category": lambda: need("pandas").Categorical(ZONED["pandas"]()),
     "pandas_objects": lambda: list(ZONED["pandas"]()),
+    "pandas_arrow": lambda: need("pandas").arrays.ArrowExtensionArray(ZONED["pyarrow"]()),
+    "xarray": lambda: need("xarray", "2025.6").Dataset(coords={"month": ZONED["pandas"]()}).month,
     "pyarrow": lambda: need("pyarrow").array(ZONED["pandas"]()),
     "polars": lambda: need("polars").Series(MIDNIGHTS).dt.replace_time_zone("Europe/Berlin"),
 }
@@ -216,6 +219,9 @@ SIZES, LISTED = ["low", "medium", "high"], ["high", "low", "medium", "low"]
 ORDERED = {
     "pandas": lambda: need("pandas").Categorical(LISTED, SIZES, ordered=True),
     "pyarrow": lambda: need("pyarrow").array(ORDERED["pandas"]()),
+    "pyarrow_bytes": lambda: need("pyarrow").DictionaryArray.from_arrays(
+        [2, 0, 1, 0], [size.encode() for size in SIZES], ordered=True
+    ),
     "polars": lambda: need("polars").Series(LISTED, dtype=need("polars").Enum(SIZES)),
 }
 
@@ -226,3 +232,96 @@ def test_categories_keep_their_order(kind):
         [9, 1, 5, 1], [0] * 4, by=[[1] * 4, ORDERED[kind]()], metrics="medae"
     ).groups
     assert (groups["group_1"].tolist(), groups["medae"].tolist()) == (SIZES, [1, 5, 9])
+
+
+def test_bins_keep_their_order_in_arrow():
+    bins = need("pandas").cut([20, 1, 7, 1], [0, 5, 10, 100])
+    table = need("pyarrow").table({"y": [9, 1, 5, 1], "p": [0] * 4, "bin": bins})
+    groups = fm.evaluate("y", "p", data=table, by="bin", metrics="mae").groups.to_dict()
+    assert (groups["bin"], groups["mae"]) == (["(0, 5]", "(5, 10]", "(10, 100]"], [1, 5, 9])
+
+
+def test_categories_of_an_extension_type_are_not_their_storage():
+    pa = need("pyarrow")
+    categories = pa.DictionaryArray.from_arrays([1, 0], pa.array(months()))
+    with pytest.raises(TypeError, match=r"pandas\.period"):
+        fm.mean_absolute_error(categories, [0, 0])
+
+
+TIMES = {
+    "dates": [datetime.date(2024, 1, day) for day in (9, 2)],
+    "times": [datetime.datetime(2024, 1, 1, microsecond=n) for n in (9, 2)],
+    "times_of_day": [datetime.time(microsecond=n) for n in (9, 2)],
+    "durations": [datetime.timedelta(days=n) for n in (9, -2)],
+}
+COLUMNS = {
+    "pandas": lambda values: need("pandas").Series(values),
+    "polars": lambda values: need("polars").Series(values),
+    "pyarrow": lambda values: need("pyarrow").array(values),
+}
+
+
+@pytest.mark.parametrize("library", COLUMNS)
+@pytest.mark.parametrize("kind", TIMES)
+def test_times_are_keys_and_no_numbers(kind, library):
+    times = [*TIMES[kind], None, TIMES[kind][0]]
+    made, accumulator = COLUMNS[library](times), fm.Accumulator("mae")
+    for key in (made, times):
+        accumulator.update([2, 1, 3, 2], [0] * 4, by={"key": key})
+    groups = accumulator.result().groups
+    assert (groups["n"].tolist(), groups["mae"].tolist()) == ([2, 4, 2], [1, 2, 3])
+    with pytest.raises(TypeError, match="not real numbers"):
+        fm.mean_absolute_error(made, [0] * 4)
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_nanoseconds_of_the_day_do_not_run_together(library):
+    times = need("pyarrow").array([1, 2], "time64[ns]")
+    key = need("polars").from_arrow(times) if library == "polars" else times
+    with pytest.raises(ValueError, match="'key' holds times of day with nanoseconds"):
+        fm.evaluate([1, 2], [1, 2], by={"key": key})
+
+
+@pytest.mark.parametrize("library", COLUMNS)
+def test_columns_without_values(library):
+    empty, nulls = COLUMNS[library]([]), COLUMNS[library]([None, None])
+    with pytest.raises(ValueError, match="0 sample"):
+        fm.mean_absolute_error(empty, empty)
+    with pytest.raises(ValueError, match="y_true at row 0"):
+        fm.mean_absolute_error(nulls, [1, 2])
+    accumulator = fm.Accumulator("mae")
+    for key in (empty, nulls, ["a"]):
+        accumulator.update(ZEROS[: len(key)], ZEROS[: len(key)], by={"key": key})
+    groups = accumulator.result().groups
+    assert (groups["key"].tolist(), groups["n"].tolist()) == (["a", None], [1, 2])
+
+
+def as_structs(rows):
+    return [row and dict(zip("ab", row, strict=True)) for row in rows]
+
+
+NESTED = {
+    "polars_list": COLUMNS["polars"],
+    "polars_array": lambda rows: COLUMNS["polars"](rows).list.to_array(2),
+    "polars_float_array": lambda rows: NESTED["polars_array"](rows).cast(
+        need("polars").Array(need("polars").Float32, 2)
+    ),
+    "polars_struct": lambda rows: COLUMNS["polars"](as_structs(rows)),
+    "pyarrow_list": COLUMNS["pyarrow"],
+    "pyarrow_tensor": lambda rows: need("pyarrow").array(
+        rows, need("pyarrow").fixed_shape_tensor(need("pyarrow").int8(), [2])
+    ),
+    "pyarrow_struct": lambda rows: COLUMNS["pyarrow"](as_structs(rows)),
+}
+
+
+@pytest.mark.parametrize("kind", NESTED)
+def test_a_nested_column_holds_outputs_and_its_nulls_are_missing_rows(kind):
+    made = NESTED[kind]([[9, 9], None, [1, 2], [9, None], [3, 6]])[1:]
+    report = fm.evaluate(made, np.zeros((4, 2)), metrics="mae", nan_policy="omit")
+    assert (report.outputs["mae"].tolist(), report.n_missing) == ([2, 4], 2)
+
+
+def test_missing_numpy_strings_are_missing_numbers():
+    texts = np.array(["2", None, "1"], np.dtypes.StringDType(na_object=None))
+    assert fm.evaluate(texts, [0, 0, 0], nan_policy="omit")["mae"] == 1.5

@@ -35,6 +35,12 @@ def test_columns_pair_by_name(truth, prediction):
     }
 
 
+@pytest.mark.parametrize("column", [pa.array, pl.Series, pd.arrays.ArrowExtensionArray])
+def test_so_do_the_fields_of_structs(column):
+    y, p = (column(pa.record_batch(own).to_struct_array()) for own in (TRUTH, SHUFFLED))
+    assert fm.evaluate(y, p)["mae"] == fm.mean_absolute_error(pd.DataFrame(TRUTH), p) == 0
+
+
 def test_other_names_pair_by_position():
     y = pd.DataFrame(TRUTH)
     assert fm.mean_absolute_error(y, y.set_axis(["b", "a", "z"], axis=1)) == 0
@@ -91,6 +97,18 @@ def test_so_is_that_of_a_weight_or_key(call, argument, name):
     y = pd.Series([1.0, 5, 9, 2])
     with pytest.raises(ValueError, match=f"index of .*{name}"):
         call(y, y.to_numpy(), **{argument: y.sort_values()})
+
+
+def test_labels_are_recognised_in_another_form():
+    levels = pd.Series([1.0, 5, 9, 2], INDEXES["levels"].set_names(["site", "day"]))
+    swapped = levels.swaplevel().sort_index()
+    days = pd.Series([1.0, 5, 9, 2], pd.date_range("2024-01-01", periods=4))
+    dates = days.set_axis(days.index.date)
+    assert fm.evaluate(levels, levels.swaplevel())["mae"] == fm.evaluate(days, dates)["mae"] == 0
+    for y, p in ((levels, swapped), (days, dates[::-1]), (dates, days[::-1])):
+        with pytest.raises(ValueError, match="index of y_pred"):
+            fm.evaluate(y, p)
+    assert fm.mean_absolute_error(xr.DataArray(levels), xr.DataArray(swapped)) == 0
 
 
 def test_indexes_that_say_nothing_pair_by_position():

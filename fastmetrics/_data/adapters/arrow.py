@@ -74,6 +74,11 @@ def read_key(value: object) -> Groups | None:
     return _encode(arrow.read_chunks(value))
 
 
+def read_dictionary_key(value: object, entries: Groups) -> Groups:
+    """A dictionary of any type. `entries` are those of all its chunks, end to end."""
+    return _encode_indices(arrow.read_chunks(value), entries)
+
+
 def _stored_values(array: arrow.Array, dtype: str, n_extra: int = 0) -> Array:
     return array.buffer(1, dtype, array.offset + array.length + n_extra)[array.offset :]
 
@@ -94,7 +99,8 @@ def _encode(chunks: list[arrow.Array]) -> Groups | None:
         return None
     code = chunks[0].format
     if chunks[0].dictionary is not None:
-        return _encode_dictionaries(chunks)
+        entries = _encode(_dictionaries_of(chunks))
+        return None if entries is None else _encode_indices(chunks, entries)
     if code in (_STRINGS, _LARGE_STRINGS, _STRING_VIEWS):
         codes, index = hash_chunks([_hashable_strings(chunk) for chunk in chunks])
         return coded(codes, [_decode_strings(index).with_missing_label()])
@@ -139,12 +145,12 @@ def _decode_strings(index: KeyIndex) -> Labels:
     return Labels(np.fromiter(strings, object, len(strings)), np.zeros(len(strings), bool))
 
 
-def _encode_dictionaries(chunks: list[arrow.Array]) -> Groups | None:
-    dictionaries = [chunk.dictionary for chunk in chunks if chunk.dictionary is not None]
-    entries = _encode(dictionaries)
-    if entries is None:
-        return None
-    ends = np.cumsum([dictionary.length for dictionary in dictionaries])
+def _dictionaries_of(chunks: list[arrow.Array]) -> list[arrow.Array]:
+    return [chunk.dictionary for chunk in chunks if chunk.dictionary is not None]
+
+
+def _encode_indices(chunks: list[arrow.Array], entries: Groups) -> Groups:
+    ends = np.cumsum([dictionary.length for dictionary in _dictionaries_of(chunks)])
     slots_by_chunk = np.split(entries.slots(), ends[:-1])
     if chunks[0].is_ordered:
         positions = np.full(len(entries), np.nan)

@@ -76,3 +76,11 @@ def is_worth_copying(shape: tuple[int, int], n_chunks: int = 1) -> bool:
 def not_numbers(name: str, found: object, is_time: bool = False) -> TypeError:
     remedy = "Convert it to numbers in one unit, such as seconds." if is_time else "Convert it."
     return TypeError(f"{name} holds {found}, not real numbers. {remedy}")
+
+
+def too_fine_a_time(name: str) -> ValueError:
+    """Python's times of day stop at microseconds, so such keys would run together."""
+    return ValueError(
+        f"The key {name!r} holds times of day with nanoseconds. Round them to microseconds, or "
+        "convert them to durations."
+    )

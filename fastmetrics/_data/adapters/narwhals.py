@@ -1,7 +1,7 @@
 """narwhals' wrappers, which are read as the objects that they wrap."""
 
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,10 @@ class NarwhalsSeries(Adapter):
 
     def own_name(self, value: Any) -> Hashable | None:
         return value.name or None
+
+    def column_names(self, value: Any) -> Sequence[Hashable] | None:
+        native = value.to_native()
+        return self.adapter_for(native).column_names(native)
 
     def row_labels(self, value: Any) -> Any:
         return sys.modules["narwhals"].maybe_get_index(value)

@@ -51,6 +51,8 @@ def read_array(array: Array, name: str, missing: Flags | None = None) -> Numbers
             return kernels.Column([[Chunk(array.view(np.uint16), missing, bfloat16=True)]])
         array = _as_builtin_type(array)
     kind = array.dtype.kind
+    if kind == "T":  # its missing values cannot be cast to floats
+        array = array.astype(object)
     if kind in "OUST":
         array = _convert_objects(array if missing is None else np.where(missing, "0", array), name)
     elif kind == "c":
@@ -61,6 +63,14 @@ def read_array(array: Array, name: str, missing: Flags | None = None) -> Numbers
         native = array.view(array.dtype.newbyteorder("="))
         return kernels.Column([[Chunk(native, missing, swapped=True)]])
     return array if missing is None else kernels.Column([[Chunk(array, missing)]])
+
+
+def read_rows(rows: list[Any], name: str) -> Numbers:
+    """A column's values as Python objects. Among lists, a missing one is a missing row."""
+    first = next((row for row in rows if row is not None), None)
+    if isinstance(first, list):
+        rows = [[None] * len(first) if row is None else row for row in rows]
+    return ARRAY.read_numbers(rows, name)
 
 
 def encode_array(array: Array, missing: Flags | None = None, *, name: str) -> Groups:
@@ -99,10 +109,14 @@ def _holds_masked_rows(value: object) -> bool:
 
 
 def _as_scalars(items: Sequence[Any]) -> list[Any]:
-    """Iterating over a tensor gives tensors, which are hashed by identity and not by value."""
+    """Iterating over a tensor or a pyarrow array gives wrappers, which do not compare by value."""
+    types = set(map(type, items))
+    arrow_scalar = getattr(sys.modules.get("pyarrow"), "Scalar", ())
+    if any(issubclass(found, arrow_scalar) for found in types):
+        return [item.as_py() if isinstance(item, arrow_scalar) else item for item in items]
     arrays = {
         found
-        for found in set(map(type, items))
+        for found in types
         if hasattr(found, "__array__") and not issubclass(found, np.generic)
     }
     if not arrays:

@@ -6,7 +6,7 @@ each has a public fallback that gives the same values.
 """
 
 import sys
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,11 @@ class PandasColumn(Adapter):
 
     def own_name(self, value: Any) -> Hashable | None:
         return getattr(value, "name", None)
+
+    def column_names(self, value: Any) -> Sequence[Hashable] | None:
+        if not hasattr(value.dtype, "pyarrow_dtype"):
+            return None
+        return pyarrow.ARRAY.column_names(_array_of(value).__arrow_array__())
 
     def _read_categories(self, array: Any, name: str) -> Groups:
         categories = self.read_key(array.categories, name)

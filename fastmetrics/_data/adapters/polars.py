@@ -15,17 +15,18 @@ from fastmetrics._data.adapters.base import (
     is_worth_copying,
     not_numbers,
     side_by_side,
+    too_fine_a_time,
 )
-from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
-from fastmetrics._data.adapters.numpy import encode_array, read_array
+from fastmetrics._data.adapters.numpy import encode_array, read_array, read_rows
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_objects
 from fastmetrics._data.labels import Labels
 from fastmetrics._data.shapes import check_shape
+from fastmetrics._data.zones import zone_named
 
 _FLOATS = frozenset(f"Float{bits}" for bits in (16, 32, 64))
 _NUMBERS = _FLOATS | {f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)}
-_PLAIN_KEYS = _NUMBERS | {"String", "Date", "Datetime", "Duration", "Categorical"}
+_PLAIN_KEYS = _NUMBERS | {"String"}
 _MIN_COPY_WIDTH = 20  # polars starts threads to copy a frame
 
 
@@ -45,15 +46,23 @@ class PolarsSeries(Adapter):
             raise not_numbers(name, dtype, is_time=True)
         if kind == "Array" and len(dtype.shape) == 1 and type(dtype.inner).__name__ in _FLOATS:
             return read_array(value.to_numpy(), name)
-        return NUMPY.read_numbers(value.to_list(), name)
+        return read_rows(value.to_list(), name)
 
     def read_key(self, value: Any, name: str) -> Groups:
         kind = type(value.dtype).__name__
+        if not len(value):
+            return encode_objects([], name)
+        if kind in _PLAIN_KEYS:
+            return arrow.PRODUCER.read_key(value, name)
+        if kind in ("Date", "Datetime", "Duration"):
+            return self._read_times(value, name)
         # Exporting categories as an Arrow dictionary recodes every row.
         if kind == "Enum" or (kind == "Categorical" and hasattr(value.cat, "to")):
             return self._read_categories(value, name)
-        if kind in _PLAIN_KEYS and len(value):
-            return arrow.PRODUCER.read_key(value, name)
+        if kind == "Categorical":  # before polars 1.43, a code cannot be turned back into text
+            return self.read_key(value.cast(str), name)
+        if kind == "Time" and (value.to_physical() % 1000).max():
+            raise too_fine_a_time(name)
         if kind == "Boolean":
             missing = value.is_null().to_numpy()
             return encode_array(value.fill_null(False).to_numpy(), missing, name=name)
@@ -63,6 +72,18 @@ class PolarsSeries(Adapter):
 
     def own_name(self, value: Any) -> Hashable | None:
         return value.name or None
+
+    def column_names(self, value: Any) -> list[str] | None:
+        fields = getattr(value.dtype, "fields", None)
+        return None if fields is None else [field.name for field in fields]
+
+    def _read_times(self, value: Any, name: str) -> Groups:
+        groups, dtype = self.read_key(value.to_physical(), name), value.dtype
+        kind = "timedelta64" if type(dtype).__name__ == "Duration" else "datetime64"
+        unit, zone = getattr(dtype, "time_unit", "D"), getattr(dtype, "time_zone", None)
+        counts = groups.labels[0]
+        times = counts.values.astype(f"{kind}[{unit}]")
+        return groups.relabelled(Labels(times, counts.missing, zone_named(zone) if zone else None))
 
     def _read_categories(self, value: Any, name: str) -> Groups:
         polars, physical = sys.modules["polars"], value.to_physical()

@@ -16,9 +16,9 @@ from fastmetrics._data.adapters.base import (
     is_worth_copying,
     not_numbers,
     side_by_side,
+    too_fine_a_time,
 )
-from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
-from fastmetrics._data.adapters.numpy import encode_array, read_array
+from fastmetrics._data.adapters.numpy import encode_array, read_array, read_rows
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_objects
 from fastmetrics._data.shapes import check_shape
@@ -32,7 +32,8 @@ class PyarrowArray(Adapter):
     def read_numbers(self, value: Any, name: str) -> Numbers:
         if (column := arrow.read_numbers(value)) is not None:
             return column
-        types, kind = sys.modules["pyarrow"].types, value.type
+        pyarrow = sys.modules["pyarrow"]
+        types, kind = pyarrow.types, value.type
         extension = getattr(kind, "extension_name", None)
         if extension is not None and extension not in _EXTENSIONS_OF_NUMBERS:
             raise not_numbers(name, f"the extension type {extension}")
@@ -40,21 +41,39 @@ class PyarrowArray(Adapter):
             raise not_numbers(name, kind, is_time=True)
         if types.is_boolean(kind):
             return self.read_numbers(value.cast("uint8"), name)
-        if types.is_dictionary(kind) and types.is_primitive(kind.value_type):
-            return self.read_numbers(value.cast(kind.value_type), name)
+        if types.is_dictionary(kind):
+            decoded = [chunk.dictionary.take(chunk.indices) for chunk in _chunks_of(value)]
+            return self.read_numbers(pyarrow.chunked_array(decoded, kind.value_type), name)
         if types.is_struct(kind):
             return side_by_side((self.read_numbers(own, name) for own in value.flatten()), name)
-        return NUMPY.read_numbers(value.to_pylist(), name)
+        return read_rows(value.to_pylist(), name)
 
     def read_key(self, value: Any, name: str) -> Groups:
         if (groups := arrow.read_key(value)) is not None:
             return groups
-        if sys.modules["pyarrow"].types.is_boolean(value.type):
+        pyarrow = sys.modules["pyarrow"]
+        if pyarrow.types.is_dictionary(value.type) and len(value):
+            return self._read_dictionary(value, name)
+        if value.type == pyarrow.time64("ns"):
+            try:
+                value = value.cast(pyarrow.time64("us"))
+            except pyarrow.ArrowInvalid:
+                raise too_fine_a_time(name) from None
+        if pyarrow.types.is_boolean(value.type):
             missing = np.asarray(value.is_null())
             return encode_array(np.asarray(value.fill_null(False)), missing, name=name)
         if getattr(value.type, "extension_name", "").startswith("pandas."):
             return encode_objects(value.to_pandas().tolist(), name)
         return encode_objects(value.to_pylist(), name)
+
+    def column_names(self, value: Any) -> list[str] | None:
+        is_struct = sys.modules["pyarrow"].types.is_struct(value.type)
+        return [field.name for field in value.type] if is_struct else None
+
+    def _read_dictionary(self, value: Any, name: str) -> Groups:
+        dictionaries = [chunk.dictionary for chunk in _chunks_of(value)]
+        entries = sys.modules["pyarrow"].chunked_array(dictionaries, value.type.value_type)
+        return arrow.read_dictionary_key(value, self.read_key(entries, name))
 
 
 class PyarrowTable(TableAdapter):
@@ -101,6 +120,10 @@ def column_of(table: Any, column: Hashable) -> Any:
             "know. Import the library that defines it, or convert the column."
         )
     return field.type.wrap_array(values)
+
+
+def _chunks_of(value: Any) -> list[Any]:
+    return list(getattr(value, "chunks", [value]))
 
 
 def _is_uniform(table: Any) -> bool:

@@ -8,7 +8,7 @@ from fastmetrics._data.adapters import pandas
 from fastmetrics._data.adapters.base import Adapter, Numbers
 from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
 from fastmetrics._data.groups import Groups
-from fastmetrics._data.indexes import are_permuted, are_the_same
+from fastmetrics._data.indexes import are_permuted, are_the_same, made_comparable
 
 
 class XarrayArray(Adapter):
@@ -39,7 +39,10 @@ class XarrayArray(Adapter):
         value = value.transpose(*_dimensions_in_order(value, truth, name))
         for dimension in value.dims:
             ours, theirs = _index_of(value, dimension), _index_of(truth, dimension)
-            if ours is None or theirs is None or are_the_same(ours, theirs):
+            if ours is None or theirs is None:
+                continue
+            ours, theirs = made_comparable(ours, theirs)
+            if are_the_same(ours, theirs):
                 continue
             if are_permuted(ours, theirs):
                 if not ours.is_unique:
