@@ -1,7 +1,7 @@
 """From the values of one key to groups: by their range if they are small integers, else by hash."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,13 +27,21 @@ class HashableChunk(NamedTuple):
     missing: Flags | None
 
 
-def encode_objects(items: list[Any], name: str) -> Groups:
+def encode_objects(items: Sequence[Any], name: str) -> Groups:
     try:
-        code_of = dict(zip(dict.fromkeys(items), itertools.count()))
-    except TypeError as error:
-        raise TypeError(
-            f"The key {name!r} must hold one plain value in each row: {error}."
-        ) from None
+        distinct = dict.fromkeys(items)
+        are_plain = not any(map(_is_wrapper, set(map(type, distinct))))
+    except TypeError:  # such as arrays of no dimensions
+        are_plain = False
+    if not are_plain:
+        items = [_unwrapped(item) if _is_wrapper(type(item)) else item for item in items]
+        try:
+            distinct = dict.fromkeys(items)
+        except TypeError as error:
+            raise TypeError(
+                f"The key {name!r} must hold one plain value in each row: {error}."
+            ) from None
+    code_of = dict(zip(distinct, itertools.count()))
     codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
     return deduplicated(codes, labels_of_objects(list(code_of)))
 
@@ -96,6 +104,16 @@ def missing_flags(chunk: Chunk) -> Flags | None:
         return chunk.missing
     present = np.unpackbits(chunk.present[chunk.first_bit // 8 :], bitorder="little")
     return np.logical_not(present[chunk.first_bit % 8 :][: len(chunk.values)])
+
+
+def _is_wrapper(kind: type) -> bool:
+    """Iterating over a tensor or a pyarrow array gives objects that do not compare by value."""
+    is_array = hasattr(kind, "__array__") and not issubclass(kind, np.generic)
+    return is_array or hasattr(kind, "as_py")
+
+
+def _unwrapped(item: Any) -> Any:
+    return item.as_py() if hasattr(item, "as_py") else np.ma.asanyarray(item).tolist()
 
 
 def _hashable(chunk: Chunk) -> HashableChunk:

@@ -4,6 +4,7 @@ import collections
 import datetime
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -325,3 +326,27 @@ def test_a_nested_column_holds_outputs_and_its_nulls_are_missing_rows(kind):
 def test_missing_numpy_strings_are_missing_numbers():
     texts = np.array(["2", None, "1"], np.dtypes.StringDType(na_object=None))
     assert fm.evaluate(texts, [0, 0, 0], nan_policy="omit")["mae"] == 1.5
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_decimals_give_their_nearest_float_and_large_ones_stay_exact(library, rng):
+    decimals = [Decimal(int(n)).scaleb(-11) for n in rng.integers(-(10**18), 10**18, 500)]
+    assert fm.max_error(COLUMNS[library](decimals), list(map(float, decimals))) == 0
+    assert fm.max_error(COLUMNS[library]([Decimal(2**60 + 1)]), [2**60]) == 1
+
+
+@pytest.mark.parametrize("library", COLUMNS)
+def test_numbers_in_text(library):
+    for texts in (["1.5", "-2e1"], [" 1.5", "-2_0"]):
+        assert fm.max_error(COLUMNS[library](texts), [1.5, -20]) == 0
+    with pytest.raises(ValueError, match="y_true must hold numbers; see row 1"):
+        fm.max_error(COLUMNS[library](["1", "one"]), [1, 1])
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow_table", "pyarrow_batch"])
+@pytest.mark.parametrize("other", ["f2", "f4", "f8", "i1"])
+@pytest.mark.parametrize("large", [np.int32(2**24 + 1), np.int64(2**53 + 1), np.uint64(2**63 + 1)])
+def test_a_table_of_mixed_types_rounds_none(library, other, large):
+    table = TABLES[library]({"a": np.array([large]), "b": np.array([-1], other)})
+    errors = fm.mean_absolute_error(table, [[int(large) - 1, -1]], multioutput="raw_values")
+    assert errors.tolist() == [1, 0]

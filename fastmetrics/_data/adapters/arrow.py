@@ -59,14 +59,16 @@ def read_numbers(value: object) -> kernels.Column | None:
     chunks = arrow.read_chunks(value)
     if not chunks:
         return kernels.Column([[]])
+    if chunks[0].holds_numbers:
+        return kernels.Column([[_numbers(a) if a.has_nulls else a for a in chunks]])
     is_table = chunks[0].format == _STRUCT and chunks[0].extension is None
-    outputs = [chunks]
-    if is_table and not any(chunk.has_nulls for chunk in chunks):
-        outputs = [list(own) for own in zip(*(chunk.children for chunk in chunks), strict=True)]
+    if not is_table or any(chunk.has_nulls for chunk in chunks):
+        return None
+    outputs = list(zip(*(chunk.children for chunk in chunks), strict=True))
     if not outputs or not all(output[0].holds_numbers for output in outputs):
         return None
     parts = [[_numbers(a) if a.has_nulls else a for a in output] for output in outputs]
-    return kernels.Column(parts, is_table)
+    return kernels.Column(parts, is_table=True)
 
 
 def read_key(value: object) -> Groups | None:

@@ -3,7 +3,7 @@
 import datetime
 import numbers
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from fastmetrics._runtime.typing import Array, Flags
 
 _TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _REGISTERED_BY_A_LIBRARY = 2  # `dtype.isbuiltin` of types such as those of ml_dtypes
+_COMMON_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class NumpyArray(Adapter):
@@ -29,14 +30,14 @@ class NumpyArray(Adapter):
         if type(value) is list and (plain := read_list(value)) is not None:
             return plain
         array, missing = _as_array(value, name)
-        if isinstance(value, list) and array.dtype.kind == "f" and _is_beyond_exact_integers(array):
+        if isinstance(value, list) and array.dtype.kind == "f" and is_beyond_exact_integers(array):
             array = np.array(value, object)  # NumPy may have rounded integers
         return read_array(array, name, missing)
 
     def read_key(self, value: Any, name: str) -> Groups:
         # A list is read as objects, or NumPy would turn NaN beside text into "nan".
         if isinstance(value, list | tuple):
-            return encode_objects(_as_scalars(value), name)
+            return encode_objects(value, name)
         return encode_array(*_as_array(value, name), name=name)
 
 
@@ -45,6 +46,8 @@ ARRAY = NumpyArray()
 
 def read_array(array: Array, name: str, missing: Flags | None = None) -> Numbers:
     """Real numbers stay where they are, and anything else is converted or refused."""
+    if missing is None and array.ndim == 1 and array.dtype in _COMMON_FLOATS:
+        return array  # the checks below take as long as scoring a short column
     check_shape(array.shape, name)
     if array.dtype.isbuiltin == _REGISTERED_BY_A_LIBRARY:
         if array.dtype.name == "bfloat16":
@@ -68,9 +71,9 @@ def read_array(array: Array, name: str, missing: Flags | None = None) -> Numbers
 def read_rows(rows: list[Any], name: str) -> Numbers:
     """A column's values as Python objects. Among lists, a missing one is a missing row."""
     first = next((row for row in rows if row is not None), None)
-    if isinstance(first, list):
-        rows = [[None] * len(first) if row is None else row for row in rows]
-    return ARRAY.read_numbers(rows, name)
+    if not isinstance(first, list):
+        return read_array(np.fromiter(rows, object, len(rows)), name)
+    return ARRAY.read_numbers([[None] * len(first) if row is None else row for row in rows], name)
 
 
 def encode_array(array: Array, missing: Flags | None = None, *, name: str) -> Groups:
@@ -108,22 +111,6 @@ def _holds_masked_rows(value: object) -> bool:
     return any(issubclass(found, np.ma.MaskedArray) for found in set(map(type, value)))
 
 
-def _as_scalars(items: Sequence[Any]) -> list[Any]:
-    """Iterating over a tensor or a pyarrow array gives wrappers, which do not compare by value."""
-    types = set(map(type, items))
-    arrow_scalar = getattr(sys.modules.get("pyarrow"), "Scalar", ())
-    if any(issubclass(found, arrow_scalar) for found in types):
-        return [item.as_py() if isinstance(item, arrow_scalar) else item for item in items]
-    arrays = {
-        found
-        for found in types
-        if hasattr(found, "__array__") and not issubclass(found, np.generic)
-    }
-    if not arrays:
-        return list(items)
-    return [np.ma.asanyarray(item).tolist() if type(item) in arrays else item for item in items]
-
-
 def _as_builtin_type(array: Array) -> Array:
     for dtype in (np.int64, np.float32, np.float64, np.complex128):
         if np.can_cast(array.dtype, dtype):
@@ -141,7 +128,7 @@ def _complex_data(name: str) -> ValueError:
     return ValueError(f"Complex data not supported: take the real part or modulus of {name}.")
 
 
-def _is_beyond_exact_integers(values: Array) -> bool:
+def is_beyond_exact_integers(values: Array) -> bool:
     return bool(np.fmax.reduce(np.abs(values), axis=None, initial=0) >= np.float64(EXACT_INTEGERS))
 
 
@@ -161,7 +148,7 @@ def _convert_objects(array: Array, name: str) -> Array:
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{error}: {name} must hold numbers; see row {_first_bad_row(array)}.") from None
-    if not types or not _is_beyond_exact_integers(high):
+    if not types or not is_beyond_exact_integers(high):
         return high
     low = [_lost_digits(*pair) for pair in zip(array.flat, high.flat, strict=True)]
     return as_pairs(high, np.array(low, np.float64).reshape(high.shape))

@@ -16,6 +16,7 @@ from fastmetrics._data.adapters.base import Adapter, Numbers, TableAdapter, side
 from fastmetrics._data.adapters.numpy import encode_array, read_array
 from fastmetrics._data.groups import Groups, coded
 from fastmetrics._data.key_codes import deduplicated
+from fastmetrics._data.labels import Labels
 from fastmetrics._data.shapes import check_shape
 from fastmetrics._runtime.typing import Array, Flags
 
@@ -62,12 +63,17 @@ class PandasColumn(Adapter):
         return pyarrow.ARRAY.column_names(_array_of(value).__arrow_array__())
 
     def _read_categories(self, array: Any, name: str) -> Groups:
-        categories = self.read_key(array.categories, name)
-        slots = categories.slots()
-        labels = categories.labels[0].take(slots)
+        if array.categories.inferred_type == "string":
+            texts = np.asarray(array.categories, object)
+            labels, has_repeats = Labels(texts, np.zeros(len(texts), bool)), False
+        else:
+            categories = self.read_key(array.categories, name)
+            slots = categories.slots()
+            labels = categories.labels[0].take(slots)
+            has_repeats = np.bincount(slots).max(initial=0) > 1  # such as b"a" and "a"
         if array.ordered:
             labels = labels.in_given_order()
-        if np.bincount(slots).max(initial=0) > 1:  # such as b"a" and "a"
+        if has_repeats:
             return deduplicated(array.codes, labels)
         return coded(array.codes, [labels.with_missing_label()])
 

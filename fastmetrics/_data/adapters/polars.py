@@ -17,7 +17,12 @@ from fastmetrics._data.adapters.base import (
     side_by_side,
     too_fine_a_time,
 )
-from fastmetrics._data.adapters.numpy import encode_array, read_array, read_rows
+from fastmetrics._data.adapters.numpy import (
+    encode_array,
+    is_beyond_exact_integers,
+    read_array,
+    read_rows,
+)
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_objects
 from fastmetrics._data.labels import Labels
@@ -40,6 +45,10 @@ class PolarsSeries(Adapter):
             return self.read_numbers(value.cast(polars.UInt8), name)
         if kind == "Struct":
             return FRAME.read_numbers(value.struct.unnest(), name)
+        if kind == "Decimal":  # only the way through text gives the nearest float
+            nearest = value.cast(str).cast(polars.Float64).to_numpy()
+            if not is_beyond_exact_integers(nearest):
+                return read_array(nearest, name)
         if _is_extension(dtype):
             raise not_numbers(name, dtype)
         if dtype.is_temporal():
@@ -49,7 +58,7 @@ class PolarsSeries(Adapter):
         return read_rows(value.to_list(), name)
 
     def read_key(self, value: Any, name: str) -> Groups:
-        kind = type(value.dtype).__name__
+        kind = value.dtype.base_type().__name__
         if not len(value):
             return encode_objects([], name)
         if kind in _PLAIN_KEYS:
@@ -79,7 +88,7 @@ class PolarsSeries(Adapter):
 
     def _read_times(self, value: Any, name: str) -> Groups:
         groups, dtype = self.read_key(value.to_physical(), name), value.dtype
-        kind = "timedelta64" if type(dtype).__name__ == "Duration" else "datetime64"
+        kind = "timedelta64" if dtype.base_type().__name__ == "Duration" else "datetime64"
         unit, zone = getattr(dtype, "time_unit", "D"), getattr(dtype, "time_zone", None)
         counts = groups.labels[0]
         times = counts.values.astype(f"{kind}[{unit}]")

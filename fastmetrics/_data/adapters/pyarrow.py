@@ -18,11 +18,17 @@ from fastmetrics._data.adapters.base import (
     side_by_side,
     too_fine_a_time,
 )
-from fastmetrics._data.adapters.numpy import encode_array, read_array, read_rows
+from fastmetrics._data.adapters.numpy import (
+    encode_array,
+    is_beyond_exact_integers,
+    read_array,
+    read_rows,
+)
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_objects
 from fastmetrics._data.shapes import check_shape
 from fastmetrics._runtime.errors import require
+from fastmetrics._runtime.typing import Array
 
 _EXTENSIONS_OF_NUMBERS = ("arrow.bool8", "arrow.fixed_shape_tensor")
 _UNNAMED_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
@@ -46,6 +52,13 @@ class PyarrowArray(Adapter):
             return self.read_numbers(pyarrow.chunked_array(decoded, kind.value_type), name)
         if types.is_struct(kind):
             return side_by_side((self.read_numbers(own, name) for own in value.flatten()), name)
+        if types.is_decimal(kind) or types.is_string(kind) or types.is_large_string(kind):
+            # Only the way through text gives a decimal's nearest float. Python reads some text
+            # that pyarrow cannot, and finds the row that neither can.
+            with contextlib.suppress(pyarrow.ArrowInvalid):
+                nearest = np.asarray(value.cast("large_string").cast("float64"))
+                if not is_beyond_exact_integers(nearest):
+                    return nearest
         return read_rows(value.to_pylist(), name)
 
     def read_key(self, value: Any, name: str) -> Groups:
@@ -78,22 +91,19 @@ class PyarrowArray(Adapter):
 
 class PyarrowTable(TableAdapter):
     def read_numbers(self, value: Any, name: str) -> Numbers:
-        names = self.column_names(value)
-        table = value if len(names) == value.num_columns else value.select(names)
+        table = _without_pandas_index(value)
         check_shape((table.num_rows, table.num_columns), name)
         n_chunks = getattr(table.column(0), "num_chunks", 1)
-        if is_worth_copying((table.num_rows, table.num_columns), n_chunks) and _is_uniform(table):
-            with contextlib.suppress(TypeError):  # it has nulls, or no plain numbers
-                return read_array(table.to_tensor(row_major=False).to_numpy(), name)
+        is_short = is_worth_copying((table.num_rows, table.num_columns), n_chunks)
+        if is_short and (copy := _exact_copy(table)) is not None:
+            return read_array(copy, name)
         if (whole := arrow.read_numbers(table)) is not None:
             return whole
         columns = (column_of(table, place) for place in range(table.num_columns))
         return side_by_side((ARRAY.read_numbers(column, name) for column in columns), name)
 
     def column_names(self, value: Any) -> list[str]:
-        names: list[str] = value.schema.names
-        while names and _UNNAMED_PANDAS_INDEX.fullmatch(names[-1]):
-            names.pop()
+        names: list[str] = _without_pandas_index(value).schema.names
         return names
 
     def column(self, value: Any, name: Hashable) -> Any:
@@ -126,13 +136,26 @@ def _chunks_of(value: Any) -> list[Any]:
     return list(getattr(value, "chunks", [value]))
 
 
-def _is_uniform(table: Any) -> bool:
-    """Whether one tensor can hold the table. A copy of mixed types would round some of them."""
+def _without_pandas_index(table: Any) -> Any:
+    while table.num_columns and _UNNAMED_PANDAS_INDEX.fullmatch(table.field(-1).name):
+        table = table.select(range(table.num_columns - 1))
+    return table
+
+
+def _exact_copy(table: Any) -> Array | None:
+    """The table as one array, if that changes none of its values."""
     schema = table.schema
-    if not hasattr(table, "to_tensor") or not _all_equal(schema.types):
-        return False
-    return b"ARROW:extension:name" not in schema.serialize().to_pybytes()
-
-
-def _all_equal(types: list[Any]) -> bool:
-    return types.count(types[0]) == len(types)  # extension types cannot go in a set
+    if (
+        not hasattr(table, "to_tensor")
+        or b"ARROW:extension:name" in schema.serialize().to_pybytes()
+    ):
+        return None
+    try:
+        copy: Array = table.to_tensor(row_major=False).to_numpy()
+    except (TypeError, NotImplementedError):  # it has nulls, or no plain numbers
+        return None
+    # Mixed types may have been rounded. Listing the types takes longer than looking at the values.
+    if copy.dtype == np.float64 and not is_beyond_exact_integers(copy):
+        return copy
+    types = schema.types
+    return copy if types.count(types[0]) == len(types) else None
