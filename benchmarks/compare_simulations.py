@@ -124,6 +124,7 @@ CASES = [
     Case("Lognormal, sigma 2", lognormal(2), 1000, math.exp(4)),
     Case("Lognormal, sigma 2, by MAE", lognormal(2), 1000, math.exp(2), "mae"),
     Case("Student t, 3 degrees of freedom", student(3), 1000),
+    Case("Pareto, index 2.5", pareto(2.5), 200, math.sqrt(5)),
     Case("Pareto, index 2.5", pareto(2.5), 1000, math.sqrt(5)),
 ]
 

@@ -1,6 +1,6 @@
 """A leaderboard's scores and paired differences, with their intervals."""
 
-import decimal
+import math
 
 import numpy as np
 
@@ -26,8 +26,8 @@ _OVERHANG = 0.15  # how far an unbounded end is drawn beyond all finite ones, as
 def format_p_value(n_resamples: int, p_value: float) -> str:
     """The least p-value that resamples can give says only that the true one is smaller."""
     if p_value <= 1 / (n_resamples + 1):
-        bound = decimal.Context(prec=2, rounding=decimal.ROUND_UP).divide(1, n_resamples + 1)
-        return f"<{bound.normalize():f}"
+        scale = 10 ** (len(str(n_resamples)) + 1)  # for two digits, which are rounded up
+        return f"<{np.format_float_positional(math.ceil(scale / (n_resamples + 1)) / scale)}"
     return format_value(p_value)
 
 

@@ -33,7 +33,8 @@ def test_every_metric(models, rng, metric):
 
     assert (table["model"].tolist(), table["rank"].tolist()) == (["good", "fair", "bad"], [1, 2, 3])
     assert table["score"] == pytest.approx([score(predictions[name]) for name in table["model"]])
-    assert table["diff"].tolist() == (table["score"] - table["score"][0]).tolist()
+    ranked = abs(table["score"]) if metric == "bias" else table["score"]
+    assert table["diff"].tolist() == (ranked - ranked[0]).tolist()
     assert ((table["low"] < table["score"]) & (table["score"] < table["high"])).all()
     assert ((table["diff_low"] * table["diff_high"] > 0) == (table["p_value"] <= 0.05)).all()
     assert json.dumps(comparison.to_dict(), allow_nan=False)
@@ -191,6 +192,8 @@ def test_a_stream(models):
         ({"metric": "all"}, "one metric"),
         ({"cluster": [1, 1, 1]}, "at least two clusters"),
         ({"cluster": [1, 2, 3], "block_size": 2}, "not both"),
+        ({"block_size": 10**30}, "at least two blocks"),
+        ({"block_size": "long"}, "'block_size' parameter"),
         ({"confidence": 95}, "'confidence' parameter"),
         ({"n_resamples": 5}, "'n_resamples' parameter"),
         ({"models": [[1, 2, 3]]}, "mapping from their names"),

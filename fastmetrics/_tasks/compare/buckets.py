@@ -28,7 +28,7 @@ def _scramble(values: Array) -> Array:
 
 
 def _buckets_of(units: Array, salt: int) -> Array:
-    spread = units.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
+    spread = units * np.uint64(0x9E3779B97F4A7C15) + np.uint64(salt)
     return _scramble(spread) >> np.uint64(64 - _BUCKET_BITS)
 
 
@@ -42,10 +42,11 @@ def hash_blocks(block_size: int, salt: int, batch: Batch) -> Batch:
     codes = np.empty(batch.y_pred.n_rows, np.uint16)
 
     def fill(bounds: tuple[int, int]) -> None:
-        rows = batch.first_row + np.arange(*bounds)
-        codes[slice(*bounds)] = _buckets_of(rows // block_size, salt)
+        start, stop = bounds
+        rows = np.arange(batch.first_row + start, batch.first_row + stop, dtype=np.uint64)
+        codes[start:stop] = _buckets_of(rows // block_size, salt)
 
-    parallel_map(fill, cut(len(codes), 1 << 16))
+    parallel_map(fill, cut(len(codes), 1 << 15))
     return replace(batch, groups=numbered(codes, 1 << _BUCKET_BITS))
 
 

@@ -10,11 +10,11 @@ dependence that lasts long, such as a user's, which the correlation of neighbour
 """
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
 from fastmetrics._runtime.typing import Floats
+from fastmetrics._tasks.compare.normal import normal_quantile
 
 _MIN_BLOCKS = 8
 FALSE_ALARMS = 0.02  # the share of independent series in which a test may find dependence
@@ -71,7 +71,7 @@ def _pair_sums(series: Floats) -> Floats:
 
 
 def _threshold(level: float) -> float:
-    return -NormalDist().inv_cdf(level)
+    return -normal_quantile(level)
 
 
 def is_significant_ratio(ratios: Floats, variances: Floats | float, level: float) -> bool:

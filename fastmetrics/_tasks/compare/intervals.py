@@ -6,15 +6,14 @@ runs.
 """
 
 from collections.abc import Iterable
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._runtime.typing import Array, Floats
+from fastmetrics._tasks.compare.normal import normal_cdf, normal_quantile
 
 _TINY = 1e-300
-_NORMAL = NormalDist()
 _ROUNDING = 1e-13  # of a score: below this, models do not differ
 # A resample that misses the one row that matters has almost no error of its own. Without a floor,
 # it would widen every interval without bound.
@@ -82,10 +81,10 @@ def _sizes(
     counts: Array, errors: Floats, deviations: Floats, influence: Floats, drifts: Floats
 ) -> Floats:
     """A resample's variance is that of the influences that it drew, whose sum is its drift."""
-    errors = errors[:, None]
-    squares = np.square(influence / errors, dtype=counts.dtype) @ counts.T
-    variances = squares - np.square(drifts / errors) / influence.shape[1]
-    return np.asarray(abs(deviations) / (errors * np.sqrt(np.maximum(variances, _LEAST_ERROR**2))))
+    scales = 1 / errors[:, None]
+    squares = np.square(influence * scales, dtype=counts.dtype) @ counts.T
+    variances = squares - np.square(drifts * scales) / influence.shape[1]
+    return np.asarray(abs(deviations) * scales / np.sqrt(np.maximum(variances, _LEAST_ERROR**2)))
 
 
 def bca(deviations: Floats, influence: Floats, critical_value: float) -> tuple[float, float]:
@@ -97,11 +96,11 @@ def bca(deviations: Floats, influence: Floats, critical_value: float) -> tuple[f
         return -np.inf, np.inf
     deviations = np.sort(deviations[~np.isnan(deviations)])
     below = ((deviations < 0).sum() + (deviations <= 0).sum() + 1) / (2 * len(deviations) + 2)
-    correction = _NORMAL.inv_cdf(below)
+    correction = normal_quantile(below)
     scaled = influence / standard_errors(influence[None], _TINY)
     acceleration = (scaled * scaled * scaled).sum() / 6
     ends = correction + np.array([-critical_value, critical_value])
     adjusted = correction + ends / np.maximum(1 - acceleration * ends, 1e-3)
-    places = [_NORMAL.cdf(end) * (len(deviations) - 1) for end in adjusted]
+    places = [normal_cdf(end) * (len(deviations) - 1) for end in adjusted]
     low, high = np.interp(places, np.arange(len(deviations)), deviations)
     return min(low, 0), max(high, 0)

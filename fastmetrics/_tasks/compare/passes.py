@@ -17,7 +17,7 @@ from fastmetrics._data.groups import numbered
 from fastmetrics._data.keys import regroup
 from fastmetrics._data.labels import Labels
 from fastmetrics._engine.plan import Plan
-from fastmetrics._runtime.typing import Array, Floats, Integers
+from fastmetrics._runtime.typing import Floats, Integers
 from fastmetrics._sources.pieces import is_rereadable
 from fastmetrics._tasks.compare.buckets import (
     MAX_UNITS,
@@ -30,6 +30,7 @@ from fastmetrics._tasks.compare.buckets import (
 
 Grouping = Callable[[Batch], Batch]
 
+_MAX_ROWS = 1 << 60  # more than any source has, and within the range of row numbers
 _SAMPLED_RUNS = 4  # the sample has two neighbouring rows from every fourth run
 
 
@@ -71,6 +72,7 @@ class Summaries:
 def summarise_rows(
     source: Source, plan: Plan, clustered: bool, block_size: int, salt: int
 ) -> Summaries:
+    block_size = min(block_size, _MAX_ROWS)
     layout = source.fold(find_layout, merge_layouts) if is_rereadable(source) else None
     if layout:
         starts = itertools.accumulate(layout.n_rows.values(), initial=0)
@@ -126,13 +128,10 @@ def _summarise_runs(plan: Plan, batch: Batch) -> Runs:
     codes = np.arange(n_runs, dtype=np.uint16).repeat(np.diff(edges))
     states = plan.summarise(replace(batch, groups=numbered(codes, n_runs)))
 
-    rows = np.union1d(edges, edges + 1)
-    rows = rows[(rows < stop) & _is_sampled(rows, length)]
+    spacing = _SAMPLED_RUNS * length
+    rows = np.add.outer(np.arange(start - start % spacing, stop, spacing), [0, 1]).ravel()
+    rows = rows[(start <= rows) & (rows < stop)]
     return Runs(length, first, states, rows, _take_values(batch, rows - start))
-
-
-def _is_sampled(rows: Integers, run_length: int) -> Array:
-    return rows % (_SAMPLED_RUNS * run_length) < 2
 
 
 def _take_values(batch: Batch, rows: Integers) -> Floats:
@@ -151,5 +150,5 @@ def _merge_runs(plan: Plan, *parts: Runs) -> Runs:
         plan.merge(states, part.states, own - first)
     rows = np.concatenate([part.sampled_rows for part in parts])
     sample = np.concatenate([part.sample for part in parts], axis=1)
-    kept = _is_sampled(rows, length)
+    kept = rows % (_SAMPLED_RUNS * length) < 2
     return Runs(length, int(first), states, rows[kept], sample[:, kept])

@@ -7,7 +7,6 @@ much the losses wander about their trend.
 """
 
 import math
-from statistics import NormalDist
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from fastmetrics._tasks.compare.dependence import FALSE_ALARMS, is_significant_r
 
 _BACKTRACKING = 0.01  # of the distance that a sorted column covers, to allow for rounding
 _MIN_SUMS = 16
-_MEDIAN_SIZE = NormalDist().inv_cdf(0.75)  # of a standard normal variable
+_MEDIAN_SIZE = 0.6745  # the median absolute value of a standard normal variable
 
 
 @np.errstate(over="ignore", invalid="ignore")

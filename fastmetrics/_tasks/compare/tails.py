@@ -14,20 +14,18 @@ from fastmetrics._runtime.typing import Array, Floats
 
 _UNBOUNDED_SHAPE = 0.7
 _LIGHT_SHAPE = 0.3  # what the squares of exponential errors show in a sample
-# A fitted shape is rough, so it has to exceed a light tail's by these many standard errors.
-_SOME_EVIDENCE, _GOOD_EVIDENCE, _UNBOUNDED_EVIDENCE = 0.5, 2.0, 2.6
-_RARITY, _UNBOUNDED_RARITY = 50, 200
 _MIN_TAIL = 5
-_GRID = 20
+# These balance coverage against width in benchmarks/compare_simulations.py.
+_UNBOUNDED_EVIDENCE, _HEAVY_EVIDENCE = 2.6, 1.5
+_UNBOUNDED_RARITY, _HEAVY_RARITY = 200, 50
+_SHORT_TAIL = 12
 
 
 class Tail(NamedTuple):
     """One side of some sums.
 
-    `allowance` is how much further that end of each interval should reach. It is 0 for a light
-    tail. As the evidence for a heavy one grows, it rises to the amount by which the largest term
-    of one sample in 50 would exceed the largest of this sample. For an unbounded tail, which only a
-    difference can outweigh, it is one sample in 200.
+    `allowance` is how much further that end of each interval should reach, and is 0 for a light
+    tail. An unbounded tail has one too, since a large enough difference outweighs it.
     """
 
     allowance: Floats
@@ -66,26 +64,39 @@ def _measure(terms: Floats) -> Tail:
     if size < _MIN_TAIL:
         return tail
     ordered = np.sort(terms)
-    # A mixture of small and large terms looks heavy where the two meet, but not further out.
+    # A mixture of small and large terms looks heavy where the two meet, but not further out. So
+    # the shape is checked on the last third of the tail, and on its last ninth.
     far_shapes = _hill(ordered[:, -max(size // 9, 4) - 1 :] - ordered[:, n // 2, None])
     suspect = np.flatnonzero(far_shapes > _LIGHT_SHAPE)
     if not len(suspect):
         return tail
-
-    largest = ordered[suspect, -size - 1 :]
+    largest, far_shapes = ordered[suspect, -size - 1 :], far_shapes[suspect]
     shapes, scales = fit_pareto(largest)
-    evidence = (shapes - _LIGHT_SHAPE) / ((1 + _LIGHT_SHAPE) / math.sqrt(size))
-    is_unbounded = np.minimum(shapes, far_shapes[suspect]) > _UNBOUNDED_SHAPE
-    is_unbounded &= evidence > _UNBOUNDED_EVIDENCE
-    # A mixture's shape can be any size, and says little about what lies beyond its largest term.
-    shapes = np.minimum(shapes, np.maximum(2 * far_shapes[suspect], _UNBOUNDED_SHAPE))
-    rarities = np.where(is_unbounded, _UNBOUNDED_RARITY, _RARITY)
-    scales_at_largest = scales + shapes * (largest[:, -1] - largest[:, 0])
-    excesses = scales_at_largest * (rarities**shapes - 1) / shapes
-    belief = np.interp(evidence, [_SOME_EVIDENCE, _GOOD_EVIDENCE], [0, 1])
-    tail.allowance[suspect] = np.where(belief > 0, belief * excesses, 0)
+    if (third := size // 3) >= 2 * _MIN_TAIL:
+        further = fit_pareto(largest[:, -third - 1 :])[0]
+        shapes = np.fmin(shapes, further + (1 + further) / math.sqrt(third))
+
+    is_unbounded = np.minimum(shapes, far_shapes) > _UNBOUNDED_SHAPE
+    is_unbounded &= _evidence(shapes, size) > _UNBOUNDED_EVIDENCE
+    unbounded = _rare_excess(largest, np.minimum(shapes, 2 * far_shapes), scales, _UNBOUNDED_RARITY)
+    # A short tail is drawn towards an exponential one, so that chance does not widen light tails.
+    shapes = shapes / (1 + (_SHORT_TAIL / size) ** 2)
+    shares = np.minimum(_evidence(shapes, size) / _HEAVY_EVIDENCE, 1)
+    heavy = _rare_excess(largest, np.minimum(shapes, _UNBOUNDED_SHAPE), scales, _HEAVY_RARITY)
+    tail.allowance[suspect] = np.select([is_unbounded, shares > 0], [unbounded, shares * heavy], 0)
     tail.is_unbounded[suspect] = is_unbounded
     return tail
+
+
+def _evidence(shapes: Floats, size: int) -> Floats:
+    """How many standard errors each shape, fitted to `size` terms, lies above a light tail's."""
+    return (shapes - _LIGHT_SHAPE) * math.sqrt(size) / (1 + _LIGHT_SHAPE)
+
+
+def _rare_excess(largest: Floats, shapes: Floats, scales: Floats, rarity: int) -> Floats:
+    """By how much the largest term of one sample in `rarity` would exceed the largest seen."""
+    scales_at_largest = scales + shapes * (largest[:, -1] - largest[:, 0])
+    return np.asarray(scales_at_largest * (rarity**shapes - 1) / shapes)
 
 
 def _hill(largest: Floats) -> Floats:
@@ -105,7 +116,8 @@ def fit_pareto(largest: Floats) -> tuple[Floats, Floats]:
     sizes = (excesses > 1e-12).sum(axis=1)
     quartiles = excesses[np.arange(len(sizes)), -np.maximum(np.ceil(0.75 * sizes).astype(int), 1)]
     # The candidates are values of shape / scale. Their mean is weighted by the likelihood.
-    candidates = (np.sqrt(_GRID / (np.arange(_GRID)[:, None] + 0.5)) - 1) / (3 * quartiles) - 1
+    n = 20 + math.isqrt(excesses.shape[1])
+    candidates = (np.sqrt(n / (np.arange(n)[:, None] + 0.5)) - 1) / (3 * quartiles) - 1
     shapes = np.log1p(candidates[:, :, None] * excesses).sum(axis=2) / sizes
     likelihoods = sizes * (np.log(candidates / shapes) - shapes)
     weights = np.nan_to_num(np.exp(likelihoods - np.fmax.reduce(likelihoods)))
