@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.26)
 project(fastmetrics LANGUAGES CXX)
 
-option(FASTMETRICS_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+set(FASTMETRICS_SANITIZE "" CACHE STRING "A list for -fsanitize, such as thread")
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
@@ -18,62 +18,90 @@ find_package(Threads REQUIRED)
 # where ./fastmetrics shadows the installed package, still finds them.
 set(PACKAGE _fastmetrics_native)
 
-# Cython finds a module's interface by the module's name, so the interfaces are laid out that way.
-set(INTERFACES)
+# src/common/x.pyx becomes ${PACKAGE}.x, and src/simd/x.pyx becomes ${PACKAGE}.simd.x. Cython finds
+# a module's interface by that name, so copies of the interfaces are laid out accordingly.
 file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*/*.pxd)
 foreach(source ${interfaces})
   string(REPLACE "common/" "" name ${source})
   configure_file(src/${source} interfaces/${PACKAGE}/${name} COPYONLY)
-  list(APPEND INTERFACES ${PROJECT_BINARY_DIR}/interfaces/${PACKAGE}/${name})
 endforeach()
 
-# add_cython_module(<name> <source> [compiler flags...])
-function(add_cython_module name source)
+set(CYTHON Python::Interpreter -m cython --cplus -3)
+set(DIRECTIVES
+    boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True,auto_pickle=False)
+
+# translate(<source> <module>) turns Cython into <module>.cpp.
+function(translate source module)
   add_custom_command(
-    OUTPUT ${name}.cpp
-    COMMAND
-      Python::Interpreter -m cython --cplus -3 --module-name ${PACKAGE}.${name} --depfile
-      -X boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True,auto_pickle=False
-      -I interfaces ${PROJECT_SOURCE_DIR}/src/${source} -o ${name}.cpp
-    DEPENDS src/${source}
-    DEPFILE ${name}.cpp.dep
+    OUTPUT ${module}.cpp
+    COMMAND ${CYTHON} -X ${DIRECTIVES} -I interfaces --depfile --module-name ${PACKAGE}.${module}
+            --shared ${PACKAGE}._cyutility ${source} -o ${module}.cpp
+    DEPENDS ${source}
+    DEPFILE ${module}.cpp.dep
     VERBATIM)
-  python_add_library(${name} MODULE ${name}.cpp USE_SABI 3.11 WITH_SOABI)
-  target_compile_features(${name} PRIVATE cxx_std_17)
-  target_include_directories(${name} SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
-  target_include_directories(${name} PRIVATE src/common)
-  target_link_libraries(${name} PRIVATE Threads::Threads)
-  # Hidden symbols keep one instruction set's inline functions out of another's module.
-  set_target_properties(${name} PROPERTIES CXX_VISIBILITY_PRESET hidden
-                                           VISIBILITY_INLINES_HIDDEN ON)
-  # Contraction would break the error-free sums.
-  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi ${ARGN})
-  if(FASTMETRICS_SANITIZE)
-    set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-    target_compile_options(${name} PRIVATE ${sanitizers} -O1 -g1)
-    target_link_options(${name} PRIVATE ${sanitizers})
-  else()
-    # Each loop specialises by forced inlining. Instrumented, that takes too long to compile.
-    target_compile_definitions(${name} PRIVATE "CYTHON_INLINE=inline __attribute__((always_inline))")
-    if(source STREQUAL kernels.pyx AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-      # Or the sweep computes every possible step ahead of its loop over the steps in the plan.
-      target_compile_options(${name} PRIVATE -fno-tree-loop-im -fno-move-loop-invariants
-                                             -fno-tree-pre)
-      # Interleaves a tile's four logarithms, each of which is one long chain.
-      target_compile_options(${name} PRIVATE -fschedule-insns -fsched-pressure)
-    endif()
-  endif()
-  install(TARGETS ${name} DESTINATION ${PACKAGE})
+  # A target of its own lets several builds share one translation.
+  add_custom_target(translate_${module} DEPENDS ${module}.cpp)
 endfunction()
 
-foreach(name arrow cpu hashing pool quoting sequences)
-  add_cython_module(${name} common/${name}.pyx)
+# add_module(<target> <C++ file> <name> <folder> [compiler flags...]) builds and installs a module.
+function(add_module target source name folder)
+  python_add_library(${target} MODULE ${source} USE_SABI 3.11 WITH_SOABI)
+  target_compile_features(${target} PRIVATE cxx_std_17)
+  target_include_directories(${target} SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
+  target_include_directories(${target} PRIVATE src/common)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  # Hidden symbols keep one instruction set's inline functions out of another's module.
+  set_target_properties(
+    ${target} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${folder}
+                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  # Contraction would break the error-free sums. A state is doubles, which structs give names to.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-strict-aliasing -fno-math-errno
+                                           -Wno-psabi ${ARGN})
+  if(FASTMETRICS_SANITIZE)
+    set(sanitizers -fsanitize=${FASTMETRICS_SANITIZE} -fno-sanitize-recover=all)
+    target_compile_definitions(${target} PRIVATE FM_SANITIZE)
+    target_compile_options(${target} PRIVATE ${sanitizers} -O1 -g1)
+    target_link_options(${target} PRIVATE ${sanitizers})
+  endif()
+  install(TARGETS ${target} DESTINATION ${folder})
+endfunction()
+
+# Cython's own support code for memoryviews, which every module would otherwise repeat.
+add_custom_command(OUTPUT _cyutility.cpp COMMAND ${CYTHON} --generate-shared _cyutility.cpp VERBATIM)
+add_module(_cyutility _cyutility.cpp _cyutility ${PACKAGE})
+
+file(GLOB sources CONFIGURE_DEPENDS src/common/*.pyx)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  translate(${source} ${name})
+  add_module(${name} ${name}.cpp ${name} ${PACKAGE})
+  add_dependencies(${name} translate_${name})
 endforeach()
-add_cython_module(baseline kernels.pyx)
+
+set(INSTRUCTION_SETS baseline)
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TARGETS_X86_64) # the compiler knows, even when cross-building
 if(TARGETS_X86_64)
-  add_cython_module(avx2 kernels.pyx -mavx2 -mfma)
-  add_cython_module(avx512 kernels.pyx -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw
-                    -mprefer-vector-width=512)
+  list(APPEND INSTRUCTION_SETS avx2 avx512)
+  set(FLAGS_avx2 -mavx2 -mfma)
+  set(FLAGS_avx512 -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw -mprefer-vector-width=512)
 endif()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT FASTMETRICS_SANITIZE)
+  # Otherwise the sweep computes every possible step ahead of its loop over the steps in the plan.
+  set(FLAGS_sweep -fno-tree-loop-im -fno-move-loop-invariants -fno-tree-pre)
+  # These interleave a tile's four logarithms, each of which is one long chain.
+  list(APPEND FLAGS_sweep -fschedule-insns -fsched-pressure)
+endif()
+
+install(FILES src/simd/__init__.py DESTINATION ${PACKAGE}/simd)
+file(GLOB sources CONFIGURE_DEPENDS src/simd/*.pyx)
+foreach(source ${sources})
+  cmake_path(GET source STEM name)
+  translate(${source} simd.${name})
+  foreach(set ${INSTRUCTION_SETS})
+    add_module(${name}_${set} simd.${name}.cpp ${name} ${PACKAGE}/simd/${set} ${FLAGS_${set}}
+               ${FLAGS_${name}})
+    add_dependencies(${name}_${set} translate_simd.${name})
+  endforeach()
+endforeach()

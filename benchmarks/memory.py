@@ -15,6 +15,7 @@ from benchmarks.files import THREE, parquet_file, score_npy_arguments
 
 MB = 1e6
 FIXED = 16 * MB
+CURVE = FIXED + 16 * ROWS  # A whole curve may have a point of 16 bytes for each row.
 
 
 def status(field):
@@ -32,10 +33,7 @@ def on_arrays(function, allowed=FIXED, *, weighted=False, change=lambda array: a
     def measure():
         y, p, w = predictions()
         y, p, keywords = change(y), change(p), {"sample_weight": w} if weighted else {}
-        used, result = peak_rise(lambda: function(y, p, **keywords, **options))
-        if function is fm.rec_curve:
-            return used, max(1.5 * sum(array.nbytes for array in result), FIXED)
-        return used, allowed
+        return peak_rise(lambda: function(y, p, **keywords, **options))[0], allowed
 
     return measure
 
@@ -77,10 +75,10 @@ CASES = {
     "11 default metrics, 1% NaN": on_arrays(
         fm.evaluate, change=with_missing_values, nan_policy="omit"
     ),
-    "Full REC curve": on_arrays(fm.rec_curve),
-    "Full REC curve, weighted": on_arrays(fm.rec_curve, weighted=True),
-    "Full REC curve, float32": on_arrays(fm.rec_curve, change=np.float32),
-    "Full REC curve, rounded": on_arrays(fm.rec_curve, change=lambda array: array.round(3)),
+    "Full REC curve": on_arrays(fm.rec_curve, CURVE),
+    "Full REC curve, weighted": on_arrays(fm.rec_curve, CURVE, weighted=True),
+    "Full REC curve, float32": on_arrays(fm.rec_curve, CURVE, change=np.float32),
+    "Full REC curve, rounded": on_arrays(fm.rec_curve, CURVE, change=lambda array: array.round(3)),
     "Parquet, 2e7 rows": on_file(parquet_file, 400 * MB),
     "Parquet, 2e8 rows": on_file(partial(parquet_file, 10), 400 * MB),
     "NPY, 1e9 float32 rows, whole process": on_npy_files,

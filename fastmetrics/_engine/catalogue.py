@@ -14,6 +14,8 @@ from fastmetrics._engine.statistics import (
     COVARIANCE,
     MEAN_RESIDUAL,
     Statistic,
+    Term,
+    Variable,
     count,
     largest,
     mean,
@@ -40,10 +42,10 @@ class Metric:
         return Plan(self.needs, [self.domain] if self.domain else [])
 
 
-ABSOLUTE, SQUARED = mean("ABSOLUTE"), mean("SQUARED")
-TRUTH_VARIANCE, PREDICTION_VARIANCE = variance("TRUTH"), variance("PREDICTION")
-UNDER, OVER = mean("UNDER"), mean("OVER")
-MISSED_ZEROS = count("MISSED_ZERO")
+ABSOLUTE, SQUARED = mean(Term.ABSOLUTE), mean(Term.SQUARED)
+TRUTH_VARIANCE, PREDICTION_VARIANCE = variance(Variable.TRUTH), variance(Variable.PREDICTION)
+UNDER, OVER = mean(Term.UNDER), mean(Term.OVER)
+MISSED_ZEROS = count(Term.MISSED_ZERO)
 
 
 def explained_share(unexplained: Value, total: Value) -> Value:
@@ -94,18 +96,18 @@ def pinball(alpha: float) -> Metric:
 
 @lru_cache
 def huber(delta: float) -> Metric:
-    return Metric((mean("HUBER", delta),))
+    return Metric((mean(Term.HUBER, delta),))
 
 
 @lru_cache
 def tweedie(power: float) -> Metric:
     if power == 0:
         return MSE
-    return Metric((mean("TWEEDIE", power),), domain=tweedie_domain(power), best_constant="mean")
+    return Metric((mean(Term.TWEEDIE, power),), domain=tweedie_domain(power), best_constant="mean")
 
 
 @lru_cache
-def area_over_curve(tolerance: float, term: str = "CLIPPED", normalize: bool = True) -> Metric:
+def area_over_curve(tolerance: float, term: Term = Term.CLIPPED, normalize: bool = True) -> Metric:
     scale = tolerance if normalize else 1.0
     return Metric(
         (mean(term, tolerance),),
@@ -137,12 +139,12 @@ MSE = _named("mse", Metric((SQUARED,), best_constant="mean"), default=True)
 RMSE = _named("rmse", Metric((SQUARED,), sqrt, best_constant="mean"), default=True)
 R2 = _named("r2", _share_of_variance(SQUARED), default=True)
 EXPLAINED_VARIANCE = _named(
-    "explained_variance", _share_of_variance(variance("RESIDUAL")), default=True
+    "explained_variance", _share_of_variance(variance(Variable.RESIDUAL)), default=True
 )
 MAX_ERROR = _named(
     "max_error",
     Metric(
-        (smallest("RESIDUAL"), largest("RESIDUAL")),
+        (smallest(Variable.RESIDUAL), largest(Variable.RESIDUAL)),
         _largest_size,
         unranked="one row decides it, so resampling gives no sound interval",
     ),
@@ -162,17 +164,20 @@ BIAS = _named(
 MAPE = _named(
     "mape",
     Metric(
-        (mean("PERCENTAGE"), MISSED_ZEROS),
+        (mean(Term.PERCENTAGE), MISSED_ZEROS),
         lambda others, n_missed: where(n_missed > 0, math.inf, others),
         undefined="a zero target was missed",
     ),
     default=True,
 )
-SMAPE = _named("smape", Metric((mean("SYMMETRIC_PERCENTAGE"),), limits=(0, 2)), default=True)
+SMAPE = _named("smape", Metric((mean(Term.SYMMETRIC_PERCENTAGE),), limits=(0, 2)), default=True)
 WAPE = _named(
     "wape",
     Metric(
-        (ABSOLUTE, mean("TRUTH_SIZE")), divide, undefined="every target is zero", best_constant=0.5
+        (ABSOLUTE, mean(Term.TRUTH_SIZE)),
+        divide,
+        undefined="every target is zero",
+        best_constant=0.5,
     ),
     default=True,
 )
@@ -187,7 +192,7 @@ RMSE_MAE_RATIO = _named(
     default=True,
 )
 MSLE = _named(
-    "msle", Metric((mean("SQUARED_LOG"),), domain=log_domain("Mean Squared Logarithmic Error"))
+    "msle", Metric((mean(Term.SQUARED_LOG),), domain=log_domain("Mean Squared Logarithmic Error"))
 )
 RMSLE = _named(
     "rmsle", Metric(MSLE.needs, sqrt, domain=log_domain("Root Mean Squared Logarithmic Error"))
@@ -199,7 +204,7 @@ CONCORDANCE = _named(
     "ccc",
     _correlation(_concordance, "the target and the prediction are one constant", MEAN_RESIDUAL),
 )
-GUARDED_MAPE = Metric((mean("GUARDED_PERCENTAGE"),))  # scikit-learn's
+GUARDED_MAPE = Metric((mean(Term.GUARDED_PERCENTAGE),))  # scikit-learn's
 
 # Each with a typical parameter, for messages.
 WITH_PARAMETER: dict[str, tuple[float, Callable[[float], Metric]]] = {

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import NamedTuple, NoReturn
 
 from fastmetrics._data.batch import Batch
-from fastmetrics._engine.statistics import Statistic, smallest
+from fastmetrics._engine.statistics import Statistic, Variable, smallest
 from fastmetrics._runtime.typing import Value
 
-FLOORS = (smallest("TRUTH"), smallest("PREDICTION"))
+MINIMA = (smallest(Variable.TRUTH), smallest(Variable.PREDICTION))
 
 
 class Domain(NamedTuple):
@@ -16,8 +16,8 @@ class Domain(NamedTuple):
     prediction_above: float
     message: str
 
-    def floors(self) -> Iterable[tuple[Statistic, float]]:
-        return zip(FLOORS, (self.truth_above, self.prediction_above), strict=True)
+    def lower_bounds(self) -> Iterable[tuple[Statistic, float]]:
+        return zip(MINIMA, (self.truth_above, self.prediction_above), strict=True)
 
     def excludes(self, y_true: Value, y_pred: Value) -> Value:
         return (y_true <= self.truth_above) | (y_pred <= self.prediction_above)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from _fastmetrics_native.hashing import Tally
 
 from fastmetrics._data.batch import Batch, Source
 from fastmetrics._engine.selection import select
@@ -13,15 +12,18 @@ from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut
 from fastmetrics._runtime.typing import Array, Floats, Integers
 
+MAX_HISTOGRAM_BINS = 20_000_000  # under 1 GB
 # Bins keep 9 of float64's 52 fraction bits, so a bin's middle is within 0.1% of all its values.
-COARSE_SHIFT = 43
-_SHIFT_STEP = 14
+COARSE_BITS = 43
+_BITS_PER_PASS = 14  # at least, by which a further read narrows the bins
 _MAX_FINE_BINS = 1 << 16
-_PIECE_CELLS = 1 << 17
+_ERRORS_PER_TASK = 1 << 19
+_ERRORS_PER_CELL = 1 << 14  # in a task, so that it has far fewer bins to merge than errors
+_MAX_PARALLEL_CELLS = 1 << 7
 
 
 class Bins(NamedTuple):
-    series: Array
+    cells: Array
     edges: Array  # the largest value that each takes
     weights: Array
     counts: Array
@@ -30,109 +32,125 @@ class Bins(NamedTuple):
         return Bins(*(field[chosen] for field in self))
 
     def holding(self, found: Floats) -> Array:
-        chosen = np.zeros(len(self.series), bool)
-        for edge_of_series in found.reshape(len(found), -1).T:
-            chosen |= self.edges == edge_of_series[self.series]
+        """Which bins have one of the edges that `select` found."""
+        chosen = np.zeros(len(self.cells), bool)
+        for edge_of_cell in found.reshape(len(found), -1).T:
+            chosen |= self.edges == edge_of_cell[self.cells]
         return chosen
 
-    def select(self, n_series: int, levels: Floats, weighted: bool) -> Floats:
-        order = np.argsort(self.series)
-        bounds = np.searchsorted(self.series[order], np.arange(n_series + 1))
+    def select(self, n_cells: int, levels: Floats, weighted: bool) -> Floats:
+        order = np.argsort(self.cells)
+        bounds = np.searchsorted(self.cells[order], np.arange(n_cells + 1))
         return select(self.edges[order], self.weights[order], bounds, levels, weighted)
 
 
 class Histograms:
-    """A sparse histogram of errors for each series: series = group * n_outputs + output."""
+    """A sparse histogram of errors for each cell, where cell = group * n_outputs + output.
+
+    A bin spans 2**bits neighbouring float64 values. Growing beyond `max_bins` raises ValueError.
+    """
 
     def __init__(
-        self, shift: int = COARSE_SHIFT, weighted: bool = False, bins: Bins | None = None
+        self,
+        bits: int = COARSE_BITS,
+        weighted: bool = False,
+        bins: Bins | None = None,
+        max_bins: int = MAX_HISTOGRAM_BINS,
     ) -> None:
-        self.tally = Tally(shift)
+        self.table = kernels.BinTable(bits, max_bins)
         self.weighted = weighted
         if bins is not None:
-            self.tally.add_bins(*bins)
+            self.table.add_bins(*bins)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Histograms, (self.tally.shift, self.weighted, self.bins())
+        return Histograms, (self.bits, self.weighted, self.bins())
+
+    @property
+    def bits(self) -> int:
+        return self.table.bits
+
+    @property
+    def n_bins(self) -> int:
+        return self.table.n_bins
 
     def bins(self) -> Bins:
-        return Bins(*self.tally.bins())
+        return Bins(*self.table.bins())
 
-    def merge(self, other: "Histograms", new_series: Integers | None = None) -> "Histograms":
-        bins = other.bins()
-        if new_series is not None:
-            bins = bins._replace(series=new_series[bins.series])
-        self.tally.add_bins(*bins)
+    def merge(self, other: "Histograms", new_cells: Integers | None = None) -> "Histograms":
+        """Add the other's bins, moving cell i to new_cells[i]. A refusal changes nothing."""
+        self.table.merge(other.table, new_cells)
         self.weighted |= other.weighted
         return self
 
-    def merge_finely(self, other: "Histograms", coarsest: int) -> "Histograms":
-        """Merge, with the least shift that leaves few bins, up to `coarsest`."""
-        merged = self._coarsened(max(self.tally.shift, other.tally.shift)).merge(other)
-        while len(merged.tally) > _MAX_FINE_BINS and merged.tally.shift < coarsest:
-            merged = merged._coarsened(min(merged.tally.shift + _SHIFT_STEP, coarsest))
+    def merge_finely(self, other: "Histograms", max_bits: int) -> "Histograms":
+        """Merge, and widen the bins until there are few, but not beyond `max_bits`."""
+        merged = self._widened(max(self.bits, other.bits)).merge(other)
+        while merged.n_bins > _MAX_FINE_BINS and merged.bits < max_bits:
+            merged = merged._widened(min(merged.bits + _BITS_PER_PASS, max_bits))
         return merged
 
-    def _coarsened(self, shift: int) -> "Histograms":
-        return self if shift == self.tally.shift else Histograms(shift).merge(self)
+    def _widened(self, bits: int) -> "Histograms":
+        return self if bits == self.bits else Histograms(bits).merge(self)
 
-    def approximate_quantiles(self, n_series: int, levels: Floats) -> Floats:
-        """Series by (lower, upper) by levels, each the middle of its bin."""
-        found = self.bins().select(n_series, levels, self.weighted)
-        middles = (found.view(np.int64) - (1 << COARSE_SHIFT - 1)).view(np.float64)
-        return np.where(found > 0, middles, found)
+    def approximate_quantiles(self, n_cells: int, levels: Floats) -> Floats:
+        """Cells by (lower, upper) by levels, each the middle of its bin."""
+        edges = self.bins().select(n_cells, levels, self.weighted)
+        middles = (edges.view(np.int64) - 2 ** (COARSE_BITS - 1)).view(np.float64)
+        with kernels.DefaultFloatMode():
+            return np.where(edges > 0, middles, edges)
 
 
-def tally(batch: Batch, absolute: bool = True, within: Histograms | None = None) -> Histograms:
+def histograms_of(
+    batch: Batch, absolute: bool = True, within: Histograms | None = None
+) -> Histograms:
     """Histograms of a batch's errors; with `within`, fine ones of those that fall in its bins."""
-    rows, shift = batch.rows(), 0 if within else COARSE_SHIFT
+    rows, weighted = batch.rows(), batch.weights is not None
+    n_cells = rows.n_groups * rows.n_outputs
+    filter_table = within.table if within else None
 
-    def tally_range(start: int, stop: int) -> Histograms | None:
-        histograms = Histograms(shift, batch.weights is not None)
-        for first, last in cut(stop - start, max(_PIECE_CELLS // rows.n_outputs, 64)):
-            listed = kernels.list_errors(rows, start + first, start + last, absolute)
-            if listed is None:
-                return None
-            errors, weights, groups = listed
-            series = np.arange(rows.n_outputs)[:, None]
-            if groups is not None:
-                series = series + groups * np.int64(rows.n_outputs)
-            histograms.tally.add_values(
-                np.broadcast_to(series, errors.shape).reshape(-1),
-                errors.ravel(),
-                None if weights is None else np.broadcast_to(weights, errors.shape).ravel(),
-                within.tally if within else None,
-            )
-        return histograms
+    def of_range(start: int, stop: int) -> Histograms | None:
+        own = Histograms(0 if within else COARSE_BITS, weighted)
+        is_valid = own.table.add_errors(rows, start, stop, absolute, filter_table)
+        return own if is_valid else None
 
-    return batch.run(tally_range, _merge_for(within), batch.partitions(1 << 18))
+    if within or n_cells <= _MAX_PARALLEL_CELLS:
+        n_errors = max(_ERRORS_PER_TASK, _ERRORS_PER_CELL * min(n_cells, _MAX_PARALLEL_CELLS))
+        return batch.run(of_range, _merge_for(within), batch.partitions(n_errors // rows.n_outputs))
+    # Nearly every error of a task would have a bin to itself, so merging would be all of the work.
+    histograms = Histograms(weighted=weighted)
+    for start, stop in cut(rows.n_rows, max(_ERRORS_PER_TASK // rows.n_outputs, 256)):
+        if not histograms.table.add_errors(rows, start, stop, absolute):
+            batch.refuse(start, stop)
+    return histograms
 
 
 def _merge_for(within: Histograms | None) -> Callable[[Histograms, Histograms], Histograms]:
     if within is None:
         return Histograms.merge
-    return partial(Histograms.merge_finely, coarsest=max(within.tally.shift - _SHIFT_STEP, 0))
+    return partial(Histograms.merge_finely, max_bits=max(within.bits - _BITS_PER_PASS, 0))
 
 
 def exact_quantiles(
-    source: Source, coarse: Histograms, n_series: int, levels: Floats, absolute: bool
+    source: Source, coarse: Histograms, n_cells: int, levels: Floats, absolute: bool
 ) -> Floats:
     """Read `source` again, splitting only the bins that hold a quantile, until each is one value.
 
-    Returns series by (lower, upper) by levels.
+    Returns cells by (lower, upper) by levels.
     """
-    bins, shift = coarse.bins(), coarse.tally.shift
-    found = bins.select(n_series, levels, coarse.weighted)
-    while shift and len(bins.series):
-        chosen = bins.holding(found)
-        within, unsplit = Histograms(shift, bins=bins.where(chosen)), bins.where(~chosen)
-        split = source.fold(partial(tally, absolute=absolute, within=within), _merge_for(within))
-        finer, shift = split.bins(), split.tally.shift
-        if finer.counts.sum() != bins.counts[chosen].sum():
-            raise ValueError("The data changed while it was being read.")
-        bins = Bins(*map(np.concatenate, zip(unsplit, finer, strict=True)))
-        found = bins.select(n_series, levels, coarse.weighted)
-        # Rounding can tip a borderline tie towards a bin that was not split. It is then no tie.
-        for series, edge, *_ in zip(*unsplit.where(unsplit.holding(found)), strict=True):
-            found[series] = np.where(found[series] == edge, found[series, ::-1], found[series])
-    return found
+    with kernels.DefaultFloatMode():
+        bins, bits = coarse.bins(), coarse.bits
+        found = bins.select(n_cells, levels, coarse.weighted)
+        while bits and len(bins.cells):
+            chosen = bins.holding(found)
+            within, unsplit = Histograms(bits, bins=bins.where(chosen)), bins.where(~chosen)
+            read_finely = partial(histograms_of, absolute=absolute, within=within)
+            split = source.fold(read_finely, _merge_for(within))
+            finer, bits = split.bins(), split.bits
+            if finer.counts.sum() != bins.counts[chosen].sum():
+                raise ValueError("The data changed while it was being read.")
+            bins = Bins(*map(np.concatenate, zip(unsplit, finer, strict=True)))
+            found = bins.select(n_cells, levels, coarse.weighted)
+            # Rounding can tip a borderline tie towards a bin that was not split. It is then no tie.
+            for cell, edge, *_ in zip(*unsplit.where(unsplit.holding(found)), strict=True):
+                found[cell] = np.where(found[cell] == edge, found[cell, ::-1], found[cell])
+        return found

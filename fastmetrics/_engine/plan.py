@@ -1,6 +1,6 @@
 """One pass over the rows: from batches to a mergeable state, and from a state to statistics."""
 
-import math
+import itertools
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._data.batch import ARGUMENT_NAMES, Batch, Source, empty_input
-from fastmetrics._engine.domains import FLOORS, Domain
-from fastmetrics._engine.statistics import N_MISSING, N_ROWS, Statistic
+from fastmetrics._engine.domains import MINIMA, Domain
+from fastmetrics._engine.states import missing_counts, row_counts
+from fastmetrics._engine.statistics import N_ROWS, Statistic
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Floats, Integers, Value
@@ -23,30 +24,36 @@ class Plan:
 
     def __init__(self, statistics: Iterable[Statistic], domains: Iterable[Domain] = ()) -> None:
         self.statistics, self.domains = tuple(statistics), tuple(domains)
-        self.probes = (*self.statistics, *(FLOORS if self.domains else ()))
+        # A domain is checked from the smallest truth and prediction.
+        collected = (*self.statistics, *(MINIMA if self.domains else ()))
         # Sorted, so that a state's layout does not depend on the order of the request.
-        self.steps = sorted({probe.step for probe in self.probes if probe.step})
-        subjects = {**kernels.Term.__members__, **kernels.Variable.__members__}
-        floors = [
-            *((statistic, -math.inf) for statistic in self.statistics),
-            (N_ROWS, 0),
-            (N_MISSING, -math.inf),
-            *(floor for domain in self.domains for floor in domain.floors()),
+        self.steps = sorted({statistic.step for statistic in collected if statistic.step})
+        steps = [(step.reduction.name, step.subject, step.parameter) for step in self.steps]
+        lower_bounds = [
+            (self._locate(statistic), bound)
+            for domain in self.domains
+            for statistic, bound in domain.lower_bounds()
         ]
-        self._kernel = kernels.Plan(
-            [(kernels.Reduction[how], subjects[what], k) for how, what, k in self.steps],
-            [
-                (kernels.Reading[reading], self.steps.index(step) if step else None, slot, floor)
-                for (reading, step, slot), floor in floors
-            ],
-            len(self.statistics),
-        )
-        self.width, self.offsets = self._kernel.width, self._kernel.offsets
+        self._kernel = kernels.Plan(steps, map(self._locate, self.statistics), lower_bounds)
+        self._minima = kernels.Plan(steps, map(self._locate, MINIMA), ()) if self.domains else None
+        self.width = self._kernel.width
         # Each is one compiled call, which declines any rows that need an explanation.
         self.try_measure, self.try_add = self._kernel.measure, self._kernel.add_to_state
 
+    def _locate(self, statistic: Statistic) -> tuple[str, int | None]:
+        return statistic.quantity, self.steps.index(statistic.step) if statistic.step else None
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self.statistics, self.domains)
+
+    def fields(self) -> dict[str, slice]:
+        """Where each part of a state lies, under the name that saved states use."""
+        fields = dict(kernels.HEADER_FIELDS)
+        bounds = itertools.pairwise([*self._kernel.offsets, self.width])
+        for step, (start, stop) in zip(self.steps, bounds, strict=True):
+            name = f"{step.reduction} {step.subject} {step.parameter + 0.0!r}".lower()
+            fields[name] = slice(start, stop)
+        return fields
 
     def empty(self, n_groups: int, n_outputs: int) -> Floats:
         return np.zeros((n_groups, n_outputs, self.width))
@@ -56,10 +63,10 @@ class Plan:
         states = self._kernel.summarise(batch.rows())
         if isinstance(states, tuple):
             batch.refuse(*states)
-        if self.domains:
-            lowest = self._kernel.read(states)[-len(FLOORS) :]
+        if self._minima:
+            minima = self._minima.read(states)
             for domain in self.domains:
-                if domain.excludes(*lowest).any():
+                if domain.excludes(*minima).any():
                     domain.refuse(batch)
         return states
 
@@ -70,8 +77,7 @@ class Plan:
 
     def read(self, states: Floats) -> tuple[Floats, Floats, Floats]:
         """The statistics (NaN where empty or out of range), the rows and the missing rows."""
-        values, n = self._kernel.read(states), len(self.statistics)
-        return values[:n], values[n], values[n + 1]
+        return self._kernel.read(states), row_counts(states).copy(), missing_counts(states).copy()
 
     def read_in_range(self, states: Floats) -> Floats:
         """The statistics, NaN only where there are no rows."""
@@ -87,7 +93,7 @@ class Plan:
         if isinstance(source, Batch) and (measured := self.try_measure(source.rows())):
             return measured
         states = source.fold(self.summarise, self.merge)
-        if not states[0, 0, :2].any():
+        if not row_counts(states)[0, 0] and not missing_counts(states)[0, 0]:
             raise no_rows_in(source)
         values = self.read_in_range(states)[:, 0]
         return list(values if values.shape[1] > 1 else values.ravel().tolist())

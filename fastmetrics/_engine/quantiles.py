@@ -1,143 +1,76 @@
-"""Exact quantiles of errors: sample, bracket each rank, and select within the brackets."""
+"""Exact quantiles of errors, and the choice of how to find them."""
 
 import math
+from enum import Enum, auto
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Source
-from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
-from fastmetrics._engine.sampling import sample_errors
+from fastmetrics._data.batch import Batch, Source, ungrouped
+from fastmetrics._engine.brackets import select_in_brackets
+from fastmetrics._engine.histograms import Histograms, exact_quantiles, histograms_of
 from fastmetrics._engine.selection import select, select_errors
-from fastmetrics._engine.sorting import distribute, survey, total_weight
+from fastmetrics._engine.sorting import counting_sort
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Floats
 
-_DIRECT_ROWS = 1 << 19  # up to here, selecting among all the errors is quickest
-_TASK_CELLS = 1 << 16
-_MAX_SAMPLE = 1 << 15
-_SURVEY_CELLS = 1 << 13
-_SIGMAS = 4  # of the sample's rank on each side: a bracket misses once in 15,000 times
+_MAX_DIRECT_ROWS = 1 << 19  # Up to here, selecting among all the errors is quickest.
+_MANY_OUTPUTS = 32  # From here on, a copy of a few outputs' errors is small beside the input.
+_ERRORS_PER_TASK = 1 << 16
 
 
-class _BracketsTooWideError(Exception):
-    """Collecting what they hold would take more than a byte for each row."""
+class Route(Enum):
+    DIRECT = auto()  # Copy an output's errors, and select among them.
+    BRACKETS = auto()  # Bracket each quantile from a sample, and select within the brackets.
+    HISTOGRAMS = auto()  # Refine a histogram until the bin of each quantile is one value.
+    BY_GROUP = auto()  # Sort an output's errors by group, and select within each group.
+
+
+class Quantiles(NamedTuple):
+    values: Floats  # groups by outputs by (lower, upper) by levels; NaN where no row counts
+    route: Route
+
+
+def batch_quantiles(batch: Batch, levels: Floats, absolute: bool = True) -> Quantiles:
+    """The quantiles of a batch's errors at ascending levels. Without groups, it has one group."""
+    if batch.groups:
+        return Quantiles(_select_by_group(batch, levels, absolute), Route.BY_GROUP)
+    if batch.y_true.n_rows > _MAX_DIRECT_ROWS:
+        # A sample misleads when a few rows hold much of the weight.
+        if (found := select_in_brackets(batch, levels, absolute)) is not None:
+            return Quantiles(found[None], Route.BRACKETS)
+        if (n_outputs := batch.rows().n_outputs) < _MANY_OUTPUTS:
+            found = _refine_histograms(batch, n_outputs, levels, absolute)
+            return Quantiles(found[None], Route.HISTOGRAMS)
+    return Quantiles(select_errors(batch, levels, absolute)[None], Route.DIRECT)
 
 
 def error_quantiles(source: Source, n_outputs: int, levels: Floats, absolute: bool) -> Floats:
-    """Outputs by (lower, upper) by ascending levels; see `select`. NaN if no row counts."""
+    """Of all rows of any source: outputs by (lower, upper) by ascending levels."""
     if isinstance(source, Batch):
-        if source.y_pred.n_rows <= _DIRECT_ROWS:
-            found = select_errors(source, levels, absolute)
-            return source.refuse(0, source.y_pred.n_rows) if found is None else found
-        # A sample misleads when a few rows hold much of the weight. A survey takes a pass more.
-        for find_brackets in (_sample_brackets, _survey_brackets):
-            found = _select_in_brackets(
-                source, find_brackets(source, levels, absolute), levels, absolute
-            )
-            if found is not None:
-                return found
-    coarse = source.fold(partial(tally, absolute=absolute), Histograms.merge)
+        found: Floats = batch_quantiles(ungrouped(source), levels, absolute).values[0]
+        return found
+    return _refine_histograms(source, n_outputs, levels, absolute)
+
+
+def _refine_histograms(source: Source, n_outputs: int, levels: Floats, absolute: bool) -> Floats:
+    coarse = source.fold(partial(histograms_of, absolute=absolute), Histograms.merge)
     return exact_quantiles(source, coarse, n_outputs, levels, absolute)
 
 
-def group_quantiles(batch: Batch, levels: Floats) -> Floats:
-    """Of absolute errors: groups by outputs by (lower, upper) by ascending levels."""
+def _select_by_group(batch: Batch, levels: Floats, absolute: bool) -> Floats:
     rows = batch.rows()
+    groups_per_task = math.ceil(rows.n_groups * _ERRORS_PER_TASK / max(rows.n_rows, 1))
 
     def select_output(output: int) -> Floats:
-        cells = kernels.Cells(rows, output, True)
-        errors, weights, bounds = distribute(batch, cells, 0, rows.n_rows)
-        pieces = cut(cells.n, max(cells.n * _TASK_CELLS // max(len(errors), 1), 1))
+        errors, weights, bounds = counting_sort(batch, kernels.Buckets(rows, output, absolute))
         return np.concatenate(
             parallel_map(
-                lambda groups: select(errors, weights, groups, levels, weights is not None),
-                [bounds[first : stop + 1] for first, stop in pieces],
+                lambda own_bounds: select(errors, weights, own_bounds, levels, weights is not None),
+                [bounds[first : stop + 1] for first, stop in cut(rows.n_groups, groups_per_task)],
             )
         )
 
     return np.stack([select_output(output) for output in range(rows.n_outputs)], axis=1)
-
-
-def _select_in_brackets(
-    batch: Batch, brackets: Floats | None, levels: Floats, absolute: bool
-) -> Floats | None:
-    """None if a bracket misses its quantile, or holds too many errors."""
-    if brackets is None:
-        return None
-    try:
-        pieces = _narrow(batch, brackets, absolute)
-    except _BracketsTooWideError:
-        return None
-
-    def select_one(index: int) -> Floats:
-        values, weights = np.concatenate([piece[index] for piece in pieces], axis=1)
-        level = levels[index % len(levels) :][:1]
-        return select(values, weights, np.array([0, len(values)]), level, weighted)
-
-    weighted = batch.weights is not None
-    found = np.concatenate(parallel_map(select_one, list(range(len(pieces[0])))))
-    if np.isinf(found).any():
-        return None
-    return found.reshape(-1, len(levels), 2).transpose(0, 2, 1)
-
-
-def _sample_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
-    size = min(batch.y_pred.n_rows // 128, _MAX_SAMPLE)
-    errors, weights = sample_errors(batch, size, absolute)
-    shares = np.ones(errors.shape[1]) if weights is None else weights / weights.max(initial=0)
-    if not len(shares):
-        return None
-    margin = _margin(levels, shares.sum() ** 2 / np.square(shares).sum())
-    ends, places = np.unique(np.clip([levels - margin, levels + margin], 0, 1), return_inverse=True)
-    whole = np.array([0, len(shares)])
-    found = np.array([select(own, weights, whole, ends, True)[0, 0] for own in errors])
-    brackets = np.ascontiguousarray(found[:, places.reshape(2, -1).T])
-    # Near either end, a quantile may lie beyond all of the sample.
-    reach = _margin(levels, len(shares))
-    brackets[:, levels <= reach, 0], brackets[:, levels + reach >= 1, 1] = -math.inf, math.inf
-    n_inside = sum(
-        (own.searchsorted(ends[:, 1]) - own.searchsorted(ends[:, 0], "right")).clip(0).sum()
-        for own, ends in zip(np.sort(errors), brackets, strict=True)
-    )
-    return brackets if n_inside * (batch.y_pred.n_rows / size) < _allowance(batch) else None
-
-
-def _margin(levels: Floats, sample_size: float) -> Floats:
-    return _SIGMAS * (np.sqrt(levels * (1 - levels) / sample_size) + 2 / sample_size)
-
-
-def _survey_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
-    brackets = []
-    for masses, smallest, largest in survey(batch, absolute, _SURVEY_CELLS):
-        if not len(masses):
-            return None
-        ranks = np.outer(levels, [1 - 1e-9, 1 + 1e-9]) * total_weight(masses)
-        first, last = np.searchsorted(masses.cumsum(), ranks).clip(max=len(masses) - 1).T
-        brackets.append(np.column_stack([smallest[first], largest[last]]))
-    return np.array(brackets)
-
-
-def _allowance(batch: Batch) -> int:
-    """How many errors the brackets may hold, at 16 bytes each."""
-    return batch.y_pred.n_rows * batch.y_pred.n_outputs // 20 + (1 << 18)
-
-
-def _narrow(batch: Batch, brackets: Floats, absolute: bool) -> list[list[Floats]]:
-    rows = batch.rows()
-    allowance = _allowance(batch)
-    sizes: list[int] = []
-
-    def narrow_range(start: int, stop: int) -> list[list[Floats]] | None:
-        piece = kernels.narrow(rows, start, stop, absolute, brackets, allowance - sum(sizes))
-        if piece == []:
-            raise _BracketsTooWideError
-        if piece is None:
-            return None
-        sizes.append(sum(bracket.shape[1] for bracket in piece))
-        return [piece]
-
-    return batch.run(
-        narrow_range, list.__iadd__, batch.partitions(max((1 << 17) // rows.n_outputs, 1 << 14))
-    )

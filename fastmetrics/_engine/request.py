@@ -14,9 +14,16 @@ from fastmetrics._data.parameters import unknown_name
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, where
 from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric
-from fastmetrics._engine.domains import FLOORS
+from fastmetrics._engine.domains import MINIMA
 from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.statistics import Statistic, centre, centre_rest, largest, smallest
+from fastmetrics._engine.statistics import (
+    Statistic,
+    Variable,
+    centre,
+    centre_rest,
+    largest,
+    smallest,
+)
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Floats, Value
 
@@ -41,7 +48,7 @@ class Measured:
 
     def outside_domain(self, metric: Metric) -> Value:
         return metric.domain is not None and metric.domain.excludes(
-            *(self.statistics[floor] for floor in FLOORS)
+            *(self.statistics[minimum] for minimum in MINIMA)
         )
 
     def out_of_range(self, metric: Metric) -> bool:
@@ -73,7 +80,7 @@ class Request:
         needs = [need for metric in self.metrics.values() for need in metric.needs]
         domains = dict.fromkeys(m.domain for m in self.metrics.values() if m.domain)
         statistics = dict.fromkeys(
-            [*needs, *_for_mean_baseline(needs), *(FLOORS if domains else ())]
+            [*needs, *_for_mean_baseline(needs), *(MINIMA if domains else ())]
         )
         self.lenient_plan = Plan(statistics)
         self.plan = self.lenient_plan if everything or not domains else Plan(statistics, domains)
@@ -148,12 +155,17 @@ def _parse(name: str) -> Metric | float:
 
 def _for_mean_baseline(needs: list[Statistic]) -> list[Statistic]:
     """What `predicting_the_mean` needs beyond these."""
-    if smallest("RESIDUAL") in needs:
-        return [TRUTH_VARIANCE, centre("TRUTH"), centre_rest("TRUTH"), *_TRUTH_EXTREMES]
+    if smallest(Variable.RESIDUAL) in needs:
+        return [
+            TRUTH_VARIANCE,
+            centre(Variable.TRUTH),
+            centre_rest(Variable.TRUTH),
+            *_TRUTH_EXTREMES,
+        ]
     return [TRUTH_VARIANCE] if catalogue.SQUARED in needs else []
 
 
-_TRUTH_EXTREMES = (smallest("TRUTH"), largest("TRUTH"))
+_TRUTH_EXTREMES = (smallest(Variable.TRUTH), largest(Variable.TRUTH))
 
 
 def predicting_the_mean(measured: Measured) -> Measured:
@@ -166,7 +178,9 @@ def predicting_the_mean(measured: Measured) -> Measured:
         derived |= dict.fromkeys(spreads, known[TRUTH_VARIANCE])
     # The extremes of larger integers are rounded.
     are_exact = ((abs(known[end]) < EXACT_INTEGERS).all() for end in _TRUTH_EXTREMES)
-    if centre("TRUTH") in known and all(are_exact):
+    if centre(Variable.TRUTH) in known and all(are_exact):
         for end, truth in zip(catalogue.MAX_ERROR.needs, _TRUTH_EXTREMES, strict=True):
-            derived[end] = known[truth] - known[centre("TRUTH")] - known[centre_rest("TRUTH")]
+            derived[end] = (
+                known[truth] - known[centre(Variable.TRUTH)] - known[centre_rest(Variable.TRUTH)]
+            )
     return Measured(derived, measured.n_rows, measured.n_missing, measured.has_nan)

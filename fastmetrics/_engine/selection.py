@@ -1,9 +1,8 @@
 """The definition of a quantile, on values that are all in memory."""
 
 import sys
-from collections.abc import Callable
 
-from fastmetrics._data.batch import Batch, Result
+from fastmetrics._data.batch import Batch
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import too_much_weight
 from fastmetrics._runtime.typing import Floats, Integers
@@ -22,16 +21,19 @@ def select(
 
     `weighted` says that the weights are the user's, not counts. Empty segments give NaN.
     """
-    return _run(kernels.select_quantiles, weighted, values, weights, bounds, levels)
-
-
-def select_errors(batch: Batch, levels: Floats, absolute: bool) -> Floats | None:
-    """`select` with each output's errors as a segment. None on bad input."""
-    return _run(kernels.select_errors, batch.weights is not None, batch.rows(), absolute, levels)
-
-
-def _run(kernel: Callable[..., Result], weighted: bool, *arguments: object) -> Result:
+    tolerance = _WEIGHT_TOLERANCE if weighted else 0
     try:
-        return kernel(*arguments, _WEIGHT_TOLERANCE * weighted)
+        return kernels.select_quantiles(values, weights, bounds, levels, tolerance)
     except OverflowError:
         raise too_much_weight() from None
+
+
+def select_errors(batch: Batch, levels: Floats, absolute: bool) -> Floats:
+    """`select` with each output's errors as a segment. Bad input raises."""
+    rows = batch.rows()
+    tolerance = 0 if batch.weights is None else _WEIGHT_TOLERANCE
+    try:
+        found = kernels.select_errors(rows, absolute, levels, tolerance)
+    except OverflowError:
+        raise too_much_weight() from None
+    return batch.refuse(0, rows.n_rows) if found is None else found

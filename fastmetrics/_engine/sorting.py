@@ -1,15 +1,17 @@
-"""The distribution of one output's errors: distinct values in order, with cumulative weight."""
+"""The distribution of one output's errors: distinct values in order, and the weight of each."""
 
+import contextlib
 import itertools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from _fastmetrics_native.pool import DefaultFloatMode
 
 from fastmetrics._data.batch import Batch
+from fastmetrics._engine.histograms import MAX_HISTOGRAM_BINS, Bins
 from fastmetrics._engine.plan import no_rows
 from fastmetrics._engine.sampling import sample_errors
 from fastmetrics._runtime.backend import kernels
@@ -17,44 +19,44 @@ from fastmetrics._runtime.errors import too_much_weight
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Floats, Integers
 
-_SAMPLE = 1 << 15
-_SHORT = 1 << 18  # rows that one thread sorts sooner than several
-_SORT_CELLS = 1 << 10
-_SORT_ROWS = 1 << 15
-_CELLS_PER_POINT = 24
-_MIN_ROUND = 3 << 17
-_TASK_ROWS = 1 << 18
-_ZERO = np.zeros(1)
-
-Distribution = tuple[Floats, Floats]  # distinct values in ascending order, and their masses
+_MAX_SERIAL_ROWS = 1 << 18  # One thread sorts so many sooner than several do.
+_MIN_BINNED_ROWS = 1 << 16  # Fewer are quicker to sort than to bin.
+_MAX_SAMPLE = 1 << 15
+_MAX_COUNTED_VALUES = 1 << 16  # So few distinct errors are quicker to count than to sort.
+_N_BUCKETS = 1 << 10
+_ROWS_PER_SORT = 1 << 15
+_ROWS_PER_TASK = 1 << 18
+_BINS_PER_POINT = 24
 
 
-def distribute(
-    batch: Batch, cells: kernels.Cells, start: int, stop: int, spare: int = 0
+class Distribution(NamedTuple):
+    values: Floats  # distinct, in ascending order
+    weights: Floats
+
+
+def counting_sort(
+    batch: Batch, buckets: kernels.Buckets, n_spare: int = 0
 ) -> tuple[Floats, Floats | None, Integers]:
-    """A parallel counting sort: errors and weights in order of cell, and the cells' bounds.
+    """The errors and weights in order of bucket, and the buckets' bounds, on several threads.
 
-    The arrays begin with `spare` unset places.
+    The two arrays begin with `n_spare` unset places.
     """
-    size = max((stop - start) // 16, 8 * cells.n, 1 << 15)
-    ranges = [(start + first, start + last) for first, last in cut(stop - start, size)]
+    n_rows = batch.y_true.n_rows
+    ranges = cut(n_rows, max(n_rows // 16, 8 * buckets.n, _ROWS_PER_SORT))
 
-    def count(first: int, last: int) -> list[Integers] | None:
-        counted = cells.count(first, last)
+    def count(start: int, stop: int) -> list[Integers] | None:
+        counted = buckets.count(start, stop)
         return None if counted is None else [counted]
 
+    def scatter(start: int, stop: int) -> bool | None:
+        return buckets.scatter(start, stop, cursors[start, stop], errors, weights) or None
+
     counts = np.array(batch.run(count, operator.iadd, ranges))
-    bounds = spare + np.concatenate([[0], counts.sum(0).cumsum()])
+    bounds = n_spare + np.concatenate([[0], counts.sum(0).cumsum()])
     cursors = dict(zip(ranges, bounds[:-1] + counts.cumsum(0) - counts, strict=True))
     errors = np.empty(bounds[-1])
     weights = None if batch.weights is None else np.empty(bounds[-1])
-    batch.run(
-        lambda first, last: (
-            cells.scatter(first, last, cursors[first, last], errors, weights) or None
-        ),
-        operator.and_,
-        ranges,
-    )
+    batch.run(scatter, operator.and_, ranges)
     return errors, weights, bounds
 
 
@@ -63,75 +65,42 @@ def distinct_errors(batch: Batch, absolute: bool) -> Distribution:
 
     Absolute errors begin at 0, with weight 0 if no row is perfect.
     """
-    n_rows = batch.y_pred.n_rows
-    with DefaultFloatMode():
-        if n_rows <= _SHORT:
-            values, masses = _sort_range(batch, absolute, 0, n_rows) or batch.refuse(0, n_rows)
+    with kernels.DefaultFloatMode():
+        if batch.y_true.n_rows <= _MAX_SERIAL_ROWS:
+            found = _sort_serially(batch, absolute)
         else:
-            values, masses = _sort_many(batch, absolute)
-    if not len(masses) or not masses[-1]:
-        raise no_rows()
-    return values, masses
+            found = _sort_or_count(batch, absolute)
+        if not len(found.weights) or not found.weights[-1]:
+            raise no_rows()
+    return found
 
 
-def _sort_range(batch: Batch, absolute: bool, start: int, stop: int) -> Distribution | None:
-    """None on bad input."""
-    if (listed := kernels.list_errors(batch.rows(), start, stop, absolute)) is None:
-        return None
-    errors, weights = listed[0][0], listed[1]
-    masses = np.empty(len(errors)) if weights is None else weights
-    n_distinct = _sort_in_place(errors, masses, weights is not None)
-    first = _ZERO[: int(absolute and n_distinct > 0 and errors[0] > 0)]
-    errors, masses = (np.concatenate([first, array[:n_distinct]]) for array in (errors, masses))
-    return errors, masses
+def binned_errors(batch: Batch, n_points: int) -> Distribution:
+    """Like `distinct_errors` of absolute errors, but neighbours may be joined at their largest.
 
-
-def _sort_many(batch: Batch, absolute: bool) -> Distribution:
-    n_rows = batch.y_pred.n_rows
-    sample = np.sort(sample_errors(batch, min(n_rows // 64, _SAMPLE), absolute)[0][0])
-    expected = _estimate_distinct(sample, n_rows)
-    if expected < _SORT_ROWS // 8:  # what is left of each piece is then quick to merge
-        pieces = cut(n_rows, max(2 * _SORT_ROWS, n_rows // 256))
-        return batch.run(partial(_sort_range, batch, absolute), _merge_into, pieces)
-    cells = kernels.Cells(batch.rows(), 0, absolute, _SORT_CELLS, *_usual_range(sample))
-    # Heavily tied errors are sorted a round at a time, so that memory follows the result.
-    done = n_rows if expected > 0.75 * n_rows else min(max(expected // 4, _MIN_ROUND), n_rows)
-    values, masses = _sort_cells(*distribute(batch, cells, 0, done, spare=int(absolute)))
-    while done < n_rows:
-        start, done = done, min(done + max(len(values) // 4, expected // 4, _MIN_ROUND), n_rows)
-        _merge_into((values, masses), _sort_cells(*distribute(batch, cells, start, done)))
-    return values, masses
-
-
-def survey(batch: Batch, absolute: bool, n_cells: int) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """For each output: the weight, least error and greatest error of ranges of size, in order."""
-    for output, sample in enumerate(sample_errors(batch, 1 << 11, absolute)[0]):
-        low, high = _usual_range(np.sort(sample))
-        margin = min(high / low, 4.0) if low > 0 else 1.0  # for the tails that the sample lacks
-        cells = kernels.Cells(batch.rows(), output, absolute, n_cells, low / margin, high * margin)
-        table = batch.run(cells.survey, _merge_surveys, batch.partitions(32 * n_cells))
-        rough, rest, smallest, largest = table[table[:, 0] > 0].T
-        yield rough + rest, smallest, largest
-
-
-def surveyed_errors(batch: Batch, n_points: int) -> Distribution:
-    """Like `distinct_errors` of absolute errors, but runs of them may be lumped at their largest.
-
-    No lump holds more than 1 / n_points of the weight. This usually takes no sort.
+    No joined errors hold more than 1 / n_points of the weight. This usually takes no sort.
     """
-    if batch.y_pred.n_rows > _SHORT // 4:
-        n_cells = _CELLS_PER_POINT * min(max(n_points, 512), 8192)
-        masses, smallest, largest = next(survey(batch, True, n_cells))
-        if len(masses) and (masses[smallest < largest] <= total_weight(masses) / n_points).all():
-            if largest[0] == 0:
-                return largest.copy(), masses
-            return np.append(0, largest), np.append(0, masses)
+    if batch.y_true.n_rows <= _MIN_BINNED_ROWS:
+        return distinct_errors(batch, True)
+    with kernels.DefaultFloatMode():
+        low, high = _usual_range(np.sort(sample_errors(batch, 1 << 11, True)[0][0]))
+        margin = min(high / low, 4.0) if low > 0 else 1.0  # for the tails that the sample lacks
+        low, high = low / margin, high * margin
+        first, last = np.array([low, high]).view(np.int64).tolist()
+        n_bins = _BINS_PER_POINT * min(max(n_points, 512), 8192)
+        bits = min(((last - first) // n_bins).bit_length(), 52)
+        table = _fill(batch, True, partial(kernels.BinTable, bits, MAX_HISTOGRAM_BINS, (low, high)))
+        bins = Bins(*table.bins())
+        order = bins.edges.argsort()
+        weights, (smallest, largest) = bins.weights[order], table.bin_extremes()[:, order]
+        if len(weights) and (weights[smallest < largest] <= total_weight(weights) / n_points).all():
+            return _copy_from_zero(largest, weights)
     return distinct_errors(batch, True)
 
 
 @np.errstate(over="ignore")
-def total_weight(masses: Floats) -> float:
-    return _checked_weight(float(np.add.reduce(masses)))
+def total_weight(weights: Floats) -> float:
+    return _checked_weight(float(np.add.reduce(weights)))
 
 
 def _checked_weight(total: float) -> float:
@@ -140,83 +109,110 @@ def _checked_weight(total: float) -> float:
     return total
 
 
-def accumulate_shares(masses: Floats) -> None:
-    """Replace masses by their cumulative share, which never falls and ends at exactly 1."""
-    pieces = [masses[start:stop] for start, stop in cut(len(masses), _TASK_ROWS)]
-    ends = list(itertools.accumulate(parallel_map(total_weight, pieces), initial=0.0))
+def accumulate_shares(weights: Floats) -> None:
+    """Replace weights by their cumulative share, which never falls and ends at exactly 1."""
+    parts = [weights[start:stop] for start, stop in cut(len(weights), _ROWS_PER_TASK)]
+    ends = list(itertools.accumulate(parallel_map(total_weight, parts), initial=0.0))
     total = _checked_weight(ends[-1])
     parallel_map(
-        lambda i: kernels.accumulate(pieces[i], ends[i], ends[i + 1], total),
-        list(range(len(pieces))),
+        lambda i: kernels.cumulate_shares(parts[i], ends[i], ends[i + 1], total),
+        list(range(len(parts))),
     )
-    masses[-1] = 1
+    weights[-1] = 1
+
+
+def _copy_from_zero(values: Floats, weights: Floats) -> Distribution:
+    if len(values) and values[0] > 0:
+        return Distribution(np.concatenate([[0.0], values]), np.concatenate([[0.0], weights]))
+    return Distribution(values.copy(), weights.copy())
+
+
+def _sort_serially(batch: Batch, absolute: bool) -> Distribution:
+    rows = batch.rows()
+    listed = kernels.list_errors(rows, 0, rows.n_rows, absolute) or batch.refuse(0, rows.n_rows)
+    (errors,), given_weights, _ = listed
+    weights = np.empty(len(errors)) if given_weights is None else given_weights
+    n_distinct = _sort_in_place(errors, weights, given_weights is not None)
+    if absolute:
+        return _copy_from_zero(errors[:n_distinct], weights[:n_distinct])
+    return Distribution(errors[:n_distinct].copy(), weights[:n_distinct].copy())
+
+
+def _sort_or_count(batch: Batch, absolute: bool) -> Distribution:
+    size = min(batch.y_true.n_rows // 64, _MAX_SAMPLE)
+    sample = np.sort(sample_errors(batch, size, absolute)[0][0])
+    if np.count_nonzero(sample[1:] != sample[:-1]) < len(sample) // 4:
+        with contextlib.suppress(kernels.TooManyBinsError):  # The sample misled.
+            return _count_ties(batch, absolute)
+    buckets = kernels.Buckets(batch.rows(), 0, absolute, _N_BUCKETS, *_usual_range(sample))
+    return _sort_buckets(*counting_sort(batch, buckets, n_spare=1 if absolute else 0))
+
+
+def _count_ties(batch: Batch, absolute: bool) -> Distribution:
+    """By a histogram whose bins are single values."""
+    bins = Bins(*_fill(batch, absolute, partial(kernels.BinTable, 0, _MAX_COUNTED_VALUES)).bins())
+    order = bins.edges.argsort()
+    found = Distribution(bins.edges[order], bins.weights[order])
+    return _copy_from_zero(*found) if absolute else found
+
+
+def _fill(
+    batch: Batch, absolute: bool, new_table: Callable[[], kernels.BinTable]
+) -> kernels.BinTable:
+    rows = batch.rows()
+
+    def of_range(start: int, stop: int) -> kernels.BinTable | None:
+        table = new_table()
+        return table if table.add_errors(rows, start, stop, absolute) else None
+
+    def merge(table: kernels.BinTable, other: kernels.BinTable) -> kernels.BinTable:
+        table.merge(other)
+        return table
+
+    return batch.run(of_range, merge, batch.partitions(4 * _ROWS_PER_TASK))
 
 
 def _usual_range(sample: Floats) -> tuple[float, float]:
-    # Zeros and outliers would spread the cells over sizes that hardly occur.
+    """Of a sorted sample, without the zeros and outliers, between which hardly any error lies."""
     sample = sample[sample != 0]
-    trim = len(sample) // 2000
-    return (float(sample[trim]), float(sample[-1 - trim])) if len(sample) else (0.0, 0.0)
+    if not len(sample):
+        return 0.0, 0.0
+    n_outliers = len(sample) // 2000
+    return float(sample[n_outliers]), float(sample[-1 - n_outliers])
 
 
-def _estimate_distinct(sample: Floats, n_rows: int) -> int:
-    """Chao's estimate, from the values that the sample holds once and twice."""
-    counts = np.diff(np.flatnonzero(np.diff(sample, prepend=np.nan, append=np.nan) != 0))
-    once, twice = int((counts == 1).sum()), int((counts == 2).sum())
-    unseen = min(once**2 // (2 * twice + 1), n_rows * once // max(len(sample), 1))
-    return len(counts) + unseen
-
-
-def _sort_in_place(errors: Floats, masses: Floats, weighted: bool) -> int:
+def _sort_in_place(errors: Floats, weights: Floats, is_weighted: bool) -> int:
     """Leaves the distinct errors in front, and returns their number."""
-    if weighted:
+    if is_weighted:
         order = errors.argsort()
-        errors[:], masses[:] = errors[order], masses[order]
+        errors[:] = errors[order]
+        weights[:] = weights[order]
     else:
         errors.sort()
-    return kernels.collapse_ties(errors, masses, weighted)
+    return kernels.collapse_ties(errors, weights, is_weighted)
 
 
-def _sort_cells(errors: Floats, weights: Floats | None, bounds: Integers) -> Distribution:
-    """Sort each cell and collapse ties, in place. A spare first place becomes the error 0."""
-    masses = np.empty(len(errors)) if weights is None else weights
+def _sort_buckets(errors: Floats, given_weights: Floats | None, bounds: Integers) -> Distribution:
+    """Sort each bucket and collapse ties, in place. A spare first place becomes the error 0."""
+    weights = np.empty(len(errors)) if given_weights is None else given_weights
 
-    def sort_cell(cell: slice) -> slice:
-        n_distinct = _sort_in_place(errors[cell], masses[cell], weights is not None)
-        return slice(cell.start, cell.start + n_distinct)
+    def sort_part(part: slice) -> slice:
+        n_distinct = _sort_in_place(errors[part], weights[part], given_weights is not None)
+        return slice(part.start, part.start + n_distinct)
 
-    # Neighbouring small cells are sorted as one.
-    marks = bounds[np.searchsorted(bounds, np.arange(bounds[0], bounds[-1], _SORT_ROWS))]
-    ends = sorted({*marks.tolist(), len(errors)})
-    distinct = parallel_map(sort_cell, [slice(*cell) for cell in itertools.pairwise(ends)])
-    n_kept = int(bounds[0])
-    errors[:n_kept] = masses[:n_kept] = 0
-    if distinct and errors[n_kept] == 0:
-        n_kept = 0
-    for cell in distinct:
-        start, n_kept = n_kept, n_kept + cell.stop - cell.start
-        if start != cell.start:
-            errors[start:n_kept], masses[start:n_kept] = errors[cell], masses[cell]
-    _resize(errors, masses, n_kept)
-    return errors, masses
-
-
-def _resize(values: Floats, masses: Floats, size: int) -> None:
-    # In place, to need no second copy. No view of either array is alive at any call.
-    values.resize(size, refcheck=False)
-    masses.resize(size, refcheck=False)
-
-
-def _merge_into(total: Distribution, new: Distribution) -> Distribution:
-    n_fresh = kernels.absorb_ties(*total, *new)
-    _resize(*total, len(total[0]) + n_fresh)
-    kernels.interleave(*total, new[0][:n_fresh], new[1][:n_fresh])
-    return total
-
-
-def _merge_surveys(table: Floats, other: Floats) -> Floats:
-    with np.errstate(over="ignore", invalid="ignore"):
-        table[:, :2] += other[:, :2]
-    np.minimum(table[:, 2], other[:, 2], out=table[:, 2])
-    np.maximum(table[:, 3], other[:, 3], out=table[:, 3])
-    return table
+    # Neighbouring small buckets are sorted as one.
+    starts = bounds[np.searchsorted(bounds, np.arange(bounds[0], bounds[-1], _ROWS_PER_SORT))]
+    ends = sorted({*starts.tolist(), len(errors)})
+    parts = parallel_map(sort_part, [slice(*part) for part in itertools.pairwise(ends)])
+    n_done = int(bounds[0])
+    errors[:n_done] = weights[:n_done] = 0
+    if parts and errors[n_done] == 0:
+        n_done = 0
+    for part in parts:
+        start, n_done = n_done, n_done + part.stop - part.start
+        if start != part.start:
+            errors[start:n_done], weights[start:n_done] = errors[part], weights[part]
+    # In place, to need no second copy. No view of either array is alive here.
+    errors.resize(n_done, refcheck=False)
+    weights.resize(n_done, refcheck=False)
+    return Distribution(errors, weights)

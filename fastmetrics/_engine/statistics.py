@@ -1,54 +1,108 @@
-"""Statistics: what one pass over the rows can yield. Plain data, so they pickle anywhere."""
+"""Statistics: what one pass over the rows can yield. Plain data, so they pickle anywhere.
 
+The kernels know these enums by their names. Saved states know the first three by their values.
+"""
+
+from enum import StrEnum
 from typing import NamedTuple
 
 
-class Step(NamedTuple):
-    """One reduction in a pass, by the names of the kernels' enums."""
+class Variable(StrEnum):
+    TRUTH = "TRUTH"
+    PREDICTION = "PREDICTION"
+    RESIDUAL = "RESIDUAL"  # the truth less the prediction
 
-    reduction: str
-    subject: str
+
+class Term(StrEnum):
+    """What one row adds to a sum. The formulas are in src/simd/terms.pxd."""
+
+    SIGNED = "SIGNED"
+    ABSOLUTE = "ABSOLUTE"
+    SQUARED = "SQUARED"
+    UNDER = "UNDER"
+    OVER = "OVER"
+    CLIPPED = "CLIPPED"
+    CLIPPED_SQUARED = "CLIPPED_SQUARED"
+    HUBER = "HUBER"
+    TRUTH_SIZE = "TRUTH_SIZE"
+    GUARDED_PERCENTAGE = "GUARDED_PERCENTAGE"
+    PERCENTAGE = "PERCENTAGE"
+    SYMMETRIC_PERCENTAGE = "SYMMETRIC_PERCENTAGE"
+    MISSED_ZERO = "MISSED_ZERO"
+    TRUTH_ABOVE = "TRUTH_ABOVE"
+    TRUTH_AT_LEAST = "TRUTH_AT_LEAST"
+    SQUARED_LOG = "SQUARED_LOG"
+    TWEEDIE = "TWEEDIE"
+
+
+class Reduction(StrEnum):
+    SUM = "SUM"  # of a Term
+    EXTREMES = "EXTREMES"  # of a Variable
+    VARIANCE = "SPREAD"  # of a Variable, with its mean
+    COVARIANCE = "CO_SPREAD"  # of the truth and the prediction
+
+
+class Quantity(StrEnum):
+    """A number that can be read from a state."""
+
+    N_ROWS = "N_ROWS"
+    N_MISSING = "N_MISSING"
+    TOTAL_WEIGHT = "TOTAL_WEIGHT"
+    TOTAL = "TOTAL"  # of a SUM
+    AVERAGE = "AVERAGE"  # of a SUM or a COVARIANCE
+    SMALLEST = "SMALLEST"  # of EXTREMES
+    LARGEST = "LARGEST"
+    MEAN = "MEAN"  # of a VARIANCE
+    MEAN_LOW = "MEAN_LOW"
+    VARIANCE = "VARIANCE"
+
+
+class Step(NamedTuple):
+    """One reduction in a pass."""
+
+    reduction: Reduction
+    subject: Term | Variable
     parameter: float = 0.0
 
 
 class Statistic(NamedTuple):
-    reading: str
-    step: Step | None = None
-    slot: int = 0  # within the step's part of the state
+    quantity: Quantity
+    step: Step | None = None  # None for what every state holds
 
 
-N_ROWS = Statistic("N_ROWS")  # those of positive weight
-N_MISSING = Statistic("N_MISSING")
-TOTAL_WEIGHT = Statistic("TOTAL_WEIGHT")
-MEAN_RESIDUAL = Statistic("MEAN", Step("SUM", "SIGNED"))
-COVARIANCE = Statistic("MEAN", Step("CO_SPREAD", "TRUTH"))  # needs both variances
+def mean(term: Term, parameter: float = 0.0) -> Statistic:
+    return Statistic(Quantity.AVERAGE, Step(Reduction.SUM, term, parameter))
 
 
-def mean(term: str, parameter: float = 0.0) -> Statistic:
-    return Statistic("MEAN", Step("SUM", term, parameter))
+def count(term: Term) -> Statistic:
+    return Statistic(Quantity.TOTAL, Step(Reduction.SUM, term))
 
 
-def count(term: str) -> Statistic:
-    return Statistic("PLAIN", Step("SUM", term))
+def smallest(variable: Variable) -> Statistic:
+    return Statistic(Quantity.SMALLEST, Step(Reduction.EXTREMES, variable))
 
 
-def smallest(variable: str) -> Statistic:
-    return Statistic("PLAIN", Step("EXTREMES", variable), 0)
+def largest(variable: Variable) -> Statistic:
+    return Statistic(Quantity.LARGEST, Step(Reduction.EXTREMES, variable))
 
 
-def largest(variable: str) -> Statistic:
-    return Statistic("PLAIN", Step("EXTREMES", variable), 1)
-
-
-def centre(variable: str) -> Statistic:
+def centre(variable: Variable) -> Statistic:
     """The variable's mean, rounded."""
-    return Statistic("PLAIN", Step("SPREAD", variable), 0)
+    return Statistic(Quantity.MEAN, Step(Reduction.VARIANCE, variable))
 
 
-def centre_rest(variable: str) -> Statistic:
+def centre_rest(variable: Variable) -> Statistic:
     """What rounding took from `centre`."""
-    return Statistic("PLAIN", Step("SPREAD", variable), 1)
+    return Statistic(Quantity.MEAN_LOW, Step(Reduction.VARIANCE, variable))
 
 
-def variance(variable: str) -> Statistic:
-    return Statistic("MEAN", Step("SPREAD", variable), 2)
+def variance(variable: Variable) -> Statistic:
+    return Statistic(Quantity.VARIANCE, Step(Reduction.VARIANCE, variable))
+
+
+N_ROWS = Statistic(Quantity.N_ROWS)  # those of positive weight
+N_MISSING = Statistic(Quantity.N_MISSING)
+TOTAL_WEIGHT = Statistic(Quantity.TOTAL_WEIGHT)
+MEAN_RESIDUAL = mean(Term.SIGNED)
+# A plan with the covariance must also have the variances of the truth and the prediction.
+COVARIANCE = Statistic(Quantity.AVERAGE, Step(Reduction.COVARIANCE, Variable.TRUTH))

@@ -8,13 +8,13 @@ import numpy as np
 from fastmetrics._data.batch import Batch
 from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._data.pairing import order_by_name
-from fastmetrics._engine.histograms import Histograms, tally
+from fastmetrics._engine.histograms import MAX_HISTOGRAM_BINS, Histograms, histograms_of
 from fastmetrics._engine.plan import Plan
+from fastmetrics._engine.states import missing_counts, row_counts
 from fastmetrics._runtime.typing import Array, Floats, Integers
 
 MAX_GROUPS = 10_000_000
 MAX_STATE_BYTES = 2_500_000_000  # the default metrics of one output at the limit on groups
-MAX_HISTOGRAM_BINS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Summary:
 
     @property
     def n_bins(self) -> int:
-        return len(self.histograms.tally) if self.histograms else 0
+        return self.histograms.n_bins if self.histograms else 0
 
     def pooled(self) -> "Summary":
         """The same rows without their groups."""
@@ -58,12 +58,12 @@ class Summary:
             labels = [self.labels[place] for place in keys]
             arranged = replace(arranged, labels=labels, key_names=other.key_names)
         if outputs := order_by_name(self.output_names, other.output_names, "y_true"):
-            first_series = np.arange(self.n_groups)[:, None] * self.n_outputs
-            new_series = (first_series + np.argsort(outputs)).ravel()
+            first_cells = np.arange(self.n_groups)[:, None] * self.n_outputs
+            new_cells = (first_cells + np.argsort(outputs)).ravel()
             arranged = replace(
                 arranged,
                 states=np.ascontiguousarray(self.states[:, outputs]),
-                histograms=self.histograms and Histograms().merge(self.histograms, new_series),
+                histograms=self.histograms and Histograms().merge(self.histograms, new_cells),
                 output_names=other.output_names,
             )
         return arranged
@@ -141,15 +141,17 @@ def summarise(batch: Batch, plan: Plan, with_histograms: bool) -> Summary:
     if batch.groups:
         _check_size(len(batch.groups) - 1, batch.y_pred.n_outputs, plan)
     states = plan.summarise(batch)
-    histograms = tally(batch) if with_histograms else None
+    histograms = histograms_of(batch) if with_histograms else None
     labels, key_names = [], tuple[str, ...]()
     if batch.groups:
-        used = states[:, 0, 0] + states[:, 0, 1] > 0  # be they only missing rows
+        used = (
+            row_counts(states)[:, 0] + missing_counts(states)[:, 0] > 0
+        )  # be they only missing rows
         states, key_names = _without_unused(states, used), batch.groups.names
         labels = [key.take(used) for key in batch.groups.labels]
         if histograms:
-            new_series = _series_of(used.cumsum() - 1, states.shape[1])
-            histograms = Histograms().merge(histograms, new_series)
+            new_cells = _cells_of(used.cumsum() - 1, states.shape[1])
+            histograms = Histograms().merge(histograms, new_cells)
     has_input = batch.y_pred.n_rows > 0
     return Summary(plan, states, labels, key_names, histograms, has_input, batch.output_names)
 
@@ -184,23 +186,17 @@ def _merged(
     if labels:
         _check_size(n_groups, n_outputs, plan)
     states = plan.empty(n_groups, n_outputs)
-    histograms = Histograms() if parts[0].histograms else None
+    histograms = Histograms(max_bins=MAX_HISTOGRAM_BINS) if parts[0].histograms else None
     for part, targets in zip(parts, places, strict=True):
         plan.merge(states, part.states, targets)
         if histograms and part.histograms:
-            histograms.merge(part.histograms, _series_of(targets, n_outputs))
-    if histograms and len(histograms.tally) > MAX_HISTOGRAM_BINS:
-        raise ValueError(
-            f"Quantiles of {n_groups:,} groups need more than the limit of "
-            f"{MAX_HISTOGRAM_BINS:,} histogram bins, unless all rows are in memory. "
-            "Use fewer groups, or no quantiles."
-        )
+            histograms.merge(part.histograms, _cells_of(targets, n_outputs))
     has_input = any(part.has_input for part in parts)
     output_names = next((p.output_names for p in parts if p.output_names is not None), None)
     return Summary(plan, states, labels, key_names, histograms, has_input, output_names)
 
 
-def _series_of(groups: Integers, n_outputs: int) -> Integers:
+def _cells_of(groups: Integers, n_outputs: int) -> Integers:
     return (groups[:, None] * n_outputs + np.arange(n_outputs)).ravel()
 
 

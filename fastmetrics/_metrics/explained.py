@@ -12,7 +12,7 @@ from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, where
 from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric, explained_share
 from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.statistics import N_ROWS, Statistic, centre, centre_rest
+from fastmetrics._engine.statistics import N_ROWS, Statistic, Variable, centre, centre_rest
 from fastmetrics._metrics.scoring import (
     OUTPUT_MODES,
     check_multioutput,
@@ -26,7 +26,7 @@ from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 from fastmetrics._sources.arguments import open_arrays
 
 VARIANCE_MODES = (*OUTPUT_MODES, "variance_weighted")
-_TRUTH_MOMENTS = (centre("TRUTH"), centre_rest("TRUTH"), TRUTH_VARIANCE)
+_TRUTH_MOMENTS = (centre(Variable.TRUTH), centre_rest(Variable.TRUTH), TRUTH_VARIANCE)
 
 
 @lru_cache

@@ -12,7 +12,7 @@ from fastmetrics._engine.arithmetic import any_of, divide, sqrt
 from fastmetrics._engine.catalogue import MAX_ERROR, SQUARED, TRUTH_VARIANCE
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.selection import midpoint
-from fastmetrics._engine.statistics import centre, largest, smallest
+from fastmetrics._engine.statistics import Variable, centre, largest, smallest
 from fastmetrics._metrics.explained import R2_PLAN, VARIANCE_MODES, explained
 from fastmetrics._metrics.scoring import (
     check_multioutput,
@@ -25,8 +25,8 @@ from fastmetrics._runtime.typing import ArrayLike, Floats
 from fastmetrics._sources.arguments import open_arrays
 
 _NORMALIZATIONS = {
-    "mean": Plan([SQUARED, centre("TRUTH")]),
-    "range": Plan([SQUARED, smallest("TRUTH"), largest("TRUTH")]),
+    "mean": Plan([SQUARED, centre(Variable.TRUTH)]),
+    "range": Plan([SQUARED, smallest(Variable.TRUTH), largest(Variable.TRUTH)]),
     "std": Plan([SQUARED, TRUTH_VARIANCE]),
 }
 

@@ -14,7 +14,7 @@ from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, average, where
 from fastmetrics._engine.catalogue import OVER, UNDER
 from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.statistics import mean, smallest
+from fastmetrics._engine.statistics import Term, Variable, mean, smallest
 from fastmetrics._metrics.scoring import check_multioutput, combine
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
@@ -22,9 +22,9 @@ from fastmetrics._sources.arguments import open_arrays
 
 # An interval is three pairs of columns, each read as (truth, prediction).
 _PAIRS = {
-    ("y_true", "lower"): Plan([mean("TRUTH_AT_LEAST"), OVER]),
-    ("y_true", "upper"): Plan([mean("TRUTH_ABOVE"), UNDER]),
-    ("upper", "lower"): Plan([UNDER, smallest("RESIDUAL")]),
+    ("y_true", "lower"): Plan([mean(Term.TRUTH_AT_LEAST), OVER]),
+    ("y_true", "upper"): Plan([mean(Term.TRUTH_ABOVE), UNDER]),
+    ("upper", "lower"): Plan([UNDER, smallest(Variable.RESIDUAL)]),
 }
 
 

@@ -9,18 +9,20 @@ from fastmetrics._data.parameters import check_integer, check_option, check_posi
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import divide
 from fastmetrics._engine.catalogue import MAX_ERROR, Metric
-from fastmetrics._engine.sorting import accumulate_shares, distinct_errors, surveyed_errors
+from fastmetrics._engine.sorting import accumulate_shares, binned_errors, distinct_errors
+from fastmetrics._engine.statistics import Term
 from fastmetrics._metrics.scoring import open_in_memory, score_single_output
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
 
 _MEAN_ERROR = {"absolute": catalogue.MAE, "squared": catalogue.MSE}
-_CLIPPED_TERM = {"absolute": "CLIPPED", "squared": "CLIPPED_SQUARED"}
+_CLIPPED_TERM = {"absolute": Term.CLIPPED, "squared": Term.CLIPPED_SQUARED}
 
 
 def _share_of_largest(mean: float, largest: float, power: int) -> float:
-    for _ in range(power if largest else 0):
-        mean = divide(mean, largest)
+    if largest:
+        for _ in range(power):
+            mean = divide(mean, largest)
     return min(mean, 1.0)
 
 
@@ -61,7 +63,7 @@ def trace_rec_curve(batch: Batch, squared: bool, n_points: int | None) -> tuple[
     if n_points is None:
         tolerance, accuracy = distinct_errors(batch, True)
     else:
-        tolerance, accuracy = surveyed_errors(batch, n_points)
+        tolerance, accuracy = binned_errors(batch, n_points)
     accumulate_shares(accuracy)
     if squared and len(tolerance) > 1:
         if tolerance[1] < sys.float_info.min**0.5 or tolerance[-1] > sys.float_info.max**0.5:

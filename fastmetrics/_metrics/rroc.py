@@ -10,7 +10,7 @@ from fastmetrics._data.parameters import check_integer, check_share
 from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.selection import midpoint
 from fastmetrics._engine.sorting import distinct_errors
-from fastmetrics._engine.statistics import TOTAL_WEIGHT, variance
+from fastmetrics._engine.statistics import TOTAL_WEIGHT, Variable, variance
 from fastmetrics._metrics.rec import spread_points
 from fastmetrics._metrics.scoring import (
     measure_quantiles,
@@ -27,14 +27,14 @@ def _is_in_range(total: float) -> bool:
     return sys.float_info.min < total < math.inf
 
 
-def _area(spread: float, weight: float) -> float:
-    area = spread * weight * weight / 2
-    if spread and not _is_in_range(area):
+def _area(error_variance: float, weight: float) -> float:
+    area = error_variance * weight * weight / 2
+    if error_variance and not _is_in_range(area):
         raise out_of_range()
     return area
 
 
-RROC_AREA = Metric((variance("RESIDUAL"), TOTAL_WEIGHT), _area)
+RROC_AREA = Metric((variance(Variable.RESIDUAL), TOTAL_WEIGHT), _area)
 
 
 def rroc_curve(
@@ -58,8 +58,8 @@ def rroc_curve(
 
 
 def trace_rroc_curve(batch: Batch, n_points: int | None) -> tuple[Floats, Floats, Floats]:
-    shift, masses = distinct_errors(batch, absolute=False)
-    over, under = kernels.trade_off(shift, masses)
+    shift, weights = distinct_errors(batch, absolute=False)
+    over, under = kernels.over_and_under(shift, weights)
     if len(shift) > 1 and not all(_is_in_range(end) for end in (over[-1], -under[0])):
         raise out_of_range()
     if n_points is not None and len(shift) > n_points:

@@ -1,12 +1,9 @@
-"""Hash tables: distinct keys to consecutive codes, and sparse histograms built on that."""
+"""A hash table that gives distinct keys consecutive codes."""
 
 cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
-
-from _fastmetrics_native.numerics cimport Pair, add_to, order_key, rounded
-from _fastmetrics_native.portability cimport FloatMode
 
 import numpy as np
 
@@ -184,115 +181,3 @@ cdef object copy_of(const void* data, size_t size):
     if size:
         memcpy(&out[0], data, size)
     return result
-
-
-cdef struct Bin:
-    int64_t series  # which histogram it belongs to
-    int64_t edge  # the order key of the largest value that it takes
-
-
-# Neighbouring bins take neighbouring places in a small cache, which spares most rows the hashing.
-cdef struct Recent:
-    int64_t edge
-    int32_t series_plus_1, code
-
-cdef enum:
-    RECENT_BINS = 1 << 13
-
-
-cdef inline int64_t upper_edge(int64_t key, int shift) noexcept nogil:
-    cdef int64_t below = (<int64_t> 1 << shift) - 1
-    return (key + below) & ~below
-
-
-@cython.final
-cdef class Tally:
-    """Many sparse histograms, whose bins span 2**shift neighbouring float64 values."""
-
-    cdef readonly int shift
-    cdef KeyIndex index
-    cdef vector[Pair] weights
-    cdef vector[int64_t] counts
-
-    def __cinit__(self, int shift):
-        if not 0 <= shift <= 52:
-            raise ValueError(shift)
-        self.shift, self.index = shift, KeyIndex()
-
-    def __len__(self):
-        return self.counts.size()
-
-    cdef inline int32_t code_of(self, Bin bin) except -1 nogil:
-        cdef int32_t code = self.index.code_of(<const uint8_t*> &bin, sizeof(Bin))
-        if <size_t> code == self.counts.size():
-            self.weights.push_back(Pair(0, 0))
-            self.counts.push_back(0)
-        return code
-
-    cdef inline void add_one(self, int32_t code, double weight, int64_t count) noexcept nogil:
-        add_to(&self.weights[code], weight, 0)
-        self.counts[code] += count
-
-    def add_values(
-        self, const int64_t[:] series not None, const double[::1] values not None,
-        const double[::1] weights, Tally within=None,
-    ):
-        """Count finite values; with `within`, only those that fall in one of its bins."""
-        cdef FloatMode float_mode
-        float_mode.use_default()
-        cdef Py_ssize_t i
-        cdef Bin bin
-        cdef int64_t key
-        cdef bint weighted = weights is not None, filtered = within is not None
-        cdef int shift = within.shift if filtered else self.shift
-        cdef vector[Recent] recent
-        recent.resize(RECENT_BINS if len(values) > 999 else 1)
-        cdef size_t last_recent = recent.size() - 1
-        cdef Recent* seen
-        check_length(series.shape[0], values.shape[0])
-        check_length(weights.shape[0] if weighted else values.shape[0], values.shape[0])
-        with nogil:
-            for i in range(values.shape[0]):
-                key = order_key(values[i])
-                bin = Bin(series[i], upper_edge(key, shift))
-                seen = &recent[((bin.edge >> shift) + 1021 * bin.series) & last_recent]
-                if seen.series_plus_1 != bin.series + 1 or seen.edge != bin.edge:
-                    seen.series_plus_1, seen.edge = bin.series + 1, bin.edge
-                    if filtered:
-                        seen.code = within.index.find(<const uint8_t*> &bin, sizeof(Bin)).number
-                    else:
-                        seen.code = self.code_of(bin)
-                if not filtered:
-                    self.add_one(seen.code, weights[i] if weighted else 1, 1)
-                elif seen.code:
-                    bin.edge = upper_edge(key, self.shift)
-                    self.add_one(self.code_of(bin), weights[i] if weighted else 1, 1)
-
-    def add_bins(
-        self, const int64_t[:] series not None, const double[:] edges not None,
-        const double[:] weights not None, const int64_t[:] counts not None,
-    ):
-        cdef FloatMode float_mode
-        float_mode.use_default()
-        cdef Py_ssize_t i
-        cdef int32_t code
-        for i in (edges.shape[0], weights.shape[0], counts.shape[0]):
-            check_length(i, series.shape[0])
-        with nogil:
-            for i in range(series.shape[0]):
-                code = self.code_of(Bin(series[i], upper_edge(order_key(edges[i]), self.shift)))
-                self.add_one(code, weights[i], counts[i])
-
-    def bins(self):
-        """Each bin's series, upper edge, weight and number of values, in no particular order."""
-        cdef FloatMode float_mode
-        float_mode.use_default()
-        cdef size_t i
-        series, keys = self.index.keys()[1].view(np.int64).reshape(-1, 2).T
-        weights_array = np.empty(self.counts.size())
-        cdef double[::1] weights = weights_array
-        for i in range(self.counts.size()):
-            weights[i] = rounded(self.weights[i])
-        edges = np.copysign(np.abs(keys).view(np.float64), keys)
-        counts = copy_of(self.counts.data(), 8 * self.counts.size()).view(np.int64)
-        return series, edges, weights_array, counts

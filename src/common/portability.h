@@ -14,18 +14,26 @@
 #define FM_PREFETCH(address) __builtin_prefetch(address)
 #define FM_POPCOUNT(bits) __builtin_popcountll(bits)
 #else
-#include <intrin.h>
-#define FM_ALWAYS_INLINE __forceinline
-#define FM_PREFETCH(address) _mm_prefetch(reinterpret_cast<const char*>(address), _MM_HINT_T0)
-#define FM_POPCOUNT(bits) static_cast<int>(__popcnt64(bits))
+#include <bitset>
+#define FM_ALWAYS_INLINE inline
+#define FM_PREFETCH(address)
+#define FM_POPCOUNT(bits) static_cast<int>(std::bitset<64>(bits).count())
 #endif
+
+// Each loop specialises by forced inlining. With a sanitizer, that takes too long to compile.
+#ifndef FM_SANITIZE
+#undef CYTHON_INLINE
+#define CYTHON_INLINE FM_ALWAYS_INLINE
+#endif
+
+typedef double* __restrict unaliased_doubles;
 
 #if defined(__clang__)
 #define FM_COMPILER "Clang " __clang_version__
 #elif defined(__GNUC__)
 #define FM_COMPILER "GCC " __VERSION__
 #else
-#define FM_COMPILER "MSVC"
+#define FM_COMPILER "unknown"
 #endif
 
 // Makes Clang forget a vector's value. GCC has flags for the purpose: see CMakeLists.txt.

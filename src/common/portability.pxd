@@ -5,6 +5,7 @@ from libc.stdint cimport uint64_t
 
 cdef extern from "portability.h" nogil:
     const char* COMPILER "FM_COMPILER"
+    ctypedef double* unaliased_doubles
     void prefetch "FM_PREFETCH"(const void*)
     int popcount "FM_POPCOUNT"(uint64_t)
 

@@ -2,6 +2,9 @@
 
 from libc.stdint cimport uint64_t
 
+from _fastmetrics_native.numerics cimport DoubleDouble, add_to
+from _fastmetrics_native.portability cimport popcount
+
 
 cdef extern from "xsimd/xsimd.hpp" nogil:
     cdef cppclass mask "xsimd::batch_bool<double>":
@@ -65,3 +68,80 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
 
 cdef extern from "portability.h" nogil:
     void opaque "FM_OPAQUE"(vec)
+
+cdef extern from * nogil:
+    """
+    static const double LANE_NUMBERS[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+    static const uint64_t PACKINGS[16][4] = {
+        {0}, {0}, {1}, {0, 1}, {2}, {0, 2}, {1, 2}, {0, 1, 2},
+        {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3},
+    };
+    """
+    const double* LANE_NUMBERS
+    const uint64_t** PACKINGS  # for each set of wanted lanes out of four, their numbers in order
+
+cdef enum:
+    MAX_LANES = 8
+
+
+cdef inline mask first_lanes(Py_ssize_t n) noexcept nogil:
+    return load(LANE_NUMBERS) < splat(<double> n)
+
+
+cdef inline mask all_lanes() noexcept nogil:
+    return splat(0) == splat(0)
+
+
+cdef inline vec one_where(mask condition) noexcept nogil:
+    return select(condition, splat(1), splat(0))
+
+
+cdef inline int count_lanes(mask condition) noexcept nogil:
+    cdef uint64_t flags = condition.flags()
+    if LANES == 2:
+        return flags - (flags >> 1)  # SSE2 has no instruction that counts bits.
+    return popcount(flags)
+
+
+cdef inline int store_where(mask wanted, vec values, double* out) noexcept nogil:
+    """Pack the wanted lanes at `out` and count them. May write a whole vector."""
+    cdef double[MAX_LANES] lanes
+    cdef uint64_t flags = wanted.flags()
+    cdef int lane, n_stored = 0
+    if HAS_COMPRESS:
+        compress(values, wanted).store(out)
+        return popcount(flags)
+    if LANES == 4:
+        swizzle(values, load_bits(PACKINGS[flags])).store(out)
+        return popcount(flags)
+    values.store(lanes)
+    for lane in range(LANES):
+        out[n_stored] = lanes[lane]
+        n_stored += (flags >> lane) & 1
+    return n_stored
+
+
+cdef inline vec rounding_error(vec a, vec b, vec total) noexcept nogil:
+    """What `total` = a + b lost: `two_sum` for vectors."""
+    cdef vec b_part = total - a
+    return (a - (total - b_part)) + (b - b_part)
+
+
+# A compensated sum in each lane.
+cdef struct CompensatedLanes:
+    vec high, low
+
+
+cdef inline void add_to_lanes(CompensatedLanes* total, vec values) noexcept nogil:
+    cdef vec high = total.high + values
+    total.low = total.low + rounding_error(total.high, values, high)
+    total.high = high
+
+
+cdef inline void add_across_lanes(DoubleDouble* total, CompensatedLanes lanes) noexcept nogil:
+    cdef double[MAX_LANES] high, low
+    cdef int lane
+    lanes.high.store(high)
+    lanes.low.store(low)
+    for lane in range(LANES):
+        add_to(total, high[lane], low[lane])

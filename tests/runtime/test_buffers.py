@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._data.chunks import Chunk
+from fastmetrics._runtime.backend import kernels
 
 pytestmark = pytest.mark.kernel
 
@@ -47,3 +49,26 @@ def test_records_are_not_numbers():
     prices = np.ones(3, [("high", "f8"), ("low", "f8")])
     with pytest.raises(TypeError, match="not real numbers"):
         fm.mean_absolute_error(prices, np.ones(3))
+
+
+@pytest.mark.parametrize("layout", [lambda a: a, np.asfortranarray, lambda a: a[::-2, 1]])
+def test_plain_doubles_are_read_in_place(rng, layout):
+    values = layout(rng.random((3000, 3)))
+    found = kernels.Column([[values]]).read(10, 1300)
+    np.testing.assert_array_equal(found, np.atleast_2d(values[10:1300].T))
+    assert np.shares_memory(found, values)
+    assert not found.flags.writeable
+
+
+@pytest.mark.parametrize("dtype", ["f8", ">f8", "f4", "i8"])
+def test_anything_else_is_read_as_doubles(rng, dtype):
+    values, missing = rng.integers(0, 99, (3000, 3)).astype(dtype), rng.random((3000, 3)) < 0.1
+    column = kernels.Column([[Chunk(values[:1500], missing[:1500]), values[1500:]]])
+    missing[1500:] = False
+    for start, stop in [(0, 3000), (7, 1031), (1499, 1501), (2000, 2100), (5, 5)]:
+        found = column.read(start, stop)
+        np.testing.assert_array_equal(found, np.where(missing, np.nan, values)[start:stop].T)
+        assert found.dtype == np.float64
+        assert not found.flags.writeable
+    with pytest.raises(IndexError):
+        column.read(0, 3001)

@@ -1,6 +1,5 @@
 """Scores of rows that arrive batch by batch, or in several processes."""
 
-import contextlib
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -19,8 +18,6 @@ from fastmetrics._runtime.typing import ArrayLike, Floats
 from fastmetrics._sources.arguments import open_batch
 from fastmetrics._tasks.accumulate import saved_labels, saved_state
 from fastmetrics._tasks.evaluate.report import Report, assemble, check_has_rows, score_summary
-
-_NO_LOCK: Any = contextlib.nullcontext()
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ class Accumulator:
                     (("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight))
                 )
             rows = quick_rows(y_true, y_pred, sample_weight, self._omit)
-            if plan.try_add(rows, seen.direct_state, _NO_LOCK):
+            if plan.try_add(rows, seen.direct_state):
                 return
         batch = open_batch(y_true, y_pred, sample_weight, by, data, self._omit)
         if batch.y_pred.n_rows == 0:

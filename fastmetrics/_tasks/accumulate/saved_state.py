@@ -1,6 +1,5 @@
 """The Accumulator's saved state, format version 2. docs/streaming.md describes it."""
 
-import itertools
 import json
 import zlib
 from collections.abc import Mapping
@@ -10,7 +9,6 @@ import numpy as np
 
 from fastmetrics._data.label_types import labels_of_objects
 from fastmetrics._engine.histograms import Bins, Histograms
-from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.request import Request, request_for
 from fastmetrics._engine.summary import Summary
 from fastmetrics._tasks.accumulate.saved_labels import UNSTATED, load_labels, save_labels, storable
@@ -59,22 +57,14 @@ def _checksum(content: Mapping[str, Any]) -> int:
     return zlib.crc32(text.encode())
 
 
-def _fields(plan: Plan) -> dict[str, slice]:
-    """Where each named part of a state lies, so that no saved state depends on that."""
-    steps = [f"{how} {what} {parameter + 0.0!r}".lower() for how, what, parameter in plan.steps]
-    bounds = itertools.pairwise([0, 1, 2, *plan.offsets, plan.width])
-    names = ["n", "n_missing", "weight", *steps]
-    return {name: slice(*ends) for name, ends in zip(names, bounds, strict=True)}
-
-
 def _save_summary(summary: Summary) -> dict[str, Any]:
     # A sum outside its metric's domain is not finite; adding 0 turns -0 into 0.
     states = np.where(np.isfinite(summary.states), summary.states + 0.0, np.array(None))
     histograms = None
     if summary.histograms:
         bins = summary.histograms.bins()
-        bins = bins.where(np.lexsort((bins.edges, bins.series)))
-        histograms = {name: values.tolist() for name, values in bins._asdict().items()}
+        bins = bins.where(np.lexsort((bins.edges, bins.cells)))
+        histograms = {name: values.tolist() for name, values in zip(_BIN_TYPES, bins, strict=True)}
         histograms["weighted"] = summary.histograms.weighted
     outputs = None
     if summary.output_names is not None:
@@ -89,7 +79,7 @@ def _save_summary(summary: Summary) -> dict[str, Any]:
         ],
         "state": {
             name: states[..., place].ravel().tolist()
-            for name, place in _fields(summary.plan).items()
+            for name, place in summary.plan.fields().items()
         },
         "histograms": histograms,
     }
@@ -100,7 +90,7 @@ def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
     states = np.concatenate(
         [
             np.array(rows["state"][name], np.float64).reshape(*shape, place.stop - place.start)
-            for name, place in _fields(request.plan).items()
+            for name, place in request.plan.fields().items()
         ],
         axis=2,
     )

@@ -10,11 +10,11 @@ from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.request import Request
 from fastmetrics._engine.sampling import take_sample
-from fastmetrics._engine.statistics import centre, centre_rest
+from fastmetrics._engine.statistics import Variable, centre, centre_rest
 from fastmetrics._metrics.explained import truth_quantile
 from fastmetrics._runtime.typing import Floats
 
-_MEAN = Plan([centre("TRUTH"), centre_rest("TRUTH")])
+_MEAN = Plan([centre(Variable.TRUTH), centre_rest(Variable.TRUTH)])
 _SAMPLE = 1 << 14
 
 

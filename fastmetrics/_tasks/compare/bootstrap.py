@@ -10,7 +10,15 @@ import numpy as np
 
 from fastmetrics._engine.catalogue import Metric
 from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.statistics import COVARIANCE, TOTAL_WEIGHT, Statistic, centre, centre_rest
+from fastmetrics._engine.statistics import (
+    COVARIANCE,
+    TOTAL_WEIGHT,
+    Reduction,
+    Statistic,
+    Variable,
+    centre,
+    centre_rest,
+)
 from fastmetrics._runtime.threads import cut
 from fastmetrics._runtime.typing import Floats, Integers
 
@@ -102,16 +110,16 @@ class Groupings(NamedTuple):
         return [self.resampled] if self.runs is None else [self.resampled, self.runs]
 
 
-def _variables_of(need: Statistic) -> tuple[str, ...]:
+def _variables_of(need: Statistic) -> tuple[Variable, ...]:
     """The two variables of a variance or covariance; none for a plain sum."""
     if need == COVARIANCE:
-        return "TRUTH", "PREDICTION"
-    if need.step and need.step.reduction == "SPREAD":
-        return need.step.subject, need.step.subject
+        return Variable.TRUTH, Variable.PREDICTION
+    if need.step and need.step.reduction == Reduction.VARIANCE:
+        return Variable(need.step.subject), Variable(need.step.subject)
     return ()
 
 
-def _centred_variables(metric: Metric) -> list[str]:
+def _centred_variables(metric: Metric) -> list[Variable]:
     return sorted({variable for need in metric.needs for variable in _variables_of(need)})
 
 

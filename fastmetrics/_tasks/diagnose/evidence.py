@@ -8,6 +8,7 @@ from fastmetrics._data.batch import Batch, Source
 from fastmetrics._engine import catalogue, statistics
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.sampling import Sample, merge_samples, sample_batch
+from fastmetrics._engine.statistics import Term, Variable
 from fastmetrics._engine.summary import RunningSummary, summarise
 from fastmetrics._tasks.evaluate.report import check_has_rows
 
@@ -16,19 +17,19 @@ SAMPLE_SIZE = 1 << 16  # enough to measure any shape that is large enough to mat
 _STATISTICS = {
     "n_rows": statistics.N_ROWS,
     "total_weight": statistics.TOTAL_WEIGHT,
-    "mean_truth": statistics.centre("TRUTH"),
-    "mean_truth_size": statistics.mean("TRUTH_SIZE"),
+    "mean_truth": statistics.centre(Variable.TRUTH),
+    "mean_truth_size": statistics.mean(Term.TRUTH_SIZE),
     "mean_residual": statistics.MEAN_RESIDUAL,
     "mae": catalogue.ABSOLUTE,
     "mse": catalogue.SQUARED,
     "truth_variance": catalogue.TRUTH_VARIANCE,
     "prediction_variance": catalogue.PREDICTION_VARIANCE,
-    "residual_variance": statistics.variance("RESIDUAL"),
+    "residual_variance": statistics.variance(Variable.RESIDUAL),
     "covariance": statistics.COVARIANCE,
-    "lowest_truth": statistics.smallest("TRUTH"),
-    "lowest_prediction": statistics.smallest("PREDICTION"),
-    "share_above": statistics.mean("TRUTH_ABOVE"),
-    "share_at_least": statistics.mean("TRUTH_AT_LEAST"),
+    "lowest_truth": statistics.smallest(Variable.TRUTH),
+    "lowest_prediction": statistics.smallest(Variable.PREDICTION),
+    "share_above": statistics.mean(Term.TRUTH_ABOVE),
+    "share_at_least": statistics.mean(Term.TRUTH_AT_LEAST),
 }
 PLAN = Plan(_STATISTICS.values())
 

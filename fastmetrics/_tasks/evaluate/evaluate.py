@@ -11,9 +11,9 @@ from fastmetrics._data.batch import Batch, Source, predict_constant, ungrouped
 from fastmetrics._data.keys import regroup
 from fastmetrics._data.labels import match_rows
 from fastmetrics._data.parameters import omits_missing
-from fastmetrics._engine.histograms import Histograms, exact_quantiles, tally
+from fastmetrics._engine.histograms import Histograms, exact_quantiles, histograms_of
 from fastmetrics._engine.kept import Kept
-from fastmetrics._engine.quantiles import error_quantiles, group_quantiles
+from fastmetrics._engine.quantiles import batch_quantiles, error_quantiles
 from fastmetrics._engine.request import Request, make_request
 from fastmetrics._engine.summary import RunningSummary, Summary, summarise
 from fastmetrics._present.table import with_integer_keys
@@ -142,12 +142,12 @@ def _score(request: Request, source: Source, summary: Summary) -> Scored:
     if not isinstance(source, Batch):
         if summary.labels:
             source = source.map(partial(regroup, summary.labels))
-        coarse = summary.histograms or source.fold(tally, Histograms.merge)
+        coarse = summary.histograms or source.fold(histograms_of, Histograms.merge)
         n_series = len(summary.states) * summary.n_outputs
         found = exact_quantiles(source, coarse, n_series, levels, absolute=True)
     elif source.groups:
         (slots, wanted), distinct = match_rows(source.groups.labels, summary.labels)
-        by_slot = group_quantiles(source, levels)
+        by_slot = batch_quantiles(source, levels).values
         found = np.full((len(distinct[0].values), *by_slot.shape[1:]), np.nan)
         has_rows = ~np.isnan(by_slot[:, 0, 0, 0])
         found[slots[has_rows]] = by_slot[has_rows]

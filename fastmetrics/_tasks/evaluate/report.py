@@ -14,6 +14,7 @@ from fastmetrics._engine.arithmetic import any_of, average
 from fastmetrics._engine.plan import no_rows
 from fastmetrics._engine.request import Measured, Request, normalise, predicting_the_mean
 from fastmetrics._engine.selection import midpoint
+from fastmetrics._engine.states import missing_counts, row_counts
 from fastmetrics._engine.summary import Summary
 from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.table import Printable, Table, keyed_table, list_notes
@@ -117,8 +118,8 @@ def score_summary(request: Request, summary: Summary, quantiles: Floats | None) 
 def check_has_rows(summary: Summary) -> None:
     if not summary.has_input:
         raise empty_input(ARGUMENT_NAMES)
-    if not summary.states[:, 0, 0].any():
-        raise no_rows(summary.states[:, 0, 1].sum())
+    if not row_counts(summary.states)[:, 0].any():
+        raise no_rows(missing_counts(summary.states)[:, 0].sum())
 
 
 def assemble(

@@ -9,7 +9,7 @@ from fastmetrics._data.batch import Batch, Names, make_batch
 from fastmetrics._data.columns import as_column
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.quantiles import error_quantiles, group_quantiles
+from fastmetrics._engine.quantiles import batch_quantiles, error_quantiles
 from fastmetrics._engine.request import Request
 from fastmetrics._engine.summary import Summary
 from fastmetrics._metrics.intervals import score_interval
@@ -41,7 +41,7 @@ def score_models(request: Request, batch: Batch) -> list[ModelScores]:
     summary = Summary(request.lenient_plan, request.lenient_plan.summarise(batch))
     series_quantiles = pooled_quantiles = None
     if request.quantiles:
-        series_quantiles = group_quantiles(batch, request.levels)
+        series_quantiles = batch_quantiles(batch, request.levels).values
         pooled_quantiles = error_quantiles(
             replace(batch, groups=None), summary.n_outputs, request.levels, True
         )

@@ -10,6 +10,7 @@ import numpy as np
 from fastmetrics._data.batch import Batch, Source, predict_constant
 from fastmetrics._engine.plan import count_rows
 from fastmetrics._engine.sampling import take_sample
+from fastmetrics._engine.statistics import Variable
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Floats, Integers
 from fastmetrics._sources.pieces import is_rereadable
@@ -102,17 +103,17 @@ def padded(ranges: list[Range]) -> Range:
     return low - margin, high + margin
 
 
-def density(source: Source, vertical: str, across: Range, up: Range) -> Integers:
+def density(source: Source, vertical: Variable, across: Range, up: Range) -> Integers:
     """Rows in each cell of the GRID. Those outside the ranges count in the nearest cell."""
     return source.fold(partial(_count_cells, vertical, (*across, *up)), operator.iadd)
 
 
-def _count_cells(vertical: str, window: tuple[float, ...], batch: Batch) -> Integers:
+def _count_cells(vertical: Variable, window: tuple[float, ...], batch: Batch) -> Integers:
     rows = batch.rows()
 
     def count(start: int, stop: int) -> Integers | None:
         counts = np.zeros(GRID, np.int64)
-        valid = kernels.add_density(rows, start, stop, kernels.Variable[vertical], window, counts)
+        valid = kernels.add_density(rows, start, stop, vertical, window, counts)
         return counts if valid else None
 
     return batch.run(count, operator.iadd)

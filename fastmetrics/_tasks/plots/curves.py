@@ -11,7 +11,7 @@ from fastmetrics._data.batch import Batch, Source, one_model
 from fastmetrics._data.parameters import omits_missing
 from fastmetrics._engine import catalogue
 from fastmetrics._engine.catalogue import MAX_ERROR, OVER, UNDER
-from fastmetrics._engine.histograms import Histograms, tally
+from fastmetrics._engine.histograms import Histograms, histograms_of
 from fastmetrics._engine.plan import Plan
 from fastmetrics._engine.sampling import take_sample
 from fastmetrics._engine.statistics import MEAN_RESIDUAL, TOTAL_WEIGHT
@@ -123,7 +123,7 @@ def _rec_points(source: Source, largest: float) -> tuple[Floats, Floats]:
     if isinstance(source, Batch):
         return trace_rec_curve(source, False, _POINTS)
     # Each upper edge of a histogram's bins is on the curve too.
-    bins = source.fold(tally, Histograms.merge).bins()
+    bins = source.fold(histograms_of, Histograms.merge).bins()
     bins = bins.where(bins.edges.argsort())
     tolerance, accuracy = np.minimum(bins.edges, largest), bins.weights.cumsum()
     if tolerance[0] > 0:

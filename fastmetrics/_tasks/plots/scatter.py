@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._engine.statistics import Variable
 from fastmetrics._present.figures import (
     BLUE,
     GREY,
@@ -100,7 +101,10 @@ def draw_scatter(clouds: Mapping[Hashable, Cloud], residuals: bool) -> Figure:
         traces = _marks(cloud, cloud.marked[0], height(cloud.marked), x_range, y_range)
         if cloud.is_dense:
             traces.insert(
-                0, _heatmap(cloud, "RESIDUAL" if residuals else "TRUTH", x_range, y_range)
+                0,
+                _heatmap(
+                    cloud, Variable.RESIDUAL if residuals else Variable.TRUTH, x_range, y_range
+                ),
             )
         sizes.append(f"{traces[0].z.sum() if cloud.is_dense else cloud.n_rows:,}")
         if residuals:
@@ -162,7 +166,7 @@ def _marks(cloud: Cloud, x: Floats, y: Floats, x_range: Range, y_range: Range) -
     return traces
 
 
-def _heatmap(cloud: Cloud, vertical: str, x_range: Range, y_range: Range) -> Any:
+def _heatmap(cloud: Cloud, vertical: Variable, x_range: Range, y_range: Range) -> Any:
     counts = density(cloud.source, vertical, x_range, y_range)
     most = max(int(counts.max()), 2)
     stops = np.geomspace(1 / most, 1, len(_SHADES)).tolist()

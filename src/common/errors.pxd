@@ -1,0 +1,16 @@
+# The errors of rows, written out as arrays.
+
+from libc.stdint cimport int32_t
+
+from _fastmetrics_native.rows cimport Range, RowsView
+
+
+cdef struct ErrorArrays:
+    double* errors  # a `padded` row for each output
+    double* weights  # NULL if not wanted
+    int32_t* groups  # NULL if not wanted
+
+
+cdef Py_ssize_t write_errors(
+    const RowsView* rows, Range within, Range outputs, bint absolute, ErrorArrays out
+) noexcept nogil

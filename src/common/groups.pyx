@@ -1,0 +1,236 @@
+"""Groups: each group's rows are brought together, and the ordinary sweep does the rest.
+
+So a group's result is as accurate as a call on that group alone.
+"""
+
+from libc.string cimport memset
+
+from _fastmetrics_native.blocks cimport BLOCK, N_BUFFERS, Block, buffers_in, empty_block, padded
+from _fastmetrics_native.counting_sort cimport scatter, take_positions
+from _fastmetrics_native.reader cimport (
+    Reader, advance, find_groups, open_reader, read_codes, read_prediction, read_truth,
+    read_weights, seek,
+)
+from _fastmetrics_native.rows cimport Rows, all_outputs, only
+from _fastmetrics_native.simd.classify cimport count_changes
+from _fastmetrics_native.summarise cimport add_block
+
+cdef enum:
+    MIN_SEGMENT = 8  # neighbouring rows of one group, on average, for a block to need no sort
+    MAX_CACHED_GROUPS = 1 << 11  # Up to here, the lines being scattered to stay in the cache.
+
+
+cdef int prepare_window(
+    Window* window, Py_ssize_t n_groups, Py_ssize_t max_rows, Arena arena
+) except -1:
+    cdef Py_ssize_t wanted = max(n_groups * ROWS_PER_GROUP, <Py_ssize_t> MIN_WINDOW)
+    window.max_rows = min(wanted, <Py_ssize_t> MAX_WINDOW, max_rows)
+    cdef Py_ssize_t size = padded(window.max_rows)
+    window.buffers = buffers_in(<double*> arena.allocate(N_BUFFERS * size * sizeof(double)), size)
+    # The codes are not gathered, so their buffer has room for these two.
+    window.groups = <int32_t*> window.buffers.codes
+    window.positions = <uint32_t*> (window.groups + size)
+    window.bounds = <uint32_t*> arena.allocate((n_groups + 1) * sizeof(uint32_t))
+    return 0
+
+
+# What the functions below share while they add one range of rows.
+cdef struct Grouping:
+    Summariser* summariser
+    Window* window
+    const RowsView* rows
+    double* states  # groups by outputs
+    Reader* reader
+    Reader* spare_reader  # `add_block` may overwrite this one's buffers.
+
+
+cdef inline const double* offset_by(const double* values, Py_ssize_t offset) noexcept nogil:
+    return values + offset if values else NULL
+
+
+cdef inline bint add_segment(
+    Grouping* grouping, const Block* source, Range segment, Py_ssize_t group, Py_ssize_t output
+) noexcept nogil:
+    """Add some of the source's rows, which all belong to one group."""
+    cdef Block block = empty_block()
+    cdef Py_ssize_t start = segment.start, width = grouping.summariser.sweep.steps.width
+    cdef double* state = grouping.states + (group * grouping.rows.n_outputs + output) * width
+    while start < segment.stop:
+        block.truth, block.prediction = source.truth + start, source.prediction + start
+        block.weights = offset_by(source.weights, start)
+        block.truth_low = offset_by(source.truth_low, start)
+        block.prediction_low = offset_by(source.prediction_low, start)
+        block.n = min(<Py_ssize_t> BLOCK, segment.stop - start)
+        start += block.n
+        if not add_block(grouping.summariser, grouping.spare_reader, &block, state):
+            return False
+    return True
+
+
+# ---- Rows that already come group by group ----
+
+cdef Py_ssize_t find_segments(const int32_t* groups, Py_ssize_t n, int32_t* ends) noexcept nogil:
+    """Write where each segment of one group ends. Returns their number: 0 if they are too short."""
+    cdef Py_ssize_t i, segment = 0, n_changes = count_changes(groups, n)
+    if n_changes * MIN_SEGMENT > n:
+        return 0
+    if n_changes:
+        for i in range(1, n):
+            ends[segment] = i
+            segment += groups[i] != groups[i - 1]
+    ends[segment] = n
+    return segment + 1
+
+
+cdef Py_ssize_t add_ordered_rows(Grouping* grouping, Range within) noexcept nogil:
+    """Add rows for as long as they need no sort. Returns the next row, or -1 on bad input."""
+    cdef Reader* reader = grouping.reader
+    cdef int32_t[BLOCK] groups
+    cdef int32_t[BLOCK + 1] ends
+    cdef Py_ssize_t i, n_segments = 0
+    cdef Range segment
+    seek(reader, within, all_outputs(grouping.rows))
+    while advance(reader):
+        if reader.output == 0:
+            read_codes(reader)
+            find_groups(reader, groups)
+            n_segments = find_segments(groups, reader.block.n, ends)
+            if n_segments == 0:
+                return reader.block_rows.start
+        read_truth(reader)
+        read_prediction(reader)
+        read_weights(reader)
+        segment = Range(0, 0)
+        for i in range(n_segments):
+            segment = Range(segment.stop, ends[i])
+            if not add_segment(
+                grouping, &reader.block, segment, groups[segment.start], reader.output
+            ):
+                return -1
+    return within.stop
+
+
+# ---- Rows in any order ----
+
+cdef void find_positions(Grouping* grouping, Range within) noexcept nogil:
+    """Find each row's position in order of group, and the groups' bounds."""
+    cdef Reader* reader = grouping.reader
+    cdef int32_t* groups = grouping.window.groups
+    cdef uint32_t* positions = grouping.window.positions
+    cdef uint32_t* bounds = grouping.window.bounds
+    cdef Py_ssize_t i, at, n_groups = grouping.rows.n_groups
+    memset(bounds, 0, (n_groups + 1) * sizeof(uint32_t))
+    seek(reader, within, only(0))
+    while advance(reader):
+        at = reader.block_rows.start - within.start
+        read_codes(reader)
+        find_groups(reader, groups + at)
+        take_positions(groups + at, reader.block.n, bounds + 1, positions + at)
+    # So far, `bounds` holds the groups' sizes, and each position counts from its group's start.
+    for i in range(n_groups):
+        bounds[i + 1] += bounds[i]
+    for i in range(within.stop - within.start):
+        positions[i] += bounds[groups[i]]
+
+
+cdef inline void place_values(
+    Grouping* grouping, Range within, const double* values, double* buffer, const double** placed
+) noexcept nogil:
+    """Scatter one column of the reader's block, if it has that column, and point `placed` there."""
+    cdef Reader* reader = grouping.reader
+    if values:
+        scatter(
+            values, reader.block.n,
+            <const uint32_t*> grouping.window.positions + (reader.block_rows.start - within.start),
+            buffer, grouping.rows.n_groups <= MAX_CACHED_GROUPS,
+        )
+        placed[0] = buffer
+
+
+cdef inline void place_low_parts(
+    Grouping* grouping, Range within, const double* values, double* buffer, const double** placed
+) noexcept nogil:
+    if values and placed[0] == NULL:  # Only some blocks have low parts.
+        memset(buffer, 0, (within.stop - within.start) * sizeof(double))
+    place_values(grouping, within, values, buffer, placed)
+
+
+cdef void gather(
+    Grouping* grouping, Range within, Py_ssize_t output, bint is_new_truth, Block* gathered
+) noexcept nogil:
+    """Copy one output's rows to their positions. Weights and an unchanged truth stay as is."""
+    cdef Reader* reader = grouping.reader
+    cdef const Block* block = &reader.block
+    cdef Buffers out = grouping.window.buffers
+    cdef bint needs_weights = gathered.weights == NULL
+    gathered.prediction_low = NULL
+    if is_new_truth:
+        gathered.truth_low = NULL
+    seek(reader, within, only(output))
+    while advance(reader):
+        if is_new_truth:
+            read_truth(reader)
+        if needs_weights:
+            read_weights(reader)
+        read_prediction(reader)
+        place_values(grouping, within, block.truth, out.truth, &gathered.truth)
+        place_values(grouping, within, block.prediction, out.prediction, &gathered.prediction)
+        place_values(grouping, within, block.weights, out.weights, &gathered.weights)
+        place_low_parts(grouping, within, block.truth_low, out.truth_low, &gathered.truth_low)
+        place_low_parts(
+            grouping, within, block.prediction_low, out.prediction_low, &gathered.prediction_low
+        )
+
+
+cdef bint add_window(Grouping* grouping, Range within) noexcept nogil:
+    cdef const RowsView* rows = grouping.rows
+    cdef const uint32_t* bounds = grouping.window.bounds
+    cdef Block gathered = empty_block()
+    cdef Py_ssize_t truth_output, model, output, group
+    cdef bint is_new_truth
+    find_positions(grouping, within)
+    for truth_output in range(rows.outputs_per_model):
+        for model in range(rows.n_models):
+            output = model * rows.outputs_per_model + truth_output
+            is_new_truth = output == 0 or (model == 0 and not rows.has_one_truth)
+            gather(grouping, within, output, is_new_truth, &gathered)
+            for group in range(rows.n_groups):
+                if not add_segment(
+                    grouping, &gathered, Range(bounds[group], bounds[group + 1]), group, output
+                ):
+                    return False
+    return True
+
+
+cdef bint add_by_group(
+    Summariser* summariser, Window* window, const RowsView* rows, Range within, double* states
+) noexcept nogil:
+    """Merge some rows into states of groups by outputs. False on bad input."""
+    cdef Reader reader, spare_reader
+    cdef Grouping grouping = Grouping(summariser, window, rows, states, &reader, &spare_reader)
+    cdef Py_ssize_t start = within.start, stop
+    open_reader(&reader, rows)
+    open_reader(&spare_reader, rows)
+    while start < within.stop:
+        start = add_ordered_rows(&grouping, Range(start, within.stop))
+        if start < 0:
+            return False
+        stop = min(start + window.max_rows, within.stop)
+        if start < stop and not add_window(&grouping, Range(start, stop)):
+            return False
+        start = stop
+    return True
+
+
+def write_groups(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, int32_t[::1] out not None):
+    """Write the group of each row in start:stop to the same place in `out`."""
+    cdef Reader reader
+    rows.check_range(start, stop)
+    if out.shape[0] != rows.view.n_rows or rows.view.codes == NULL:
+        raise ValueError("The rows need codes, and a place for each.")
+    with nogil:
+        open_reader(&reader, &rows.view)
+        seek(&reader, Range(start, stop), only(0))
+        while advance(&reader):
+            read_codes(&reader)
+            find_groups(&reader, &out[reader.block_rows.start])

@@ -1,0 +1,54 @@
+# Rows: columns of equal length, side by side. Every kernel reads these.
+
+cimport cython
+from libc.stdint cimport uint8_t
+from libcpp.vector cimport vector
+
+from _fastmetrics_native.chunks cimport Chunk
+from _fastmetrics_native.columns cimport ColumnView
+
+
+# Rows, as code without the GIL sees them. Outputs are numbered across all models, model by model.
+cdef struct RowsView:
+    const ColumnView* truth
+    const ColumnView* predictions  # one for each model
+    const ColumnView* weights  # NULL if each is 1
+    const ColumnView* codes  # of the rows' groups, or NULL
+    const uint8_t* skip  # NULL, or a flag for each row to treat as missing
+    Py_ssize_t n_rows, n_models, outputs_per_model
+    Py_ssize_t n_outputs  # n_models * outputs_per_model
+    bint has_one_truth  # One column of truth serves every output.
+    bint omit  # Leave out missing rows, rather than stop at them.
+    double first_code
+    Py_ssize_t n_groups  # The last one takes the rows whose code is missing.
+
+
+cdef struct Range:
+    Py_ssize_t start, stop
+
+
+# A bare ndarray, for which a Column would take too long to make.
+cdef struct BareArray:
+    Chunk chunk
+    ColumnView view
+
+
+@cython.final
+cdef class Rows:
+    cdef RowsView view
+    cdef tuple owners
+    cdef vector[ColumnView] predictions
+    cdef BareArray bare_truth, bare_prediction, bare_weights
+
+    cdef int check_range(self, Py_ssize_t start, Py_ssize_t stop) except -1
+
+
+cdef inline Range only(Py_ssize_t output) noexcept nogil:
+    return Range(output, output + 1)
+
+
+cdef inline Range all_outputs(const RowsView* rows) noexcept nogil:
+    return Range(0, rows.n_outputs)
+
+
+cdef bint is_column_major(const RowsView* rows) noexcept nogil

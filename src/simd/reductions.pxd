@@ -1,0 +1,105 @@
+# Reductions: how a tile joins the running values of each kind of step, lane by lane.
+#
+# Each function finishes its tile before it touches the running values, because their chain of
+# additions sets the pace of the sweep.
+
+from libc.math cimport INFINITY
+
+from _fastmetrics_native.simd.tiles cimport (
+    GENERAL, TILE, WEIGHTED, RowVector, Tile, low_part_of, value_of,
+)
+from _fastmetrics_native.simd.vectors cimport fma, one_where, select, splat, vec, vmax, vmin
+from _fastmetrics_native.steps cimport Variable
+
+
+cdef struct RunningValidation:
+    vec residuals  # the sum of w e
+    vec weight, least_weight, n_rows  # of the rows whose weight is not 0
+
+
+cdef struct RunningSum:
+    vec total
+
+
+cdef struct RunningExtremes:
+    vec smallest, largest
+
+
+cdef struct RunningMoments:
+    vec deviations  # the sum of w (x - shift)
+    vec squares  # the sum of w (x - shift)**2
+    vec shift, shift_low
+
+
+cdef union RunningStep:
+    RunningSum sum  # for a SUM or a COVARIANCE
+    RunningExtremes extremes
+    RunningMoments moments  # for a VARIANCE
+
+
+cdef inline void add_weights(RunningValidation* running, Tile* tile) noexcept nogil:
+    cdef vec total = splat(-0.0), n_rows = splat(-0.0), least, w, nonzero
+    cdef int j
+    for j in range(TILE):
+        w = tile.rows[j].w
+        total = total + w
+        n_rows = n_rows + one_where(w != splat(0))
+        nonzero = select(w != splat(0), w, splat(INFINITY))
+        least = nonzero if j == 0 else vmin(least, nonzero)
+    running.weight = running.weight + total
+    running.n_rows = running.n_rows + n_rows
+    running.least_weight = vmin(running.least_weight, least)
+
+
+cdef inline void add_extremes(
+    RunningExtremes* running, Variable variable, Tile* tile, int mode
+) noexcept nogil:
+    cdef vec smallest, largest, low, high
+    cdef int j
+    for j in range(TILE):
+        low = high = value_of(variable, tile.rows[j])
+        if mode & (WEIGHTED | GENERAL):
+            low = select(tile.rows[j].w > splat(0), low, splat(INFINITY))
+            high = select(tile.rows[j].w > splat(0), high, splat(-INFINITY))
+        smallest = low if j == 0 else vmin(smallest, low)
+        largest = high if j == 0 else vmax(largest, high)
+    running.smallest = vmin(running.smallest, smallest)
+    running.largest = vmax(running.largest, largest)
+
+
+cdef inline vec deviation_of(
+    const RunningMoments* running, Variable variable, RowVector rows, int mode
+) noexcept nogil:
+    cdef vec deviation = value_of(variable, rows) - running.shift
+    if mode & GENERAL:
+        return deviation + (low_part_of(variable, rows) - running.shift_low)
+    return deviation
+
+
+cdef inline void add_moments(
+    RunningMoments* running, Variable variable, Tile* tile, int mode
+) noexcept nogil:
+    cdef vec deviations, squares, deviation, weighted
+    cdef int j
+    for j in range(TILE):
+        deviation = deviation_of(running, variable, tile.rows[j], mode)
+        weighted = tile.rows[j].w * deviation if mode & (WEIGHTED | GENERAL) else deviation
+        deviations = weighted if j == 0 else deviations + weighted
+        squares = weighted * deviation if j == 0 else fma(weighted, deviation, squares)
+    running.deviations = running.deviations + deviations
+    running.squares = running.squares + squares
+
+
+cdef inline vec sum_cross_products(
+    const RunningMoments* truth, const RunningMoments* prediction, Tile* tile, int mode
+) noexcept nogil:
+    """The sum of w (y - shift) (p - shift), with the shifts of the two variances."""
+    cdef vec total = splat(0)
+    cdef int j
+    for j in range(TILE):
+        total = fma(
+            tile.rows[j].w * deviation_of(truth, Variable.TRUTH, tile.rows[j], mode),
+            deviation_of(prediction, Variable.PREDICTION, tile.rows[j], mode),
+            total,
+        )
+    return total

@@ -1,0 +1,1 @@
+HEADER_FIELDS: dict[str, slice]
