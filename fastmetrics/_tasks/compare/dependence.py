@@ -110,7 +110,7 @@ def _variance_grows(series: Floats, level: float) -> bool:
 
 
 def _longest_correlated_lag(series: Floats) -> int:
-    """Finds seasons, whose terms are correlated at a distance though neighbours are not.
+    """This finds seasons, whose terms are correlated at a distance though neighbours are not.
 
     Each autocovariance is divided by its own standard error, so that outliers and changing
     variance do not pass for correlation (Lobato, Nankervis and Savin, 2001).
@@ -120,26 +120,19 @@ def _longest_correlated_lag(series: Floats) -> int:
     n_lags = sums.shape[1] // 4
     if n_lags == 0:
         return 0
+    # The padding keeps the lags from wrapping around.
     spectra = np.fft.rfft([sums, np.square(sums)], 5 * _MAX_CORRELOGRAM // 4)
     products, squared_products = np.fft.irfft(np.square(abs(spectra)))[:, :, 1 : n_lags + 1]
     if_shuffled = np.square(np.vecdot(sums, sums))[:, None] / sums.shape[1]
     errors = np.sqrt(np.maximum(squared_products, np.maximum(if_shuffled, 1e-12)))
-    is_correlated = (products > _threshold(FALSE_ALARMS / (len(series) * n_lags)) * errors).any(
-        axis=0
-    )
+    threshold = _threshold(FALSE_ALARMS / (len(series) * n_lags))
+    is_correlated = (products > threshold * errors).any(axis=0)
     return length * (1 + int(np.flatnonzero(is_correlated)[-1])) if is_correlated.any() else 0
 
 
-def _variance_ratios(series: Floats, others: Floats) -> Floats:
-    """The sum of squares of each series over that of its counterpart in `others`."""
-    scale = np.maximum(abs(series).max(axis=1), abs(others).max(axis=1))[:, None]
-    with np.errstate(all="ignore"):
-        ratios = np.square(series / scale).sum(axis=1) / np.square(others / scale).sum(axis=1)
-    return np.where(np.isfinite(ratios), ratios, 1)
-
-
 def _exceeds_shuffled(series: Floats, shuffled: Floats) -> bool:
+    scale = np.maximum(abs(series).max(axis=1), abs(shuffled).max(axis=1))[:, None]
+    with np.errstate(all="ignore"):
+        ratios = np.square(series / scale).sum(axis=1) / np.square(shuffled / scale).sum(axis=1)
     variance = 2 / series.shape[1] + 2 / shuffled.shape[1]
-    return is_significant_ratio(
-        _variance_ratios(series, shuffled), variance, FALSE_ALARMS / len(series)
-    )
+    return is_significant_ratio(ratios[np.isfinite(ratios)], variance, FALSE_ALARMS / len(series))

@@ -72,6 +72,7 @@ class Summaries:
 def summarise_rows(
     source: Source, plan: Plan, clustered: bool, block_size: int, salt: int
 ) -> Summaries:
+    """Run both passes. `salt` decides which bucket each row, block or cluster falls into."""
     block_size = min(block_size, _MAX_ROWS)
     layout = source.fold(find_layout, merge_layouts) if is_rereadable(source) else None
     if layout:
