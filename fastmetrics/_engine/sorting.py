@@ -1,11 +1,8 @@
 """The distribution of one output's errors: distinct values in order, and the weight of each."""
 
-import contextlib
 import itertools
 import math
 import operator
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +19,6 @@ from fastmetrics._runtime.typing import Floats, Integers
 _MAX_SERIAL_ROWS = 1 << 18  # One thread sorts so many sooner than several do.
 _MIN_BINNED_ROWS = 1 << 16  # Fewer are quicker to sort than to bin.
 _MAX_SAMPLE = 1 << 15
-_MAX_COUNTED_VALUES = 1 << 16  # So few distinct errors are quicker to count than to sort.
 _N_BUCKETS = 1 << 10
 _ROWS_PER_SORT = 1 << 15
 _ROWS_PER_TASK = 1 << 18
@@ -67,9 +63,9 @@ def distinct_errors(batch: Batch, absolute: bool) -> Distribution:
     """
     with kernels.DefaultFloatMode():
         if batch.y_true.n_rows <= _MAX_SERIAL_ROWS:
-            found = _sort_serially(batch, absolute)
+            found = _sort_range(batch, absolute, 0, batch.y_true.n_rows)
         else:
-            found = _sort_or_count(batch, absolute)
+            found = _sort_in_parallel(batch, absolute)
         if not len(found.weights) or not found.weights[-1]:
             raise no_rows()
     return found
@@ -89,12 +85,12 @@ def binned_errors(batch: Batch, n_points: int) -> Distribution:
         first, last = np.array([low, high]).view(np.int64).tolist()
         n_bins = _BINS_PER_POINT * min(max(n_points, 512), 8192)
         bits = min(((last - first) // n_bins).bit_length(), 52)
-        table = _fill(batch, True, partial(kernels.BinTable, bits, MAX_HISTOGRAM_BINS, (low, high)))
+        table = _bin_errors(batch, bits, low, high)
         bins = Bins(*table.bins())
         order = bins.edges.argsort()
         weights, (smallest, largest) = bins.weights[order], table.bin_extremes()[:, order]
         if len(weights) and (weights[smallest < largest] <= total_weight(weights) / n_points).all():
-            return _copy_from_zero(largest, weights)
+            return _copied(largest, weights, from_zero=True)
     return distinct_errors(batch, True)
 
 
@@ -121,49 +117,40 @@ def accumulate_shares(weights: Floats) -> None:
     weights[-1] = 1
 
 
-def _copy_from_zero(values: Floats, weights: Floats) -> Distribution:
-    if len(values) and values[0] > 0:
+def _copied(values: Floats, weights: Floats, from_zero: bool) -> Distribution:
+    if from_zero and len(values) and values[0] > 0:
         return Distribution(np.concatenate([[0.0], values]), np.concatenate([[0.0], weights]))
     return Distribution(values.copy(), weights.copy())
 
 
-def _sort_serially(batch: Batch, absolute: bool) -> Distribution:
-    rows = batch.rows()
-    listed = kernels.list_errors(rows, 0, rows.n_rows, absolute) or batch.refuse(0, rows.n_rows)
-    (errors,), given_weights, _ = listed
+def _sort_range(batch: Batch, absolute: bool, start: int, stop: int) -> Distribution:
+    listed = kernels.list_errors(batch.rows(), start, stop, absolute) or batch.refuse(start, stop)
+    errors, given_weights = listed[0][0], listed[1]
     weights = np.empty(len(errors)) if given_weights is None else given_weights
     n_distinct = _sort_in_place(errors, weights, given_weights is not None)
-    if absolute:
-        return _copy_from_zero(errors[:n_distinct], weights[:n_distinct])
-    return Distribution(errors[:n_distinct].copy(), weights[:n_distinct].copy())
+    return _copied(errors[:n_distinct], weights[:n_distinct], from_zero=absolute)
 
 
-def _sort_or_count(batch: Batch, absolute: bool) -> Distribution:
-    size = min(batch.y_true.n_rows // 64, _MAX_SAMPLE)
-    sample = np.sort(sample_errors(batch, size, absolute)[0][0])
-    if np.count_nonzero(sample[1:] != sample[:-1]) < len(sample) // 4:
-        with contextlib.suppress(kernels.TooManyBinsError):  # The sample misled.
-            return _count_ties(batch, absolute)
-    buckets = kernels.Buckets(batch.rows(), 0, absolute, _N_BUCKETS, *_usual_range(sample))
-    return _sort_buckets(*counting_sort(batch, buckets, n_spare=1 if absolute else 0))
+def _sort_in_parallel(batch: Batch, absolute: bool) -> Distribution:
+    n_rows = batch.y_true.n_rows
+    sample = np.sort(sample_errors(batch, min(n_rows // 64, _MAX_SAMPLE), absolute)[0][0])
+    if np.count_nonzero(sample[1:] != sample[:-1]) >= len(sample) // 8:
+        buckets = kernels.Buckets(batch.rows(), 0, absolute, _N_BUCKETS, *_usual_range(sample))
+        return _sort_buckets(*counting_sort(batch, buckets, n_spare=1 if absolute else 0))
+    # With so many ties, little is left of each range of rows once it is sorted.
+    ranges = cut(n_rows, max(_ROWS_PER_TASK // 2, n_rows // 256))
+    parts = parallel_map(lambda rows: _sort_range(batch, absolute, *rows), ranges)
+    errors, weights = map(np.concatenate, zip(*parts, strict=True))
+    n_distinct = _sort_in_place(errors, weights, is_weighted=True)
+    return _copied(errors[:n_distinct], weights[:n_distinct], from_zero=False)
 
 
-def _count_ties(batch: Batch, absolute: bool) -> Distribution:
-    """By a histogram whose bins are single values."""
-    bins = Bins(*_fill(batch, absolute, partial(kernels.BinTable, 0, _MAX_COUNTED_VALUES)).bins())
-    order = bins.edges.argsort()
-    found = Distribution(bins.edges[order], bins.weights[order])
-    return _copy_from_zero(*found) if absolute else found
-
-
-def _fill(
-    batch: Batch, absolute: bool, new_table: Callable[[], kernels.BinTable]
-) -> kernels.BinTable:
+def _bin_errors(batch: Batch, bits: int, low: float, high: float) -> kernels.BinTable:
     rows = batch.rows()
 
     def of_range(start: int, stop: int) -> kernels.BinTable | None:
-        table = new_table()
-        return table if table.add_errors(rows, start, stop, absolute) else None
+        table = kernels.BinTable(bits, MAX_HISTOGRAM_BINS, extremes_within=(low, high))
+        return table if table.add_errors(rows, start, stop, True) else None
 
     def merge(table: kernels.BinTable, other: kernels.BinTable) -> kernels.BinTable:
         table.merge(other)

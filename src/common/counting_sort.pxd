@@ -2,6 +2,9 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+cdef enum:
+    MAX_CACHED_KEYS = 1 << 11  # Up to here, the lines being scattered to stay in the cache.
+
 ctypedef fused Position:
     uint32_t
     int64_t

@@ -118,6 +118,7 @@ cdef class Buckets:
         cdef int32_t[BLOCK] buckets
         cdef int64_t[BLOCK] positions
         cdef Py_ssize_t i, n, size = out.shape[0]
+        cdef bint has_few_buckets = self.n <= MAX_CACHED_KEYS
         float_mode.use_default()
         self.rows.check_range(start, stop)
         if cursors.shape[0] != self.n:
@@ -137,7 +138,9 @@ cdef class Buckets:
                     if <size_t> positions[i] >= <size_t> size:
                         with gil:
                             raise ValueError("The data changed while it was being read.")
-                scatter(&errors[0], n, &positions[0], &out[0], False)
+                    if has_few_buckets:
+                        prefetch(&out[0] + positions[i] + 2 * VALUES_PER_LINE)
+                scatter(&errors[0], n, &positions[0], &out[0], has_few_buckets)
                 if reader.block.weights:
                     scatter(reader.block.weights, n, &positions[0], &out_weights[0], False)
         return True

@@ -6,7 +6,7 @@ So a group's result is as accurate as a call on that group alone.
 from libc.string cimport memset
 
 from _fastmetrics_native.blocks cimport BLOCK, N_BUFFERS, Block, buffers_in, empty_block, padded
-from _fastmetrics_native.counting_sort cimport scatter, take_positions
+from _fastmetrics_native.counting_sort cimport MAX_CACHED_KEYS, scatter, take_positions
 from _fastmetrics_native.reader cimport (
     Reader, advance, find_groups, open_reader, read_codes, read_prediction, read_truth,
     read_weights, seek,
@@ -17,7 +17,6 @@ from _fastmetrics_native.summarise cimport add_block
 
 cdef enum:
     MIN_SEGMENT = 8  # neighbouring rows of one group, on average, for a block to need no sort
-    MAX_CACHED_GROUPS = 1 << 11  # Up to here, the lines being scattered to stay in the cache.
 
 
 cdef int prepare_window(
@@ -142,7 +141,7 @@ cdef inline void place_values(
         scatter(
             values, reader.block.n,
             <const uint32_t*> grouping.window.positions + (reader.block_rows.start - within.start),
-            buffer, grouping.rows.n_groups <= MAX_CACHED_GROUPS,
+            buffer, grouping.rows.n_groups <= MAX_CACHED_KEYS,
         )
         placed[0] = buffer
 

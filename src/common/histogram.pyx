@@ -8,7 +8,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
 from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK
@@ -20,6 +20,7 @@ from _fastmetrics_native.reader cimport (
     Reader, find_counted_errors, find_groups, next_block, open_reader, seek,
 )
 from _fastmetrics_native.rows cimport Range, Rows, all_outputs
+from _fastmetrics_native.simd.classify cimport Binning, bin_number, bins_from_errors
 from _fastmetrics_native.state cimport Extremes
 
 import numpy as np
@@ -27,7 +28,8 @@ import numpy as np
 cdef enum:
     MIN_SLOTS = 1 << 6
     MAX_ROOMY_SLOTS = 1 << 18  # A table up to this size is kept sparse, for fewer collisions.
-    NEIGHBOUR_BITS = 14  # So many neighbouring bins take neighbouring slots.
+    NEIGHBOUR_BITS = 24  # 2**24 neighbouring bins take neighbouring slots.
+    N_SHORTCUTS = 1 << 16
 
 
 class TooManyBinsError(ValueError):
@@ -36,7 +38,7 @@ class TooManyBinsError(ValueError):
 
 cdef struct Bin:
     int64_t cell
-    int64_t number  # the order key of its upper edge, without the bits that the bin spans
+    int64_t number  # as `bin_number` gives it
     DoubleDouble weight
     int64_t count
 
@@ -72,12 +74,72 @@ cdef inline uint32_t* find_slot(Table table, int64_t cell, int64_t number) noexc
     return slot
 
 
-cdef inline int64_t bin_number(int64_t key, int bits) noexcept nogil:
-    return -(-key >> bits)  # This rounds up.
-
-
 cdef inline int64_t edge_key(int64_t number, int bits) noexcept nogil:
     return number * (<int64_t> 1 << bits)
+
+
+cdef inline void add_one(Bin* bin) noexcept nogil:
+    bin.count += 1
+    bin.weight.high += 1
+
+
+cdef inline void add_weight(Bin* bin, double weight) noexcept nogil:
+    bin.count += 1
+    add_to(&bin.weight, weight, 0)
+
+
+cdef inline void widen(Extremes* extremes, Extremes other) noexcept nogil:
+    extremes.smallest = min(extremes.smallest, other.smallest)
+    extremes.largest = max(extremes.largest, other.largest)
+
+
+# For many errors of one cell, a slot for each bin near them, which spares them the hashing.
+cdef struct Shortcuts:
+    uint32_t* slots  # N_SHORTCUTS of them, or NULL
+    int64_t first_number
+    bint is_centred
+
+
+cdef void centre_shortcuts(
+    Shortcuts* shortcuts, const int64_t* numbers, Py_ssize_t n
+) noexcept nogil:
+    """Centre them on the first error that is not 0, if there is one."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        if numbers[i] != 0:
+            shortcuts.slots[0] = 0  # Until now, it stood for the errors that are 0.
+            shortcuts.first_number = numbers[i] - N_SHORTCUTS // 2
+            shortcuts.is_centred = True
+            return
+
+
+# The rows of a block that count.
+cdef struct Entries:
+    Py_ssize_t n
+    bint is_weighted
+    int64_t cells[BLOCK]
+    double errors[PADDED_BLOCK]
+    double weights[BLOCK]
+
+
+cdef bint read_entries(Reader* reader, bint absolute, Entries* entries) noexcept nogil:
+    """False on bad input."""
+    cdef int32_t[BLOCK] groups
+    cdef Py_ssize_t i, n, output = reader.output, n_outputs = reader.rows.n_outputs
+    if not find_counted_errors(reader, absolute, entries.errors):
+        return False
+    n = entries.n = reader.block.n
+    entries.is_weighted = reader.block.weights != NULL
+    if entries.is_weighted:
+        memcpy(entries.weights, reader.block.weights, n * sizeof(double))
+    if reader.block.codes:
+        find_groups(reader, groups)
+        for i in range(n):
+            entries.cells[i] = groups[i] * n_outputs + output
+    else:
+        for i in range(n):
+            entries.cells[i] = output
+    return True
 
 
 @cython.final
@@ -95,18 +157,19 @@ cdef class BinTable:
     cdef size_t capacity
     cdef bint has_extremes
     cdef vector[Extremes] extremes  # for each bin
-    cdef int64_t lowest_key, highest_key  # to which positive errors are clipped
+    cdef Binning binning
     cdef int64_t first_number, last_number  # No bin lies outside these.
 
     def __cinit__(self, int bits, uint32_t max_bins, extremes_within=None):
         if not 0 <= bits <= 52 or max_bins >= 1U << 30:
             raise ValueError("The bins are too wide, or too many.")
         self.bits, self.max_bins = bits, max_bins
+        self.binning = Binning(bits, lowest_key=1, highest_key=INT64_MAX)
         self.first_number, self.last_number = INT64_MAX, -INT64_MAX
         if extremes_within is not None:
             low, high = extremes_within
             self.has_extremes = True
-            self.lowest_key, self.highest_key = max(order_key(low), 1), max(order_key(high), 1)
+            self.binning = Binning(bits, max(order_key(low), 1), max(order_key(high), 1))
         self.resize_slots(MIN_SLOTS)
 
     def __dealloc__(self):
@@ -167,28 +230,63 @@ cdef class BinTable:
         cdef Py_ssize_t occupant = find_slot(self.table, cell, number)[0]
         return occupant - 1 if occupant else self.insert(cell, number)
 
-    cdef inline bint holds(self, int64_t cell, int64_t key) noexcept nogil:
-        cdef int64_t number = bin_number(key, self.bits)
-        if (number < self.first_number) | (number > self.last_number):
-            return False
-        return find_slot(self.table, cell, number)[0] != 0
+    cdef void keep_own(self, Entries* entries) noexcept nogil:
+        """Leave only the entries that fall in one of the bins."""
+        cdef int64_t[BLOCK] numbers
+        cdef int64_t first = self.first_number, last = self.last_number
+        cdef Py_ssize_t i, n_own = 0
+        bins_from_errors(entries.errors, entries.n, self.binning, numbers)
+        for i in range(entries.n):
+            if <uint64_t> numbers[i] - <uint64_t> first > <uint64_t> last - <uint64_t> first:
+                continue
+            if find_slot(self.table, entries.cells[i], numbers[i])[0]:
+                entries.cells[n_own], entries.errors[n_own] = entries.cells[i], entries.errors[i]
+                if entries.is_weighted:
+                    entries.weights[n_own] = entries.weights[i]
+                n_own += 1
+        entries.n = n_own
 
-    cdef inline int add_error(
-        self, int64_t cell, double error, const double* weight
+    cdef int find_bins(
+        self, const Entries* entries, Shortcuts* shortcuts, uint32_t* indices
     ) except -1 nogil:
-        cdef int64_t key = order_key(error)
-        if self.has_extremes and key > 0:
-            key = min(max(key, self.lowest_key), self.highest_key)
-        cdef Py_ssize_t index = self.index_of(cell, bin_number(key, self.bits))
-        cdef Bin* bin = self.table.bins + index
-        bin.count += 1
-        if weight:
-            add_to(&bin.weight, weight[0], 0)
+        """Write the index of each entry's bin, which is inserted if need be."""
+        cdef int64_t[BLOCK] numbers
+        cdef Py_ssize_t i, n = entries.n
+        cdef uint64_t at
+        bins_from_errors(entries.errors, n, self.binning, numbers)
+        if shortcuts.slots == NULL:
+            for i in range(n):
+                indices[i] = self.index_of(entries.cells[i], numbers[i])
+            return 0
+        if not shortcuts.is_centred:
+            centre_shortcuts(shortcuts, numbers, n)
+        cdef Shortcuts known = shortcuts[0]
+        for i in range(n):
+            at = <uint64_t> numbers[i] - <uint64_t> known.first_number
+            if at < N_SHORTCUTS and known.slots[at]:
+                indices[i] = known.slots[at] - 1
+                continue
+            indices[i] = self.index_of(0, numbers[i])
+            if at < N_SHORTCUTS:
+                known.slots[at] = indices[i] + 1
+        return 0
+
+    cdef int add_entries(self, const Entries* entries, Shortcuts* shortcuts) except -1 nogil:
+        cdef uint32_t[BLOCK] indices
+        cdef Extremes* extremes
+        cdef Py_ssize_t i, n = entries.n
+        self.find_bins(entries, shortcuts, indices)
+        cdef Bin* bins = self.table.bins
+        if entries.is_weighted:
+            for i in range(n):
+                add_weight(bins + indices[i], entries.weights[i])
         else:
-            bin.weight.high += 1
+            for i in range(n):
+                add_one(bins + indices[i])
         if self.has_extremes:
-            self.extremes[index].smallest = min(self.extremes[index].smallest, error)
-            self.extremes[index].largest = max(self.extremes[index].largest, error)
+            extremes = self.extremes.data()
+            for i in range(n):
+                widen(extremes + indices[i], Extremes(entries.errors[i], entries.errors[i]))
         return 0
 
     def add_errors(
@@ -198,28 +296,26 @@ cdef class BinTable:
         """With `within`, add only the errors that fall in one of its bins. False on bad input."""
         cdef FloatMode float_mode
         cdef Reader reader
-        cdef double[PADDED_BLOCK] errors
-        cdef int32_t[BLOCK] groups
-        cdef const double* weights
-        cdef Py_ssize_t i, n_outputs = rows.view.n_outputs
-        cdef int64_t cell
-        cdef bint is_filtered = within is not None, is_grouped = rows.view.codes != NULL
+        cdef Entries entries
+        cdef vector[uint32_t] shortcut_slots
+        cdef Shortcuts shortcuts = Shortcuts(slots=NULL, first_number=0, is_centred=False)
+        cdef bint is_filtered = within is not None
+        cdef bint has_one_cell = rows.view.n_groups * rows.view.n_outputs == 1
         float_mode.use_default()
         rows.check_range(start, stop)
+        if has_one_cell and not is_filtered and stop - start >= N_SHORTCUTS:
+            shortcut_slots.resize(N_SHORTCUTS)
+            shortcuts.slots = shortcut_slots.data()
         with nogil:
             open_reader(&reader, &rows.view)
             seek(&reader, Range(start, stop), all_outputs(&rows.view))
             while next_block(&reader):
-                if not find_counted_errors(&reader, absolute, errors):
+                if not read_entries(&reader, absolute, &entries):
                     with gil:
                         return False
-                if is_grouped:
-                    find_groups(&reader, groups)
-                weights = reader.block.weights
-                for i in range(reader.block.n):
-                    cell = groups[i] * n_outputs + reader.output if is_grouped else reader.output
-                    if not is_filtered or within.holds(cell, order_key(errors[i])):
-                        self.add_error(cell, errors[i], weights + i if weights else NULL)
+                if is_filtered:
+                    within.keep_own(&entries)
+                self.add_entries(&entries, &shortcuts)
         return True
 
     def add_bins(
@@ -272,10 +368,7 @@ cdef class BinTable:
                 target.weight = plus(target.weight, source.weight)
                 target.count += source.count
                 if self.has_extremes:
-                    self.extremes[targets[i]] = Extremes(
-                        min(self.extremes[targets[i]].smallest, other.extremes[i].smallest),
-                        max(self.extremes[targets[i]].largest, other.extremes[i].largest),
-                    )
+                    widen(&self.extremes[targets[i]], other.extremes[i])
 
     cdef void truncate(self, size_t n_bins) noexcept:
         self.n_bins = n_bins

@@ -28,6 +28,8 @@ cdef enum:
     USUAL_PARTITIONS = 32
     COSTLY_FACTOR = 4  # how much longer a term with a logarithm takes
     TILE_ROWS = 32  # a whole number of tiles on every instruction set
+    MIN_SHARED_ROWS = 1 << 13  # in a partition whose outputs share one truth
+    OUTPUTS_PER_TURN = 32  # A block of the truth of so many stays in the cache.
     UNMERGED_BYTES = 1 << 20  # of states, unless each worker's own take more
 
 
@@ -60,8 +62,9 @@ cdef PartitionSize choose_size(
         # Enough rows for each group and output that merging their states costs little.
         least = min(ROWS_PER_GROUP * rows.n_groups, <Py_ssize_t> MAX_WINDOW)
         return PartitionSize(even_size(n_rows, max(n_values // n_outputs, least)), n_outputs)
-    if rows.has_one_truth and n_rows * n_outputs > n_values and n_rows >= USUAL_PARTITIONS * BLOCK:
-        least = min(BLOCK * 8, n_values)
+    if rows.has_one_truth and n_rows >= USUAL_PARTITIONS * BLOCK:
+        # All outputs stay together, so that their one truth is read once.
+        least = min(<Py_ssize_t> MIN_SHARED_ROWS, n_values)
         return PartitionSize(even_size(n_rows, max(n_values // n_outputs, least)), n_outputs)
     return PartitionSize(
         even_size(n_rows, n_values), min(max(n_values // (n_rows + OUTPUT_OVERHEAD), 1), n_outputs)
@@ -101,6 +104,14 @@ cdef inline double* buffer_of(const Pass* work, Py_ssize_t task) noexcept nogil:
     return work.unmerged + task % work.max_unmerged * work.buffer_size
 
 
+cdef inline Range outputs_of_model(
+    const RowsView* rows, Py_ssize_t model, Range outputs
+) noexcept nogil:
+    """From outputs within a model to their numbers among those of all models."""
+    cdef Py_ssize_t first = model * rows.outputs_per_model
+    return Range(first + outputs.start, first + outputs.stop)
+
+
 cdef bint add_blocks(
     Workspace* space, Reader* reader, Range rows, Range outputs, double* states
 ) noexcept nogil:
@@ -120,21 +131,22 @@ cdef bint add_runs(
 ) noexcept nogil:
     """Add one model's rows as runs. What is no run, or not accurate as one, is read in blocks."""
     cdef Py_ssize_t i, width = space.summariser.sweep.steps.width
-    cdef Py_ssize_t n_outputs = part.outputs.stop - part.outputs.start
-    cdef Py_ssize_t first = model * reader.rows.outputs_per_model + part.outputs.start
+    cdef Range outputs = outputs_of_model(reader.rows, model, part.outputs)
     cdef Range rest = part.rows
+    cdef double* state
     cdef Run run
     while rest.start < rest.stop:
         run = find_run(reader.rows, model, part.outputs, rest)
         if run.rows.stop == run.rows.start:
-            return add_blocks(space, reader, rest, Range(first, first + n_outputs), states)
+            return add_blocks(space, reader, rest, outputs, states)
         if not reader.expects_gaps and sweep_run(&space.run_sweeper, reader.rows, run):
-            for i in range(n_outputs):
-                if merge_if_accurate(&space.run_sweeper.summariser, i, states + i * width):
+            for i in range(outputs.stop - outputs.start):
+                state = states + i * width
+                if merge_if_accurate(&space.run_sweeper.summariser, i, state):
                     continue
-                if not add_blocks(space, reader, run.rows, only(first + i), states + i * width):
+                if not add_blocks(space, reader, run.rows, only(outputs.start + i), state):
                     return False
-        elif not add_blocks(space, reader, run.rows, Range(first, first + n_outputs), states):
+        elif not add_blocks(space, reader, run.rows, outputs, states):
             return False
         rest.start = run.rows.stop
     return True
@@ -149,25 +161,28 @@ cdef bint add_ungrouped(
     """
     cdef Reader reader
     cdef Partition part = Partition(Range(0, partition.rows.start), Range(0, 0))
-    cdef Py_ssize_t model, first, n_rows = BLOCK, n_outputs = max(work.outputs_per_run, 1)
+    cdef Py_ssize_t model, first, n_rows = BLOCK, n_outputs = OUTPUTS_PER_TURN
+    cdef Range outputs
     cdef double* own
     cdef bint is_valid
     if work.outputs_per_run:
+        n_outputs = work.outputs_per_run
         n_rows = TILES_PER_RUN * space.run_sweeper.summariser.sweep.tile_rows
     open_reader(&reader, work.rows)
     while part.rows.stop < partition.rows.stop:
         part.rows = Range(part.rows.stop, min(part.rows.stop + n_rows, partition.rows.stop))
         part.outputs.stop = partition.outputs.start
         while part.outputs.stop < partition.outputs.stop:
-            part.outputs = Range(part.outputs.stop, part.outputs.stop + n_outputs)
+            part.outputs.start = part.outputs.stop
+            part.outputs.stop = min(part.outputs.start + n_outputs, partition.outputs.stop)
             for model in range(work.rows.n_models):
                 first = model * model_stride + part.outputs.start - partition.outputs.start
                 own = states + first * work.steps.width
                 if work.outputs_per_run:
                     is_valid = add_runs(space, &reader, model, part, own)
                 else:
-                    first = model * work.rows.outputs_per_model + part.outputs.start
-                    is_valid = add_blocks(space, &reader, part.rows, only(first), own)
+                    outputs = outputs_of_model(work.rows, model, part.outputs)
+                    is_valid = add_blocks(space, &reader, part.rows, outputs, own)
                 if not is_valid:
                     return False
     return True

@@ -1,4 +1,4 @@
-# Giving each row of a block a small number: its group, its bucket, or its pixel in a picture.
+# Giving each row of a block a number: its group, bucket, histogram bin or pixel.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -11,6 +11,17 @@ cdef struct SizeBuckets:
     int bits
     int64_t first  # the order key at which bucket 0 begins, without those bits
     Py_ssize_t n
+
+
+# Bins of errors, each of which spans 2**bits neighbouring float64 values.
+cdef struct Binning:
+    int bits
+    int64_t lowest_key, highest_key  # The order keys of positive errors are clipped to these.
+
+
+cdef inline int64_t bin_number(int64_t key, int bits) noexcept nogil:
+    """The order key of the bin's upper edge, without the bits that the bin spans."""
+    return -(-key >> bits)  # This rounds up.
 
 
 # The pixels along one side of a picture.
@@ -35,4 +46,8 @@ cdef void pixels_from_rows(
 
 cdef Py_ssize_t find_above(
     const double* values, Py_ssize_t start, Py_ssize_t stop, double threshold
+) noexcept nogil
+
+cdef void bins_from_errors(
+    const double* errors, Py_ssize_t n, Binning binning, int64_t* numbers
 ) noexcept nogil

@@ -1,4 +1,4 @@
-"""Giving each row of a block a small number: its group, its bucket, or its pixel in a picture."""
+"""Giving each row of a block a number: its group, bucket, histogram bin or pixel."""
 
 from _fastmetrics_native.blocks cimport PADDED_BLOCK
 from _fastmetrics_native.numerics cimport ceiling, order_key
@@ -38,6 +38,17 @@ cdef void buckets_from_errors(
     for i in range(n):
         bucket = (order_key(errors[i]) >> sizes.bits) - sizes.first
         buckets[i] = <int32_t> min(max(bucket, <int64_t> 0), <int64_t> sizes.n - 1)
+
+
+cdef void bins_from_errors(
+    const double* errors, Py_ssize_t n, Binning binning, int64_t* numbers
+) noexcept nogil:
+    cdef int64_t key, clipped
+    cdef Py_ssize_t i
+    for i in range(n):
+        key = order_key(errors[i])
+        clipped = min(max(key, binning.lowest_key), binning.highest_key)
+        numbers[i] = bin_number(clipped if key > 0 else key, binning.bits)
 
 
 cdef inline vec pixel_along(vec value, Axis axis) noexcept nogil:

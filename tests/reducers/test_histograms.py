@@ -42,8 +42,8 @@ def test_the_limit_holds_while_errors_are_added():
     assert limited.n_bins == 100
 
 
-@pytest.mark.parametrize("share_untied", [0, 0.22, 0.6])
-def test_a_curve_of_tied_errors_whether_counted_or_sorted(rng, share_untied):
+@pytest.mark.parametrize("share_untied", [0, 0.1, 0.6])
+def test_a_curve_of_tied_errors_by_either_sort(rng, share_untied):
     n = 400_000
     errors = np.where(rng.random(n) < share_untied, rng.random(n), rng.integers(0, 9, n))
     weights = rng.integers(1, 4, n)
