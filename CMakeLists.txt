@@ -81,7 +81,8 @@ endforeach()
 set(INSTRUCTION_SETS baseline)
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ "" TARGETS_X86_64) # the compiler knows, even when cross-building
-if(TARGETS_X86_64)
+# Races do not depend on the instruction set.
+if(TARGETS_X86_64 AND NOT FASTMETRICS_SANITIZE STREQUAL thread)
   list(APPEND INSTRUCTION_SETS avx2 avx512)
   set(FLAGS_avx2 -mavx2 -mfma)
   set(FLAGS_avx512 -mfma -mavx512f -mavx512cd -mavx512dq -mavx512bw -mprefer-vector-width=512)

@@ -87,7 +87,7 @@ def binned_errors(batch: Batch, n_points: int) -> Distribution:
         bits = min(((last - first) // n_bins).bit_length(), 52)
         table = _bin_errors(batch, bits, low, high)
         bins = Bins(*table.bins())
-        order = bins.edges.argsort()
+        order = bins.edges.argsort(kind="stable")  # They are nearly in order.
         weights, (smallest, largest) = bins.weights[order], table.bin_extremes()[:, order]
         if len(weights) and (weights[smallest < largest] <= total_weight(weights) / n_points).all():
             return _copied(largest, weights, from_zero=True)
@@ -156,7 +156,7 @@ def _bin_errors(batch: Batch, bits: int, low: float, high: float) -> kernels.Bin
         table.merge(other)
         return table
 
-    return batch.run(of_range, merge, batch.partitions(4 * _ROWS_PER_TASK))
+    return batch.run(of_range, merge, batch.partitions(3 * _ROWS_PER_TASK))
 
 
 def _usual_range(sample: Floats) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from _fastmetrics_native.counting_sort import Buckets
 from _fastmetrics_native.curves import collapse_ties, cumulate_shares, over_and_under
 from _fastmetrics_native.errors import add_density, largest_errors, list_errors
 from _fastmetrics_native.groups import write_groups
-from _fastmetrics_native.histogram import BinTable, TooManyBinsError
+from _fastmetrics_native.histogram import BinTable
 from _fastmetrics_native.passes import even_size
 from _fastmetrics_native.plan import Plan
 from _fastmetrics_native.pool import DefaultFloatMode
@@ -22,7 +22,6 @@ __all__ = [
     "DefaultFloatMode",
     "Plan",
     "Rows",
-    "TooManyBinsError",
     "add_density",
     "collapse_ties",
     "collect_brackets",

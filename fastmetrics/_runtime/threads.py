@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TypeVar
 
 from _fastmetrics_native import pool
+from _fastmetrics_native.fold import fold_in_order
 
 from fastmetrics._runtime.cgroups import cpu_quota
 
@@ -92,7 +93,7 @@ def parallel_fold(
         with pool.DefaultFloatMode():
             return functools.reduce(merge, map(task, items))
     with working_alone():
-        return pool.fold_in_order(task, items, merge, n_workers)
+        return fold_in_order(task, items, merge, n_workers)
 
 
 def _can_run_python_on_the_pool() -> bool:

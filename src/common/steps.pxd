@@ -19,7 +19,7 @@ cdef enum class Term:
 cdef enum:
     IS_ORDINARY = 0
     IS_COUNT = 1  # It counts rows, whatever their weight.
-    IS_QUADRATIC = 2  # It grows like e**2, and so can underflow to 0 although e is not 0.
+    CAN_UNDERFLOW = 2  # Like e**2, it can be 0 although e is not 0.
     IS_COSTLY = 4  # It takes a logarithm.
 
 cdef enum:

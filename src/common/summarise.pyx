@@ -14,7 +14,7 @@ from _fastmetrics_native.state cimport (
     Extremes, Header, Moments, extremes_of, header_of, merge_state, moments_of, sum_of,
     underflowed_sum,
 )
-from _fastmetrics_native.steps cimport IS_COUNT, IS_QUADRATIC, Reduction, Step, Term, Variable
+from _fastmetrics_native.steps cimport IS_COUNT, CAN_UNDERFLOW, Reduction, Step, Term, Variable
 
 cdef enum:
     # Each sweep brings a shift 15 digits nearer the mean, so this many span float64's range.
@@ -134,7 +134,7 @@ cdef inline Doubt write_step(
     if step.reduction == Reduction.SUM:
         sum_of(state, step)[0] = DoubleDouble(totals[i].sum, 0)
         if totals[i].sum == 0 and not step.traits & IS_COUNT:
-            if step.traits & IS_QUADRATIC or found.least_weight < 1:
+            if step.traits & CAN_UNDERFLOW or found.least_weight < 1:
                 return Doubt.UNDERFLOW
     elif step.reduction == Reduction.VARIANCE:
         return write_moments(
@@ -204,7 +204,7 @@ cdef bint has_positive_sum(
 
 cdef bint sum_underflowed(const Sweep* sweep, const Step* step, const Block* block) noexcept nogil:
     """Whether a sum that came out as 0 had terms that were not."""
-    if step.traits & IS_QUADRATIC:
+    if step.traits & CAN_UNDERFLOW:
         return has_positive_sum(sweep, Term.ABSOLUTE, step, block[0], False)
     if step.term != Term.SIGNED:
         return has_positive_sum(sweep, step.term, step, block[0], False)

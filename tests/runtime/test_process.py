@@ -114,7 +114,7 @@ def test_subnormals_count_although_the_caller_flushes_them(threads, dtype, tiny,
     assert is_still_flushing
 
 
-@pytest.mark.skipif("SANITIZER" in os.environ, reason="a sanitizer reserves much address space")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="a sanitizer reserves much address space")
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
 def test_running_out_of_memory_raises():
     code = """

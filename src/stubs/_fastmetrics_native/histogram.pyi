@@ -2,11 +2,8 @@ from _fastmetrics_native.rows import Rows
 
 from fastmetrics._runtime.typing import Floats, Integers
 
-class TooManyBinsError(ValueError): ...
-
 class BinTable:
     bits: int
-    max_bins: int
     n_bins: int
     def __init__(
         self, bits: int, max_bins: int, extremes_within: tuple[float, float] | None = None
