@@ -5,42 +5,46 @@ fractions, and `sample_weight` weights every mean and quantile. With several out
 `multioutput` is "uniform_average", "raw_values" (a score for each) or an array of weights.
 """
 
+from fastmetrics._metrics.agreement import (
+    concordance_correlation,
+    mean_bias_error,
+    pearson_correlation,
+)
+from fastmetrics._metrics.deviances import (
+    mean_gamma_deviance,
+    mean_poisson_deviance,
+    mean_tweedie_deviance,
+)
 from fastmetrics._metrics.errors import (
     max_error,
     mean_absolute_error,
-    mean_absolute_percentage_error,
-    mean_gamma_deviance,
+    mean_huber_loss,
     mean_pinball_loss,
-    mean_poisson_deviance,
     mean_squared_error,
-    mean_squared_log_error,
-    mean_tweedie_deviance,
-    median_absolute_error,
     root_mean_squared_error,
-    root_mean_squared_log_error,
 )
 from fastmetrics._metrics.explained import (
+    adjusted_r2_score,
     d2_absolute_error_score,
     d2_pinball_score,
     d2_tweedie_score,
     explained_variance_score,
     r2_score,
 )
-from fastmetrics._metrics.further import (
-    absolute_error_quantile,
-    adjusted_r2_score,
-    concordance_correlation,
-    mean_bias_error,
-    mean_huber_loss,
+from fastmetrics._metrics.intervals import interval_coverage, mean_interval_score, quantile_crps
+from fastmetrics._metrics.quantiles import absolute_error_quantile, median_absolute_error
+from fastmetrics._metrics.rec import rec_curve, regression_auc_score
+from fastmetrics._metrics.relative import (
+    mean_absolute_percentage_error,
+    mean_squared_log_error,
     normalized_root_mean_squared_error,
-    pearson_correlation,
+    root_mean_squared_log_error,
     symmetric_mean_absolute_percentage_error,
     weighted_absolute_percentage_error,
 )
-from fastmetrics._metrics.intervals import interval_coverage, mean_interval_score, quantile_crps
-from fastmetrics._metrics.rec import rec_curve, regression_auc_score
 from fastmetrics._metrics.rroc import optimal_shift, rroc_aoc_score, rroc_curve
 from fastmetrics._metrics.scaled import mean_absolute_scaled_error, root_mean_squared_scaled_error
+from fastmetrics._metrics.user_metric import Metric
 from fastmetrics._present.table import Table
 from fastmetrics._runtime.config import __version__ as __version__
 from fastmetrics._runtime.config import show_config
@@ -65,6 +69,7 @@ __all__ = [
     "Files",
     "Finding",
     "ForecastReport",
+    "Metric",
     "Report",
     "Table",
     "WorstErrors",

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastmetrics._cli.output import progress_bar
+from fastmetrics._data.column_names import find_columns, spelling
 from fastmetrics._runtime.errors import InvalidParameterError, UnknownNameError
 from fastmetrics._sources.files.file_set import Files, check_not_an_input
 from fastmetrics._sources.files.pairing import PairedById, PairedByPosition
 from fastmetrics._sources.files.side import Side
-from fastmetrics._sources.files.table_file import find_columns, spelling
-from fastmetrics._sources.pieces import Pieces
+from fastmetrics._sources.source import TableReader
 
 TWO_FILE_FORM = (
     "If they are in two files, name each and the id that joins them: "
@@ -36,9 +36,9 @@ class PairedFiles(Files):
     ) -> None:
         self._truth, self._columns, self._on = truth, columns, on
         # A report asks for the same columns again, and pairing them is costly.
-        self._opened: dict[tuple[tuple[Hashable, ...], ...], Pieces] = {}
+        self._opened: dict[tuple[tuple[Hashable, ...], ...], TableReader] = {}
 
-    def pieces(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> Pieces:
+    def reader(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> TableReader:
         request = tuple(numbers), tuple(keys)
         if request not in self._opened:
             sides = self._sides(numbers, keys)

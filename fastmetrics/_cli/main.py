@@ -18,11 +18,11 @@ from fastmetrics._cli.inputs import (
 )
 from fastmetrics._cli.output import write_result
 from fastmetrics._cli.parser import build_parser
-from fastmetrics._data.batch import Source
 from fastmetrics._present.text import printable
 from fastmetrics._runtime.errors import InvalidParameterError
 from fastmetrics._runtime.wording import command_line_wording
-from fastmetrics._sources.arguments import open_arguments
+from fastmetrics._sources.arguments import Arguments
+from fastmetrics._sources.source import Source
 from fastmetrics._tasks.compare.compare import Comparison, compare
 from fastmetrics._tasks.evaluate.evaluate import evaluate
 from fastmetrics._tasks.evaluate.report import Report
@@ -57,8 +57,6 @@ def _check_call(options: argparse.Namespace) -> None:
     error = options.parser.error
     if len(set(options.pred)) < len(options.pred):
         error("--pred names a model twice")
-    if options.command == "score" and len(options.pred) > 1:
-        error("--pred may be given once; to rank several models, use fastmetrics compare")
     if options.true in options.pred:
         error(f"--true and --pred name the same column. {TWO_FILE_FORM}")
     if options.files and options.on:
@@ -79,8 +77,8 @@ def _run(options: argparse.Namespace) -> Report | Comparison:
         shared |= {"by": options.by, "metrics": options.metrics}
         if train:
             shared["y_train"] = _training_targets(train, omit=options.nan_policy == "omit")
-        (prediction,) = models.values()
-        result = evaluate(options.true, prediction, **shared)
+        predictions = models if len(models) > 1 else next(iter(models.values()))
+        result = evaluate(options.true, predictions, baselines=options.baselines, **shared)
     else:
         shared |= {"metric": options.metric or "rmse", "seed": options.seed or 0}
         shared["cluster"] = options.cluster
@@ -96,4 +94,4 @@ def _training_targets(train: FileColumn, omit: bool) -> Source:
     """As rows whose truth and prediction are both that column."""
     name = str(train.files) if train.column is ... else f"{train.files}:{train.column}"
     data = PairedFiles(train.files, {name: train, "y_train": train})
-    return open_arguments(name, "y_train", None, None, data, omit)
+    return Arguments(name, "y_train", data, omit=omit).open()

@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fastmetrics._present.table import Table, list_notes
+from fastmetrics._present.result import list_notes
+from fastmetrics._present.table import Table
 from fastmetrics._present.text import format_label, printable
 from fastmetrics._runtime.errors import require
 from fastmetrics._tasks.compare.compare import Comparison
@@ -33,8 +34,10 @@ def write_result(result: Report | Comparison, form: str | None) -> None:
 
 
 def _scores_table(report: Report) -> Table:
+    if table := report.groups or report.models:
+        return table
     overall = {"n": report.n, "n_missing": report.n_missing, **report}
-    return report.groups or Table({name: [value] for name, value in overall.items()}, 0)
+    return Table({name: [value] for name, value in overall.items()}, 0)
 
 
 def _write_csv(table: Table) -> None:

@@ -4,13 +4,14 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from fastmetrics._engine.request import KNOWN, make_request
+from fastmetrics._metrics.names import EXAMPLES, make_request
 from fastmetrics._runtime.config import __version__
 from fastmetrics._tasks.compare.compare import check_metric
 
 _SCORE_EXAMPLES = """\
   fastmetrics score test.csv --true actual --pred forecast
   fastmetrics score 'runs/*.parquet' --true y --pred p --by region --metrics mae,p90
+  fastmetrics score test.csv --true y --pred old --pred new --baselines
   fastmetrics score --true solution.csv:y --pred submission.csv:y --on id
   fastmetrics score --true y.npy --pred p.npy --format json
   zcat test.tsv.gz | fastmetrics score - --true y --pred p --nan-policy omit
@@ -112,13 +113,17 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"fastmetrics {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    add = _add_command(commands, "score", "score one model", _SCORE_EXAMPLES, "the predictions")
+    pred = "a model's predictions; give one for each"
+    add = _add_command(commands, "score", "score one model or several", _SCORE_EXAMPLES, pred)
     add("--by", action="append", metavar="COL", help="also score each group; may be repeated")
     add(
         "--metrics",
         type=_checked_by(make_request),
         metavar="A,B",
-        help=f"all, or any of {', '.join(KNOWN)}",
+        help=f"all, or any of {', '.join(EXAMPLES)}",
+    )
+    add(
+        "--baselines", action="store_true", help="score the mean by every metric, in a further read"
     )
     add(
         "--train",
@@ -126,7 +131,7 @@ def build_parser() -> argparse.ArgumentParser:
         help="training targets, which give the baselines (default COL: as in --true)",
     )
 
-    summary, pred = "rank models, with paired intervals", "a model's predictions; give one for each"
+    summary = "rank models, with paired intervals"
     add = _add_command(commands, "compare", summary, _COMPARE_EXAMPLES, pred)
     check = _checked_by(lambda name: check_metric("compare", name))
     add("--metric", type=check, metavar="NAME", help="what to rank by (default: rmse)")

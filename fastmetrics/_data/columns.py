@@ -1,30 +1,23 @@
 """Columns: any library's numbers as the kernels read them, and views of those."""
 
-from collections.abc import Hashable, Sequence
+import itertools
+from collections.abc import Hashable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastmetrics._data.adapters import adapter_for
-from fastmetrics._data.adapters.base import Numbers, side_by_side
+from fastmetrics._data.adapters.base import Numbers, TableAdapter
 from fastmetrics._data.chunks import Chunk, as_pairs
 from fastmetrics._data.pairing import order_by_name
-from fastmetrics._data.shapes import check_lengths
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
+from fastmetrics._runtime.typing import Array, ArrayLike, Integers
 
 
-class Stack(list[ArrayLike]):
-    """Separate columns to read as the outputs of one, without copying them together."""
-
-
-def as_column(value: ArrayLike, name: str, names: Sequence[str] = ()) -> kernels.Column:
-    """`names` is what messages call each column of a Stack."""
+def as_column(value: ArrayLike, name: str) -> kernels.Column:
     if isinstance(value, kernels.Column):
         return value
-    if isinstance(value, Stack):
-        return _read_stack(value, names or [name] * len(value))
     found = adapter_for(value).read_numbers(value, name)
     return found if isinstance(found, kernels.Column) else kernels.Column([[found]])
 
@@ -34,31 +27,57 @@ def output_names(value: ArrayLike) -> Sequence[Hashable] | None:
 
 
 def as_paired_column(
-    value: ArrayLike, name: str, wanted: Sequence[Hashable] | None, names: Sequence[str] = ()
+    value: ArrayLike, name: str, wanted: Sequence[Hashable] | None
 ) -> kernels.Column:
     """`as_column`, with its outputs in the order of `wanted` if those are their names."""
-    column = as_column(value, name, names)
+    column = as_column(value, name)
     order = None if wanted is None else order_by_name(output_names(value), wanted, name)
     return column if order is None else select_outputs(column, order)
 
 
-def _read_if_plain(value: ArrayLike) -> Numbers | None:
-    adapter = adapter_for(value)
+def _try_to_read(value: ArrayLike) -> Numbers | None:
     try:
-        return adapter.read_numbers(value, "") if adapter.is_plain else None
+        return adapter_for(value).read_numbers(value, "")
     except (TypeError, ValueError):
         return None
 
 
-# From y_true, y_pred and weights straight to Rows, or to None if they need `make_batch`.
+def _read_if_plain(value: ArrayLike) -> Numbers | None:
+    adapter = adapter_for(value)
+    found = _try_to_read(value) if adapter.is_plain else None
+    if isinstance(found, kernels.Column) and found.n_outputs > 1 and adapter.column_names(value):
+        return None  # a struct, whose fields pair by name
+    return found
+
+
+# From y_true, y_pred and weights straight to Rows, or to None if they need a Binding.
 quick_rows = partial(kernels.quick_rows, _read_if_plain)
 
 
-def constant_column(high: Floats, n_rows: int, low: Floats | None = None) -> kernels.Column:
-    """One value, high + low, for each output, repeated without taking memory."""
-    row = np.ascontiguousarray(high if low is None else as_pairs(high, low))
+def quick_table_rows(
+    y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+) -> kernels.Rows | None:
+    """`quick_rows` for a table of truths, if the predictions pair with it by position."""
+    adapter = adapter_for(y_true)
+    if not isinstance(adapter, TableAdapter) or not adapter_for(weights).is_plain:
+        return None
+    is_alike = type(y_pred) is type(y_true) and adapter.have_same_columns(y_true, y_pred)
+    if not is_alike and type(y_pred) is not np.ndarray:
+        return None
+    return kernels.quick_rows(_try_to_read, y_true, y_pred, weights)
+
+
+def constant_column(row: Array, n_rows: int) -> kernels.Column:
+    """One value for each output, repeated without taking memory."""
+    row = np.ascontiguousarray(row)
     # np.broadcast_to takes longer than scoring a short column.
     return kernels.Column([[np.ndarray((n_rows, len(row)), row.dtype, row, 0, (0, row.itemsize))]])
+
+
+def join_columns(columns: Iterable[kernels.Column]) -> kernels.Column:
+    """One after another, with no copy of their values."""
+    by_output = zip(*(column.parts for column in columns), strict=True)
+    return kernels.Column([list(itertools.chain(*chunks)) for chunks in by_output])
 
 
 def take_rows(column: kernels.Column, rows: Integers) -> kernels.Column:
@@ -98,12 +117,3 @@ def select_outputs(column: kernels.Column, outputs: Sequence[int]) -> kernels.Co
 
 def is_dask(value: object) -> bool:
     return type(value).__module__.startswith("dask.")
-
-
-def _read_stack(stack: Stack, names: Sequence[str]) -> kernels.Column:
-    columns = [as_column(value, name) for value, name in zip(stack, names, strict=True)]
-    for column, name in zip(columns, names, strict=True):
-        if column.n_outputs != 1:
-            raise ValueError(f"{name} must be one column, not {column.n_outputs}.")
-        check_lengths([columns[0].n_rows, column.n_rows], f"{names[0]} and {name}")
-    return side_by_side(columns, names[0])

@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+import re
 import sys
 from numbers import Integral, Real
 from typing import Any
@@ -11,6 +12,8 @@ import numpy as np
 from fastmetrics._data.labels import Labels, concatenate
 from fastmetrics._data.zones import common_zone
 from fastmetrics._runtime.typing import Array, Floats
+
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
 def labels_of(values: Array) -> Labels:
@@ -30,6 +33,16 @@ def labels_of_objects(items: list[Any]) -> Labels:
         return _present_labels(items)
     present = _present_labels([item for item, gone in zip(items, missing, strict=True) if not gone])
     return present.with_missing_label().take(np.where(missing, -1, (~missing).cumsum() - 1))
+
+
+def as_integers_if_plain(key: Labels) -> Labels:
+    """Text that is all plain integers becomes integers, so that 2 sorts before 10."""
+    texts = key.values[~key.missing].tolist()
+    if not texts or not all(_PLAIN_INTEGER.fullmatch(str(text)) for text in texts):
+        return key
+    values = np.zeros(len(key.values), np.int64)
+    values[~key.missing] = [int(text) for text in texts]
+    return Labels(values, key.missing)
 
 
 def _present_labels(items: list[Any]) -> Labels:

@@ -35,6 +35,16 @@ def check_row_order(named_values: Iterable[tuple[str, Any]]) -> None:
             )
 
 
+def order_of_labelled(
+    value: Any, wanted: Sequence[Hashable] | None, owner: str
+) -> list[int] | None:
+    """`order_by_name` for the entries of one column, if an index labels them."""
+    index = adapter_for(value).row_labels(value)
+    if index is None or indexes.is_default(index):
+        return None
+    return order_by_name(list(index), wanted, owner)
+
+
 def order_by_name(
     names: Sequence[Hashable] | None, wanted: Sequence[Hashable] | None, owner: str
 ) -> list[int] | None:

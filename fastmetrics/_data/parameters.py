@@ -60,6 +60,12 @@ def check_integer(function: str, name: str, value: Any, minimum: int) -> int:
     return int(value)
 
 
+def check_flag(function: str, name: str, value: object) -> bool:
+    if value is not True and not isinstance(value, bool | np.bool_):
+        raise invalid(function, name, "an instance of 'bool' or an instance of 'numpy.bool'", value)
+    return bool(value)
+
+
 def str_among(options: Collection[str]) -> str:
     return f"a str among {{{', '.join(map(repr, options))}}}"
 
@@ -74,8 +80,11 @@ def omits_missing(function: str, nan_policy: object) -> bool:
     return nan_policy == "omit"
 
 
-def unknown_name(kind: str, name: object, known: Collection[object]) -> UnknownNameError:
-    by_spelling = {str(option).casefold(): option for option in known}
+def unknown_name(
+    kind: str, name: object, known: Collection[object], aliases: Collection[object] = ()
+) -> UnknownNameError:
+    """The `aliases` may be suggested, but are not listed."""
+    by_spelling = {str(option).casefold(): option for option in (*known, *aliases)}
     nearest = difflib.get_close_matches(str(name).casefold(), by_spelling, 1, 0.5)
     hint = f" Did you mean {by_spelling[nearest[0]]!r}?" if nearest else ""
     listed = ", ".join(f"{option!r:.80}" for option in list(known)[:50])

@@ -25,3 +25,10 @@ def check_lengths(lengths: list[int], names: str) -> None:
             f"Found input variables with inconsistent numbers of samples: {lengths}. "
             f"Give {names} the same rows."
         )
+
+
+def empty_input(name: str = "y_true") -> ValueError:
+    return ValueError(
+        "Found array with 0 sample(s) (shape=(0,)) while a minimum of 1 is required. "
+        f"Give {name} and its predictions at least one row."
+    )

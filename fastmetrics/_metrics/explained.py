@@ -1,40 +1,45 @@
 """Scores of the form 1 - the model's loss / the best constant's loss."""
 
 import math
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
-from fastmetrics._data.batch import Source, may_be_rounded, predict_constant
-from fastmetrics._data.parameters import check_power, check_share, invalid
-from fastmetrics._engine import catalogue
-from fastmetrics._engine.arithmetic import any_of, where
-from fastmetrics._engine.catalogue import TRUTH_VARIANCE, Metric, explained_share
-from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.statistics import N_ROWS, Statistic, Variable, centre, centre_rest
+from fastmetrics._data.parameters import check_flag, check_integer, check_power, check_share
+from fastmetrics._engine.arithmetic import where
+from fastmetrics._engine.baselines import (
+    TRUTH_MOMENTS,
+    loss_of_best_constant,
+    loss_of_constant,
+    mean_from_moments,
+)
+from fastmetrics._engine.definition import Definition
+from fastmetrics._engine.executor import run
+from fastmetrics._metrics import catalogue
+from fastmetrics._metrics.formulas import adjusted_share, explained_share
 from fastmetrics._metrics.scoring import (
     OUTPUT_MODES,
     check_multioutput,
     combine,
     measure,
-    measure_quantiles,
-    open_single_output,
+    measure_source,
 )
+from fastmetrics._reducers.moments import Plan
+from fastmetrics._reducers.statistics import N_ROWS
 from fastmetrics._runtime.errors import warn_undefined
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
-from fastmetrics._sources.arguments import open_arrays
+from fastmetrics._sources.arguments import open_pair
 
-VARIANCE_MODES = (*OUTPUT_MODES, "variance_weighted")
-_TRUTH_MOMENTS = (centre(Variable.TRUTH), centre_rest(Variable.TRUTH), TRUTH_VARIANCE)
+_VARIANCE_MODES = (*OUTPUT_MODES, "variance_weighted")
 
 
 @lru_cache
-def _counting_plan(metric: Metric, *before: Statistic) -> Plan:
-    return Plan((N_ROWS, *before, *metric.needs), metric.plan.domains)
+def _counting_plan(metric: Definition, *, with_truth: bool = False) -> Plan:
+    before = TRUTH_MOMENTS if with_truth else ()
+    return Plan((N_ROWS, *before, *metric.statistics), metric.plan.domains)
 
 
-R2_PLAN = _counting_plan(catalogue.R2)
+_R2_PLAN = _counting_plan(catalogue.R2)
 
 
 def r2_score(
@@ -55,11 +60,33 @@ def r2_score(
     """
     if multioutput is None:
         multioutput = "uniform_average"
-    _check_options("r2_score", multioutput, force_finite)
-    n_rows, mse, variance = measure(R2_PLAN, y_true, y_pred, sample_weight)
+    checked = check_multioutput("r2_score", multioutput, y_true, _VARIANCE_MODES)
+    check_flag("r2_score", "force_finite", force_finite)
+    n_rows, mse, variance = measure(_R2_PLAN, y_true, y_pred, sample_weight)
     if _is_too_few(n_rows, "R^2"):
         return math.nan
-    return combine(explained(mse, variance, force_finite), multioutput, variance)
+    return combine(explained(mse, variance, force_finite), checked, variance)
+
+
+def adjusted_r2_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    n_features: int,
+    sample_weight: ArrayLike = None,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> float | Floats:
+    """1 - (1 - R²) (n - 1) / (n - `n_features` - 1), where n counts rows of non-zero weight.
+
+    NaN if n <= n_features + 1. A constant target is scored as in `r2_score`.
+
+    >>> fm.adjusted_r2_score([1, 2, 3, 4], [2, 2, 2, 8], n_features=1)
+    -4.4
+    """
+    n_features = check_integer("adjusted_r2_score", "n_features", n_features, 0)
+    checked = check_multioutput("adjusted_r2_score", multioutput, y_true, _VARIANCE_MODES)
+    n_rows, mse, variance = measure(_R2_PLAN, y_true, y_pred, sample_weight)
+    return combine(adjusted_share(n_features, explained(mse, variance), n_rows), checked, variance)
 
 
 def explained_variance_score(
@@ -75,9 +102,10 @@ def explained_variance_score(
     >>> fm.explained_variance_score([1, 2, 3, 4], [11, 12, 13, 14])
     1.0
     """
-    _check_options("explained_variance_score", multioutput, force_finite)
+    checked = check_multioutput("explained_variance_score", multioutput, y_true, _VARIANCE_MODES)
+    check_flag("explained_variance_score", "force_finite", force_finite)
     rest, variance = measure(catalogue.EXPLAINED_VARIANCE.plan, y_true, y_pred, sample_weight)
-    return combine(explained(rest, variance, force_finite), multioutput, variance)
+    return combine(explained(rest, variance, force_finite), checked, variance)
 
 
 def d2_tweedie_score(
@@ -90,8 +118,9 @@ def d2_tweedie_score(
     """
     power = check_power("d2_tweedie_score", power)
     metric = catalogue.tweedie(power)
-    source = open_single_output("d2_tweedie_score", y_true, y_pred, sample_weight)
-    n_rows, mean, rest, variance, deviance = _counting_plan(metric, *_TRUTH_MOMENTS).measure(source)
+    source = open_pair(y_true, y_pred, sample_weight, single_output="d2_tweedie_score")
+    plan = _counting_plan(metric, with_truth=True)
+    n_rows, mean, rest, variance, deviance = map(float, measure_source(plan, source))
     if _is_too_few(n_rows, "D^2"):
         return math.nan
     if power == 0 or variance == 0:
@@ -101,9 +130,8 @@ def d2_tweedie_score(
             f"D^2 with power={power:.15g} compares with predicting the mean of y_true, "
             f"which must be positive but is {mean:g}."
         )
-    # Rounding the mean adds only the square of `rest` to the variance around it.
-    rest = rest if rest * rest > 1e-15 * variance else 0.0
-    return float(explained(deviance, _loss_of_constant(metric, source, mean, rest)))
+    constant = mean_from_moments(*np.reshape([mean, rest, variance], (3, 1, 1)))
+    return float(explained(deviance, run(source, loss_of_constant(metric, constant)).item()))
 
 
 def d2_pinball_score(
@@ -120,19 +148,13 @@ def d2_pinball_score(
     -1.1764...
     """
     alpha = check_share("d2_pinball_score", "alpha", alpha)
-    check_multioutput("d2_pinball_score", multioutput)
-    metric = catalogue.pinball(alpha)
-    source, n_outputs = open_arrays(y_true, y_pred, sample_weight)
-    n_rows, *sides = _counting_plan(metric).measure(source)
+    checked = check_multioutput("d2_pinball_score", multioutput, y_true)
+    loss, source = catalogue.pinball(alpha), open_pair(y_true, y_pred, sample_weight)
+    n_rows, *sides = measure_source(_counting_plan(loss), source)
     if _is_too_few(n_rows, "D^2"):
         return math.nan
-    quantile = truth_quantile(source, np.zeros(n_outputs), alpha)
-    least = _loss_of_constant(metric, source, quantile)
-    if any_of(least < abs(quantile) * 2.0**-8) and may_be_rounded(source, quantile):
-        # So far from 0, the digits of the quantile beyond float64 would show.
-        rest = truth_quantile(source, quantile, alpha)
-        least = _loss_of_constant(metric, source, quantile, rest) if rest.any() else least
-    return combine(explained(metric.finalise(*sides), least), multioutput)
+    (least,) = run(source, loss_of_best_constant(loss, source.access))
+    return combine(explained(loss.finish(*sides), least), checked)
 
 
 def d2_absolute_error_score(
@@ -147,7 +169,7 @@ def d2_absolute_error_score(
     >>> fm.d2_absolute_error_score([1, 2, 4, 8], [2, 2, 3, 5])
     0.4444...
     """
-    check_multioutput("d2_absolute_error_score", multioutput)
+    check_multioutput("d2_absolute_error_score", multioutput, y_true)
     return d2_pinball_score(y_true, y_pred, sample_weight=sample_weight, multioutput=multioutput)
 
 
@@ -158,26 +180,8 @@ def explained(unexplained: Value, total: Value, force_finite: bool = True) -> Va
     return share
 
 
-def truth_quantile(source: Source, origin: Floats, level: float) -> Floats:
-    """For each output, a value of y_true - origin that minimises the pinball loss."""
-    centred = source.map(partial(predict_constant, high=origin))
-    return measure_quantiles(centred, len(origin), np.array([level]), absolute=False)[:, 0, 0]
-
-
-def _loss_of_constant(metric: Metric, source: Source, high: Value, low: Value = 0.0) -> Value:
-    constant = partial(predict_constant, high=np.atleast_1d(high), low=np.atleast_1d(low))
-    return metric.finalise(*metric.plan.measure(source.map(constant)))
-
-
-def _check_options(function: str, multioutput: Any, force_finite: object) -> None:
-    check_multioutput(function, multioutput, VARIANCE_MODES)
-    if force_finite is not True and not isinstance(force_finite, bool | np.bool_):
-        expected = "an instance of 'bool' or an instance of 'numpy.bool'"
-        raise invalid(function, "force_finite", expected, force_finite)
-
-
 def _is_too_few(n_rows: Value, score: str) -> bool:
-    if (n_rows if type(n_rows) is float else n_rows[0]) >= 2:
+    if (n_rows if isinstance(n_rows, float) else n_rows[0]) >= 2:
         return False
     warn_undefined(f"{score} score is not well-defined with less than two samples.")
     return True

@@ -6,33 +6,13 @@ import numpy as np
 
 from fastmetrics._data.batch import Batch
 from fastmetrics._data.parameters import check_integer, check_option, check_positive
-from fastmetrics._engine import catalogue
-from fastmetrics._engine.arithmetic import divide
-from fastmetrics._engine.catalogue import MAX_ERROR, Metric
-from fastmetrics._engine.sorting import accumulate_shares, binned_errors, distinct_errors
-from fastmetrics._engine.statistics import Term
-from fastmetrics._metrics.scoring import open_in_memory, score_single_output
+from fastmetrics._metrics import catalogue
+from fastmetrics._metrics.scoring import read_single_output, score_single_output
+from fastmetrics._reducers.sorting import accumulate_shares, binned_errors, distinct_errors
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
 
 _MEAN_ERROR = {"absolute": catalogue.MAE, "squared": catalogue.MSE}
-_CLIPPED_TERM = {"absolute": Term.CLIPPED, "squared": Term.CLIPPED_SQUARED}
-
-
-def _share_of_largest(mean: float, largest: float, power: int) -> float:
-    if largest:
-        for _ in range(power):
-            mean = divide(mean, largest)
-    return min(mean, 1.0)
-
-
-_OWN_AREA = {
-    error: Metric(
-        (*metric.needs, *MAX_ERROR.needs),
-        lambda mean, *ends, power=power: _share_of_largest(mean, MAX_ERROR.finalise(*ends), power),
-    )
-    for power, (error, metric) in enumerate(_MEAN_ERROR.items(), 1)
-}
 
 
 def rec_curve(
@@ -55,7 +35,7 @@ def rec_curve(
     check_option("rec_curve", "error", error, _MEAN_ERROR)
     if n_points is not None:
         n_points = check_integer("rec_curve", "n_points", n_points, 2)
-    batch = open_in_memory("rec_curve", y_true, y_pred, sample_weight)
+    batch = read_single_output("rec_curve", y_true, y_pred, sample_weight)
     return trace_rec_curve(batch, error == "squared", n_points)
 
 
@@ -121,9 +101,10 @@ def regression_auc_score(
     """
     function = "regression_auc_score"
     check_option(function, "error", error, _MEAN_ERROR)
-    if max_tolerance is None:
-        metric = (_OWN_AREA if normalize else _MEAN_ERROR)[error]
-    else:
+    squared = error == "squared"
+    if max_tolerance is not None:
         tolerance = check_positive(function, "max_tolerance", max_tolerance)
-        metric = catalogue.area_over_curve(tolerance, _CLIPPED_TERM[error], bool(normalize))
+        metric = catalogue.area_over_curve(tolerance, squared, bool(normalize))
+    else:
+        metric = catalogue.area_up_to_largest_error(squared) if normalize else _MEAN_ERROR[error]
     return score_single_output(function, metric, y_true, y_pred, sample_weight)

@@ -7,17 +7,14 @@ import numpy as np
 
 from fastmetrics._data.batch import Batch
 from fastmetrics._data.parameters import check_integer, check_share
-from fastmetrics._engine.catalogue import Metric
-from fastmetrics._engine.selection import midpoint
-from fastmetrics._engine.sorting import distinct_errors
-from fastmetrics._engine.statistics import TOTAL_WEIGHT, Variable, variance
+from fastmetrics._metrics.catalogue import RROC_AREA
 from fastmetrics._metrics.rec import spread_points
 from fastmetrics._metrics.scoring import (
     measure_quantiles,
-    open_in_memory,
-    open_single_output,
+    read_single_output,
     score_single_output,
 )
+from fastmetrics._reducers.sorting import distinct_errors
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import ArrayLike, Floats
@@ -25,16 +22,6 @@ from fastmetrics._runtime.typing import ArrayLike, Floats
 
 def _is_in_range(total: float) -> bool:
     return sys.float_info.min < total < math.inf
-
-
-def _area(error_variance: float, weight: float) -> float:
-    area = error_variance * weight * weight / 2
-    if error_variance and not _is_in_range(area):
-        raise out_of_range()
-    return area
-
-
-RROC_AREA = Metric((variance(Variable.RESIDUAL), TOTAL_WEIGHT), _area)
 
 
 def rroc_curve(
@@ -54,7 +41,9 @@ def rroc_curve(
     """
     if n_points is not None:
         n_points = check_integer("rroc_curve", "n_points", n_points, 2)
-    return trace_rroc_curve(open_in_memory("rroc_curve", y_true, y_pred, sample_weight), n_points)
+    return trace_rroc_curve(
+        read_single_output("rroc_curve", y_true, y_pred, sample_weight), n_points
+    )
 
 
 def trace_rroc_curve(batch: Batch, n_points: int | None) -> tuple[Floats, Floats, Floats]:
@@ -90,5 +79,6 @@ def optimal_shift(
     1.0
     """
     level = np.array([check_share("optimal_shift", "alpha", alpha)])
-    source = open_single_output("optimal_shift", y_true, y_pred, sample_weight)
-    return float(midpoint(measure_quantiles(source, 1, level, absolute=False))[0, 0])
+    return float(
+        measure_quantiles(y_true, y_pred, sample_weight, level, False, "optimal_shift")[0, 0]
+    )

@@ -1,23 +1,22 @@
 """Forecast errors, scaled by those of the seasonal naive forecast on the history."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Names
+from fastmetrics._data.batch import Batch
 from fastmetrics._data.columns import as_paired_column, output_names, slice_rows
+from fastmetrics._data.inputs import Input
 from fastmetrics._data.parameters import check_integer
-from fastmetrics._engine import catalogue
 from fastmetrics._engine.arithmetic import any_of, divide, where
-from fastmetrics._engine.catalogue import Metric
-from fastmetrics._engine.plan import check_values
-from fastmetrics._metrics.scoring import check_multioutput, combine, measure
+from fastmetrics._engine.definition import Definition
+from fastmetrics._metrics import catalogue
+from fastmetrics._metrics.scoring import check_multioutput, combine, measure, measure_source
+from fastmetrics._reducers.moments import check_values
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import warn_undefined
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
-
-SCALED = {"mase": catalogue.MAE, "rmsse": catalogue.RMSE}
+from fastmetrics._sources.source import InMemory
 
 
 def mean_absolute_scaled_error(
@@ -37,7 +36,7 @@ def mean_absolute_scaled_error(
     0.75
     """
     arrays = y_true, y_pred, sample_weight
-    return _score("mean_absolute_scaled_error", "mase", arrays, y_train, season, multioutput)
+    return _score("mase", arrays, y_train, season, multioutput)
 
 
 def root_mean_squared_scaled_error(
@@ -57,7 +56,7 @@ def root_mean_squared_scaled_error(
     0.8660...
     """
     arrays = y_true, y_pred, sample_weight
-    return _score("root_mean_squared_scaled_error", "rmsse", arrays, y_train, season, multioutput)
+    return _score("rmsse", arrays, y_train, season, multioutput)
 
 
 def scaled(error: Value, scale: Value) -> Value:
@@ -65,17 +64,17 @@ def scaled(error: Value, scale: Value) -> Value:
 
 
 def _score(
-    function: str,
     name: str,
     arrays: tuple[ArrayLike, ArrayLike, ArrayLike],
     y_train: ArrayLike,
     season: int,
-    multioutput: Any,
+    multioutput: object,
 ) -> float | Floats:
+    unscaled, function, _ = catalogue.SCALED[name]
     season = check_integer(function, "season", season, 1)
-    check_multioutput(function, multioutput)
-    metric = SCALED[name]
-    error = metric.finalise(*measure(metric.plan, *arrays))
+    checked = check_multioutput(function, multioutput, arrays[0])
+    metric = catalogue.ENTRIES[unscaled].definition
+    error = metric.finish(*measure(metric.plan, *arrays))
     history = as_paired_column(y_train, "y_train", output_names(arrays[0]))
     scale = _naive_error(metric, history, season)
     if np.size(scale) != np.size(error):
@@ -84,21 +83,21 @@ def _score(
         warn_undefined(
             f"{name.upper()} is not defined: y_train repeats itself every {season} rows."
         )
-    return combine(scaled(error, scale), multioutput)
+    return combine(scaled(error, scale), checked)
 
 
-def _naive_error(metric: Metric, history: kernels.Column, season: int) -> Value:
-    names = Names("y_train", "y_train")
-    n = history.n_rows
+def _naive_error(metric: Definition, history: kernels.Column, season: int) -> Value:
+    n, whole = history.n_rows, Input(history, "y_train")
     if n <= season:
         raise ValueError(
             f"y_train has {n} row(s), but season={season} needs at least {season + 1}."
         )
-    later, earlier = slice_rows(history, season, n), slice_rows(history, 0, n - season)
+    later = Input(slice_rows(history, season, n), whole.name)
+    earlier = Input(slice_rows(history, 0, n - season), whole.name)
     if n < 2 * season:  # some rows are in neither
-        check_values(Batch(history, history, names=names))
+        check_values(Batch.of_pair(whole, whole))
     try:
-        return metric.finalise(*metric.plan.measure(Batch(later, earlier, names=names)))
+        return metric.finish(*measure_source(metric.plan, InMemory(Batch.of_pair(later, earlier))))
     except ValueError:
-        check_values(Batch(history, history, names=names))  # names a bad row by its own number
+        check_values(Batch.of_pair(whole, whole))  # names a bad row by its own number
         raise

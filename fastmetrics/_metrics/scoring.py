@@ -1,109 +1,125 @@
 """What every function does: read its arguments, measure, finish, and combine the outputs."""
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Source
-from fastmetrics._data.columns import quick_rows
+from fastmetrics._data.batch import Batch
+from fastmetrics._data.columns import output_names, quick_rows, quick_table_rows
+from fastmetrics._data.pairing import order_of_labelled
 from fastmetrics._data.parameters import invalid, str_among
 from fastmetrics._engine.arithmetic import average
-from fastmetrics._engine.catalogue import Metric
-from fastmetrics._engine.plan import Plan, no_rows_in
-from fastmetrics._engine.quantiles import error_quantiles
+from fastmetrics._engine.definition import Definition
+from fastmetrics._engine.executor import run
+from fastmetrics._reducers.moments import COUNT, Plan
+from fastmetrics._reducers.protocol import read_whole
+from fastmetrics._reducers.quantiles import error_quantiles, try_error_quantiles
+from fastmetrics._reducers.summary import overall_statistics
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
-from fastmetrics._sources.arguments import open_arrays
+from fastmetrics._sources.arguments import open_pair
+from fastmetrics._sources.source import Source
 
 OUTPUT_MODES = ("raw_values", "uniform_average")
 
-
-def open_single_output(
-    function: str,
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    sample_weight: ArrayLike,
-    omit: bool = False,
-) -> Source:
-    source, n_outputs = open_arrays(y_true, y_pred, sample_weight, omit=omit)
-    if n_outputs > 1:
-        raise ValueError(f"Multioutput not supported in {function}. Score each column by itself.")
-    return source
-
-
-def open_in_memory(
-    function: str,
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    sample_weight: ArrayLike,
-    omit: bool = False,
-) -> Batch:
-    source = open_single_output(function, y_true, y_pred, sample_weight, omit)
-    if not isinstance(source, Batch):
-        raise TypeError(f"{function} needs its rows in memory. Call .compute() on them first.")
-    return source
+# `multioutput`, checked: a mode, or a weight for each output in the truth's order.
+Multioutput: TypeAlias = str | Floats
 
 
 def measure(plan: Plan, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike) -> list[Value]:
-    return plan.try_measure(quick_rows(y_true, y_pred, weights)) or plan.measure(
-        open_arrays(y_true, y_pred, weights)[0]
+    """The plan's statistics: floats or, for several outputs, arrays."""
+    return (
+        plan.try_measure(quick_rows(y_true, y_pred, weights))
+        or plan.try_measure(quick_table_rows(y_true, y_pred, weights))
+        or measure_source(plan, open_pair(y_true, y_pred, weights))
     )
 
 
-def measure_quantiles(source: Source, n_outputs: int, levels: Floats, absolute: bool) -> Floats:
-    found = error_quantiles(source, n_outputs, levels, absolute)
-    if np.isnan(found[0, 0, 0]):
-        raise no_rows_in(source)
-    return found
+def measure_source(plan: Plan, source: Source) -> list[Value]:
+    return run(source, overall_statistics(plan, source.access))
+
+
+def measure_quantiles(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    weights: ArrayLike,
+    levels: Floats,
+    absolute: bool,
+    single_output: str | None = None,
+) -> Floats:
+    """Of the errors, at ascending levels: outputs by levels."""
+    rows = quick_rows(y_true, y_pred, weights) or quick_table_rows(y_true, y_pred, weights)
+    found = try_error_quantiles(rows, weights is not None, levels, absolute)
+    if found is not None and not (single_output and len(found) > 1):
+        return found
+    source = open_pair(y_true, y_pred, weights, single_output)
+    bounds = run(source, error_quantiles(levels, absolute, source.access))
+    quantiles: Floats = bounds.midpoints()[0, 0]
+    if np.isnan(quantiles).any():
+        measure_source(COUNT, source)  # raises, and says why no row counts
+    return quantiles
+
+
+def read_single_output(
+    function: str, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+) -> Batch:
+    """For a function that needs all of its rows at once."""
+    source = open_pair(y_true, y_pred, weights, function)
+    if not source.access.in_memory:
+        raise TypeError(f"{function} needs its rows in memory. Call .compute() on them first.")
+    return run(source, read_whole(lambda batch: batch))
 
 
 def score(
     function: str,
-    metric: Metric,
+    metric: Definition,
     y_true: ArrayLike,
     y_pred: ArrayLike,
     sample_weight: ArrayLike,
-    multioutput: Any,
+    multioutput: object,
 ) -> float | Floats:
-    check_multioutput(function, multioutput)
-    return combine(
-        metric.finalise(*measure(metric.plan, y_true, y_pred, sample_weight)), multioutput
-    )
+    checked = check_multioutput(function, multioutput, y_true)
+    return combine(metric.finish(*measure(metric.plan, y_true, y_pred, sample_weight)), checked)
 
 
 def score_single_output(
-    function: str, metric: Metric, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+    function: str, metric: Definition, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
 ) -> float:
     rows = quick_rows(y_true, y_pred, weights)
     statistics = metric.plan.try_measure(rows if rows and rows.n_outputs == 1 else None)
     if statistics is None:
-        statistics = metric.plan.measure(open_single_output(function, y_true, y_pred, weights))
-    return float(metric.finalise(*statistics))
+        statistics = measure_source(metric.plan, open_pair(y_true, y_pred, weights, function))
+    return float(metric.finish(*statistics))
 
 
 def check_multioutput(
-    function: str, multioutput: Any, modes: tuple[str, ...] = OUTPUT_MODES
-) -> None:
-    if multioutput in modes if isinstance(multioutput, str) else hasattr(multioutput, "__len__"):
-        return
+    function: str, multioutput: object, y_true: ArrayLike, modes: tuple[str, ...] = OUTPUT_MODES
+) -> Multioutput:
+    if isinstance(multioutput, str):
+        if multioutput in modes:
+            return multioutput
+    elif hasattr(multioutput, "__len__"):
+        weights = np.asarray(multioutput, np.float64)
+        order = order_of_labelled(multioutput, output_names(y_true), "multioutput")
+        return weights if order is None else weights[order]
     raise invalid(function, "multioutput", f"{str_among(modes)} or an array-like", multioutput)
 
 
-def combine(scores: Value, multioutput: Any, variances: Value = None) -> float | Floats:
+def combine(scores: Value, multioutput: Multioutput, variances: Value = 0.0) -> float | Floats:
     """From the score of each output to what `multioutput` asks for."""
     if not isinstance(multioutput, str):
-        return float(average(scores, _output_weights(multioutput, np.size(scores))))
+        _check_output_weights(multioutput, np.size(scores))
+        return float(average(np.asarray(scores), multioutput))
     if multioutput == "raw_values":
         return np.array(scores, np.float64, ndmin=1)
     if isinstance(scores, float):
         return float(scores)
     if scores.size == 1:
         return float(scores.item())
-    by_variance = multioutput == "variance_weighted" and variances.any()
-    return float(average(scores, variances if by_variance else None))
+    by_variance = multioutput == "variance_weighted" and np.any(variances)
+    return float(average(scores, np.asarray(variances) if by_variance else None))
 
 
-def _output_weights(multioutput: ArrayLike, n_outputs: int) -> Floats:
-    weights = np.asarray(multioutput, np.float64)
+def _check_output_weights(weights: Floats, n_outputs: int) -> None:
     if n_outputs == 1:
         raise ValueError("Custom weights are useful only in multi-output cases.")
     if weights.shape != (n_outputs,):
@@ -114,4 +130,3 @@ def _output_weights(multioutput: ArrayLike, n_outputs: int) -> Floats:
         raise ValueError("Input contains NaN or infinity in multioutput. Give finite weights.")
     if (weights < 0).any() or not weights.any():
         raise ValueError("The weights in multioutput must not be negative, nor all 0.")
-    return weights

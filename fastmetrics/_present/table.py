@@ -3,14 +3,13 @@
 import datetime
 import html
 import itertools
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.labels import Labels, rank_rows
+from fastmetrics._data.labels import Labels
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._data.zones import UNSTATED_ZONE, zone_name
 from fastmetrics._present.frozen import FrozenDict
@@ -26,8 +25,7 @@ from fastmetrics._present.text import (
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import Array, ArrayLike
 
-_SHOWN_ROWS = 30
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+SHOWN_ROWS = 30
 
 
 class Table(FrozenDict[Array]):
@@ -92,6 +90,12 @@ class Table(FrozenDict[Array]):
             columns[name] = in_utc.dt.convert_time_zone(_polars_zone(zone))
         return polars.DataFrame(list(columns.values()))
 
+    def take(self, rows: Array, names: Iterable[str] | None = None) -> "Table":
+        """Some rows, by their numbers or by flags, of some or all of the columns."""
+        columns = {name: self[name][rows] for name in names or self}
+        n_keys = sum(name in columns for name in itertools.islice(self, self.n_keys))
+        return Table(columns, n_keys, zones=self.zones, formats=self._formats)
+
     def formatter(self, name: str) -> Callable[[Any], str]:
         """How a value of this column is printed."""
         if name in self._formats:
@@ -100,7 +104,7 @@ class Table(FrozenDict[Array]):
             return partial(format_zoned_time, zone=self.zones[name])
         return format_label if name in itertools.islice(self, self.n_keys) else format_value
 
-    def cells(self, max_rows: int | None = _SHOWN_ROWS) -> list[list[str]]:
+    def cells(self, max_rows: int | None = SHOWN_ROWS) -> list[list[str]]:
         """The header and rows as text. The middle of a longer table is one row of dots."""
         rows, is_cut = np.arange(self.n_rows), max_rows is not None and self.n_rows > max_rows
         if max_rows is not None and is_cut:
@@ -114,7 +118,7 @@ class Table(FrozenDict[Array]):
             cells.insert(1 + len(rows) // 2, ["..."] * len(self))
         return cells
 
-    def to_text(self, max_rows: int | None = _SHOWN_ROWS) -> str:
+    def to_text(self, max_rows: int | None = SHOWN_ROWS) -> str:
         """What printing shows. With max_rows=None, every row."""
         text = align(self.cells(max_rows), [i < self.n_keys for i in range(len(self))])
         is_cut = max_rows is not None and self.n_rows > max_rows
@@ -164,57 +168,3 @@ def keyed_table(
         if isinstance(key, Labels) and key.zone is not None and key.zone is not UNSTATED_ZONE:
             zones[name] = key.zone
     return Table({**arrays, **columns}, len(keys) + n_labels, zones=zones)
-
-
-def with_integer_keys(table: Table, keys: list[Labels], places: list[int]) -> Table:
-    """Keys of text that are all plain integers become integers, so that 2 sorts before 10.
-
-    `keys` are the labels of the table's rows, and `places` says which of them may change.
-    """
-    columns, names, keys = dict(table), list(table), list(keys)
-    for place in places:
-        keys[place] = _as_integers(keys[place])
-        columns[names[place]] = keys[place].as_array()
-    order = rank_rows(keys)[0].argsort()
-    return Table(
-        {name: values[order] for name, values in columns.items()}, table.n_keys, zones=table.zones
-    )
-
-
-def _as_integers(key: Labels) -> Labels:
-    texts = key.values[~key.missing].tolist()
-    if not texts or not all(_INTEGER.fullmatch(str(text)) for text in texts):
-        return key
-    values = np.zeros(len(key.values), np.int64)
-    values[~key.missing] = [int(text) for text in texts]
-    return Labels(values, key.missing)
-
-
-class Printable:
-    """A result made of lines of text and tables, for terminals and notebooks alike."""
-
-    def _sections(self) -> list[str | Table]:
-        raise NotImplementedError
-
-    def to_text(self, max_rows: int | None = _SHOWN_ROWS) -> str:
-        """What printing shows. With max_rows=None, every row of every table."""
-        return "\n\n".join(
-            part.to_text(max_rows) if isinstance(part, Table) else part
-            for part in self._sections()
-            if part
-        )
-
-    def __repr__(self) -> str:
-        return self.to_text()
-
-    def _repr_html_(self) -> str:
-        return "".join(
-            part._repr_html_()
-            if isinstance(part, Table)
-            else "".join(f"<p>{html.escape(line)}</p>" for line in part.splitlines())
-            for part in self._sections()
-        )
-
-
-def list_notes(notes: list[str]) -> str:
-    return "\n".join(f"Note: {printable(note)}" for note in notes)

@@ -37,6 +37,12 @@ def out_of_range(what: str = "A sum, square or ratio of these values") -> ValueE
     )
 
 
+def no_rows(n_missing: float = 0) -> ValueError:
+    if n_missing:
+        return ValueError(f"No rows are left to score: {n_missing:,.0f} have a missing value.")
+    return ValueError("Sample weights must contain at least one non-zero number.")
+
+
 def too_much_weight() -> ValueError:
     return out_of_range("The sum of the weights")
 

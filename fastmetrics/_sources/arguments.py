@@ -1,87 +1,197 @@
 """From the arguments of a call, with or without `data=`, to a source of batches."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from fastmetrics._data.batch import ARGUMENT_NAMES, Batch, Names, Source, make_batch
+from fastmetrics._data.batch import AxisNames, Batch, Role
+from fastmetrics._data.binding import Binding, Bound, Columns
 from fastmetrics._data.columns import is_dask
 from fastmetrics._data.keys import name_keys
-from fastmetrics._data.pairing import align
+from fastmetrics._data.shapes import empty_input
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._sources.dask import DaskColumns, DaskFrame, count_outputs
+from fastmetrics._sources.dask import DaskColumns, DaskFrame
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._sources.frames import ArrowStream, read_frame
-from fastmetrics._sources.pieces import Piece, PiecewiseSource, Recipe
+from fastmetrics._sources.source import InMemory, Source, TableSource
+
+_TRUTH, _WEIGHTS = Bound("y_true", "y_true"), Bound("sample_weight", "sample_weight")
 
 
-def open_arguments(
-    y_true: Any, y_pred: Any, weights: Any, by: Any, data: Any, omit: bool, models: bool = False
+class Arguments(NamedTuple):
+    """What a call says about its rows. With `data`, the others name its columns.
+
+    `y_pred` is several models if it is a mapping, or a list of names for a single truth.
+    """
+
+    y_true: Any
+    y_pred: Any
+    data: Any = None
+    sample_weight: Any = None
+    by: Any = None
+    cluster: Any = None
+    omit: bool = False
+    single_output: str | None = None  # the name of the function, if it takes only one output
+
+    def open(self) -> Source:
+        if self.data is None:
+            return open_columns(*self._bind_arrays())
+        return open_data(self._bind_names(), self.data)
+
+    def read(self) -> Batch:
+        """All rows, which must be in memory. There may be none."""
+        if self.data is None:
+            binding, columns = self._bind_arrays()
+            return binding.read(columns)
+        binding = self._bind_names()
+        frame = read_frame(self.data, [*binding.number_columns, *binding.key_columns])
+        if frame is None:
+            kind = type(self.data).__name__
+            raise TypeError(f"Here data must be a data frame or a mapping, not {kind}.")
+        return binding.read(frame)
+
+    def models(self) -> dict[Hashable, Any] | None:
+        """Each model's prediction by its name; None if there is one prediction without a name."""
+        if isinstance(self.y_pred, Mapping):
+            if not self.y_pred:
+                raise ValueError("The mapping of models is empty.")
+            return dict(self.y_pred)
+        if self.data is None or not isinstance(self.y_pred, list | tuple):
+            return None
+        names = column_names(self.y_pred, "y_pred")
+        if isinstance(self.y_true, list | tuple) and (len(self.y_true) > 1 or len(names) == 1):
+            return None  # a column for each output
+        if len(set(names)) < len(names):
+            raise ValueError(f"A model is named twice in {list(names)}.")
+        return {name: name for name in names}
+
+    def _bind_arrays(self) -> tuple[Binding, Columns]:
+        if isinstance(self.y_true, str):
+            raise TypeError(f"y_true={self.y_true!r} names a column, which needs data=.")
+        columns: dict[Hashable, ArrayLike] = {_TRUTH.column: self.y_true}
+
+        def bind(column: Hashable, value: ArrayLike) -> Hashable:
+            columns[column] = value
+            return column
+
+        def bind_keys(argument: str, by: Any) -> dict[str, Hashable]:
+            keys = {} if by is None else name_keys(by)
+            return {name: bind((argument, name), key) for name, key in keys.items()}
+
+        models = self.models()
+        if models is None:
+            predictions = [Bound(bind("y_pred", self.y_pred), "y_pred")]
+        else:
+            predictions = [Bound(bind(("model", n), p), f"model {n!r}") for n, p in models.items()]
+        if self.sample_weight is not None:
+            bind(_WEIGHTS.column, self.sample_weight)
+        binding = Binding(
+            [_TRUTH],
+            [{Role.POINT: [prediction]} for prediction in predictions],
+            None if self.sample_weight is None else _WEIGHTS,
+            bind_keys("by", self.by),
+            bind_keys("cluster", self.cluster),
+            AxisNames(models=None if models is None else tuple(models)),
+            self.omit,
+            single_output=self.single_output,
+        )
+        return binding, columns
+
+    def _bind_names(self) -> Binding:
+        def bind(value: Any, argument: str) -> list[Bound]:
+            return [Bound(name, f"column {name!r}") for name in column_names(value, argument)]
+
+        def bind_keys(value: Any, argument: str) -> dict[str, Hashable]:
+            return {} if value is None else {str(n): n for n in column_names(value, argument)}
+
+        truth, models = bind(self.y_true, "y_true"), self.models()
+        predictions = [bind(p, "y_pred") for p in (models.values() if models else [self.y_pred])]
+        for prediction in predictions:
+            _check_distinct(truth, prediction)
+        return Binding(
+            truth,
+            [{Role.POINT: prediction} for prediction in predictions],
+            None if self.sample_weight is None else bind([self.sample_weight], "sample_weight")[0],
+            bind_keys(self.by, "by"),
+            bind_keys(self.cluster, "cluster"),
+            AxisNames(
+                models=None if models is None else tuple(models),
+                outputs=[bound.column for bound in truth] if len(truth) > 1 else None,
+            ),
+            self.omit,
+            single_output=self.single_output,
+        )
+
+
+def open_pair(
+    y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, single_output: str | None = None
 ) -> Source:
-    """With `models`, y_pred holds several predictions of one truth: a mapping, or column names."""
-    if data is None:
-        recipe, columns = _recipe_for_arrays(y_true, y_pred, weights, by, omit, models)
-        if any(map(is_dask, columns.values())):
-            return PiecewiseSource(DaskColumns(columns), recipe)
-        return recipe(Piece(columns), allow_empty=False)
-    recipe = _recipe_for_names(y_true, y_pred, weights, by, omit, models)
-    keys = list(recipe.keys.values())
-    wanted = list(dict.fromkeys([*recipe.numbers, *keys]))
+    """The rows of a plain function's arguments. See `Binding.single_output`."""
+    return open_plain(y_true, {Role.POINT: ("y_pred", y_pred)}, weights, single_output)
+
+
+def open_plain(
+    y_true: ArrayLike,
+    prediction: Mapping[Role, tuple[str, ArrayLike]],
+    weights: ArrayLike,
+    single_output: str | None = None,
+    one_truth_for_all_outputs: bool = False,
+) -> Source:
+    """`open_pair` for any roles, each given as the name of its argument and its value."""
+    columns: dict[Hashable, ArrayLike] = {_TRUTH.column: y_true}
+    columns.update(prediction.values())
+    if weights is not None:
+        columns[_WEIGHTS.column] = weights
+    binding = Binding(
+        [_TRUTH],
+        [{role: [Bound(name, name)] for role, (name, _) in prediction.items()}],
+        None if weights is None else _WEIGHTS,
+        strict=False,
+        one_truth_for_all_outputs=one_truth_for_all_outputs,
+        single_output=single_output,
+    )
+    return open_columns(binding, columns)
+
+
+def open_columns(binding: Binding, columns: Columns) -> Source:
+    if any(map(is_dask, columns.values())):
+        return TableSource(DaskColumns(columns), binding)
+    batch = binding.read(columns)
+    if batch.n_rows == 0:
+        raise empty_input(batch.truth.name)
+    return InMemory(batch)
+
+
+def open_data(binding: Binding, data: Any) -> Source:
+    """This is where a new kind of `data` is recognised, and given its TableReader."""
+    numbers, keys = binding.number_columns, binding.key_columns
+    wanted = list(dict.fromkeys([*numbers, *keys]))
     if isinstance(data, str | os.PathLike | list | tuple | Files):
         files = data if isinstance(data, Files) else Files(data)
-        return PiecewiseSource(files.pieces(recipe.numbers, keys), recipe)
+        return TableSource(files.reader(numbers, keys), binding)
     if is_dask(data):
-        return PiecewiseSource(DaskFrame(data, wanted), recipe)
-    if (frame := read_frame(data, wanted)) is None:
-        return PiecewiseSource(ArrowStream(data, wanted), recipe)
-    if any(map(is_dask, frame.values())):
-        return PiecewiseSource(DaskColumns(frame), recipe)
-    return recipe(Piece(frame), allow_empty=False)
+        return TableSource(DaskFrame(data, wanted), binding)
+    if (frame := read_frame(data, wanted)) is not None:
+        return open_columns(binding, frame)
+    return TableSource(ArrowStream(data, wanted), binding)
 
 
-def open_batch(y_true: Any, y_pred: Any, weights: Any, by: Any, data: Any, omit: bool) -> Batch:
-    """`open_arguments` for rows that must be in memory. There may be none."""
-    if data is None:
-        recipe, columns = _recipe_for_arrays(y_true, y_pred, weights, by, omit, models=False)
-        return recipe(Piece(columns))
-    recipe = _recipe_for_names(y_true, y_pred, weights, by, omit, models=False)
-    frame = read_frame(data, dict.fromkeys([*recipe.numbers, *recipe.keys.values()]))
-    if frame is None:
-        raise TypeError(f"Here data must be a data frame or a mapping, not {type(data).__name__}.")
-    return recipe(Piece(frame))
+def require_one_model(function: str, arguments: Arguments) -> Arguments:
+    """The arguments of a function that looks at one column of truth and one of predictions."""
+    if len(arguments.models() or [None]) > 1:
+        raise TypeError(f"{function} takes one model. Call it for each.")
+    return arguments._replace(single_output=function)
 
 
-def open_arrays(
-    y_true: ArrayLike,
-    y_pred: ArrayLike,
-    weights: ArrayLike,
-    names: Names = ARGUMENT_NAMES,
-    shared_truth: bool = False,
-    omit: bool = False,
-) -> tuple[Source, int]:
-    """The rows of a function's arguments, and their number of outputs."""
-    if not (is_dask(y_true) or is_dask(y_pred) or is_dask(weights)):
-        y_pred = align(y_pred, y_true, names.y_pred, strict=False)
-        weights = align(weights, y_true, names.weights, strict=False)
-        batch = make_batch(
-            y_true, y_pred, weights, omit=omit, names=names, shared_truth=shared_truth
+def require_models(arguments: Arguments) -> list[Hashable]:
+    """The names of the models, for a function that is about several."""
+    models = arguments.models()
+    if models is None:
+        raise TypeError(
+            "Give the models as a mapping from their names to their predictions or, with data=, "
+            "as a list of columns."
         )
-        return batch, batch.y_pred.n_outputs
-    columns: dict[Hashable, Any] = {0: y_true, 1: y_pred} | (
-        {} if weights is None else {2: weights}
-    )
-    recipe = Recipe(
-        (0,), (1,), None if weights is None else 2, {}, names, omit, shared_truth, strict=False
-    )
-    return PiecewiseSource(DaskColumns(columns), recipe), count_outputs(y_pred)
-
-
-def model_names(models: Any) -> list[Hashable]:
-    """Of a mapping from names to predictions, or of a list of columns."""
-    names = list(models) if isinstance(models, Mapping) else list(column_names(models, "models"))
-    if len(set(names)) < len(names):
-        raise ValueError(f"A model is named twice in {names}.")
-    return names
+    return list(models)
 
 
 def column_names(value: Any, argument: str) -> tuple[Hashable, ...]:
@@ -91,57 +201,11 @@ def column_names(value: Any, argument: str) -> tuple[Hashable, ...]:
     return names
 
 
-def check_distinct_columns(truths: Iterable[Hashable], predictions: Iterable[Hashable]) -> None:
+def _check_distinct(truth: Sequence[Bound], prediction: Sequence[Bound]) -> None:
     """Refuse to score a column against itself, which any metric would call perfect."""
-    for truth, prediction in zip(truths, predictions, strict=False):
-        if truth == prediction:
+    for ours, theirs in zip(truth, prediction, strict=False):
+        if ours.column == theirs.column:
             raise ValueError(
-                f"Column {truth!r} is named as both the truth and the prediction. If they are in "
-                "two tables, join those on their id first."
+                f"Column {ours.column!r} is named as both the truth and the prediction. If they "
+                "are in two tables, join those on their id first."
             )
-
-
-def _recipe_for_arrays(
-    y_true: ArrayLike, y_pred: Any, weights: ArrayLike, by: Any, omit: bool, models: bool
-) -> tuple[Recipe, dict[Hashable, ArrayLike]]:
-    if isinstance(y_true, str):
-        raise TypeError(f"y_true={y_true!r} names a column, which needs data=.")
-    if models and not (isinstance(y_pred, Mapping) and y_pred):
-        raise TypeError("Give the models as a mapping from their names to their predictions.")
-    predictions = list(y_pred.values()) if models else [y_pred]
-    keys = {} if by is None else name_keys(by)
-    columns: dict[Hashable, ArrayLike] = {"y_true": y_true, **dict(enumerate(predictions))}
-    columns |= {("key", name): key for name, key in keys.items()}
-    if weights is not None:
-        columns["weights"] = weights
-    recipe = Recipe(
-        ("y_true",),
-        tuple(range(len(predictions))),
-        None if weights is None else "weights",
-        {name: ("key", name) for name in keys},
-        Names(y_pred="the models", outputs=tuple(map(repr, y_pred))) if models else ARGUMENT_NAMES,
-        omit,
-        models,
-    )
-    return recipe, columns
-
-
-def _recipe_for_names(
-    y_true: Any, y_pred: Any, weights: Any, by: Any, omit: bool, models: bool
-) -> Recipe:
-    truth = column_names(y_true, "y_true")
-    is_mapping = models and isinstance(y_pred, Mapping)
-    predictions = column_names(list(y_pred.values()) if is_mapping else y_pred, "y_pred")
-    keys = () if by is None else column_names(by, "by")
-    if weights is not None:
-        (weights,) = column_names([weights], "sample_weight")
-    names = Names(
-        f"column {' or '.join(map(repr, truth))}",
-        f"column {' and '.join(map(repr, predictions))}",
-        f"column {weights!r}",
-        tuple(f"column {name!r}" for name in predictions),
-    )
-    check_distinct_columns(truth * len(predictions) if models else truth, predictions)
-    named_keys = {str(key): key for key in keys}
-    output_names = truth if len(truth) > 1 else None
-    return Recipe(truth, predictions, weights, named_keys, names, omit, models, True, output_names)

@@ -14,8 +14,8 @@ from fastmetrics._data.columns import is_dask
 from fastmetrics._data.shapes import check_lengths
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.threads import working_alone
-from fastmetrics._sources.frames import check_columns
-from fastmetrics._sources.pieces import Piece, Pieces
+from fastmetrics._sources.frames import match_columns
+from fastmetrics._sources.source import RawBatch, TableReader
 
 _FAN_IN = 8
 
@@ -24,28 +24,21 @@ class _MisalignedError(Exception):
     """Partitions of unknown length turned out not to match."""
 
 
-def count_outputs(value: Any) -> int:
-    if hasattr(value, "columns") and is_dask(value):
-        return len(value.columns)
-    ndim = value.ndim if is_dask(value) else np.ndim(value)
-    return int(np.shape(value)[1]) if ndim > 1 else 1
-
-
-class DaskFrame(Pieces):
+class DaskFrame(TableReader):
     def __init__(self, frame: Any, wanted: list[Hashable]) -> None:
         if not hasattr(frame, "columns"):
             raise TypeError("Pass Dask arrays as y_true and y_pred themselves, without data=.")
-        check_columns(wanted, list(frame.columns))
-        self._names, self._partitions = wanted, frame[wanted].to_delayed()
+        self._names = match_columns(wanted, list(frame.columns))
+        self._partitions = frame[list(self._names.values())].to_delayed()
 
     def fold(
-        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
+        self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        run = partial(_run_on_frame, task, self._names)
+        run = partial(_run_on_frame, update, self._names)
         return _reduce(run, [[partition] for partition in self._partitions], merge)
 
 
-class DaskColumns(Pieces):
+class DaskColumns(TableReader):
     """Arrays, series and frames, any of them in memory, paired by position."""
 
     def __init__(self, columns: Mapping[Hashable, Any]) -> None:
@@ -66,9 +59,9 @@ class DaskColumns(Pieces):
             self._rows = self._align(lengths)
 
     def fold(
-        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
+        self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        run = partial(_run, task, self._names)
+        run = partial(_run, update, self._names)
         try:
             return _reduce(run, self._rows, merge)
         except _MisalignedError:
@@ -152,19 +145,19 @@ def _slice(values: Any, start: int, stop: int) -> Any:
 
 
 def _run(
-    task: Callable[[Piece], Result], names: list[Hashable], number: int, *columns: Any
+    update: Callable[[RawBatch], Result], names: list[Hashable], number: int, *columns: Any
 ) -> Result:
     if len(set(map(len, columns))) > 1:
         raise _MisalignedError
     named = dict(zip(names, columns, strict=True))
     with working_alone():  # Dask has a task for each core
-        return task(Piece(named, lambda row: f"row {row} of partition {number}", number))
+        return update(RawBatch(named, lambda row: f"row {row} of partition {number}", number))
 
 
 def _run_on_frame(
-    task: Callable[[Piece], Result], names: list[Hashable], number: int, frame: Any
+    update: Callable[[RawBatch], Result], names: dict[Hashable, Hashable], number: int, frame: Any
 ) -> Result:
-    return _run(task, names, number, *(frame[name] for name in names))
+    return _run(update, list(names), number, *(frame[own] for own in names.values()))
 
 
 def _merge_copies(merge: Callable[[Result, Result], Result], *results: Result) -> Result:

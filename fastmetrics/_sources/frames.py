@@ -1,44 +1,45 @@
 """Tables in memory, and Arrow streams."""
 
 import functools
-from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.adapters.base import TableAdapter
 from fastmetrics._data.adapters.pyarrow import column_of
 from fastmetrics._data.batch import Result
+from fastmetrics._data.column_names import find_columns
 from fastmetrics._data.columns import is_dask
-from fastmetrics._data.parameters import unknown_name
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._sources.pieces import Piece, Pieces
+from fastmetrics._sources.source import READ_ONCE, RawBatch, TableReader
 
 
-def check_columns(wanted: Collection[Hashable], found: Collection[Hashable]) -> None:
-    counts = Counter(iter(found))
-    for name in wanted:
-        if name not in counts:
-            raise unknown_name("column", name, counts)
-        if counts[name] > 1:
-            raise ValueError(f"There are two columns named {name!r}. Rename one.")
+def match_columns(
+    wanted: Collection[Hashable], found: Sequence[Hashable]
+) -> dict[Hashable, Hashable]:
+    """Each wanted column's name as the table spells it."""
+    places = find_columns(wanted, found)
+    name_at: dict[int, Hashable] = {}
+    for name, place in places.items():
+        if name_at.setdefault(place, name) != name:
+            raise ValueError(f"{name_at[place]!r} and {name!r} are one column. Name it one way.")
+    return {name: found[place] for name, place in places.items()}
 
 
 def read_frame(data: Any, wanted: Collection[Hashable]) -> dict[Hashable, ArrayLike] | None:
     """The wanted columns of a mapping or a data frame; None if `data` is neither."""
     if isinstance(data, Mapping):
-        for name in wanted:
-            if name not in data:  # an xarray Dataset has its coordinates, but does not list them
-                raise unknown_name("column", name, data)
-        return {name: data[name] for name in wanted}
+        if all(name in data for name in wanted):  # an xarray Dataset lists only some that it has
+            return {name: data[name] for name in wanted}
+        return {name: data[own] for name, own in match_columns(wanted, list(data)).items()}
     if not isinstance(adapter_for(data), TableAdapter):
         data = _through_narwhals(data, wanted)
     adapter = adapter_for(data)
     if not isinstance(adapter, TableAdapter):
         return None
-    check_columns(wanted, adapter.column_names(data))
-    return {name: adapter.column(data, name) for name in wanted}
+    names = match_columns(wanted, adapter.column_names(data))
+    return {name: adapter.column(data, own) for name, own in names.items()}
 
 
 def _through_narwhals(data: Any, wanted: Collection[Hashable]) -> Any:
@@ -48,15 +49,15 @@ def _through_narwhals(data: Any, wanted: Collection[Hashable]) -> Any:
     narwhals = require("narwhals", "frames")
     frame = narwhals.from_native(data, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame) and frame.implementation.is_polars():
-        check_columns(wanted, frame.collect_schema().names())
-        return frame.select(list(wanted)).collect()
+        names = match_columns(wanted, frame.collect_schema().names())
+        return frame.select(list(names.values())).collect()
     return frame if isinstance(frame, narwhals.DataFrame) else data
 
 
-class ArrowStream(Pieces):
+class ArrowStream(TableReader):
     """Record batches that can be read once."""
 
-    rereadable = False
+    access = READ_ONCE
 
     def __init__(self, data: Any, wanted: Collection[Hashable]) -> None:
         if not hasattr(data, "__arrow_c_stream__"):
@@ -66,23 +67,22 @@ class ArrowStream(Pieces):
             )
         self._pyarrow = require("pyarrow", "frames")
         self._reader = self._pyarrow.RecordBatchReader.from_stream(data)
-        check_columns(wanted, self._reader.schema.names)
-        self._wanted = wanted
+        self._names = match_columns(wanted, self._reader.schema.names)
 
     def fold(
-        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
+        self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         # On the calling thread: whatever feeds the stream may belong to it.
-        return functools.reduce(merge, map(task, self._pieces()))
+        return functools.reduce(merge, map(update, self._batches()))
 
-    def _pieces(self) -> Iterator[Piece]:
+    def _batches(self) -> Iterator[RawBatch]:
         n_before = 0
         for batch in self._reader:
-            yield self._piece(batch, n_before)
+            yield self._batch(batch, n_before)
             n_before += batch.num_rows
         if n_before == 0:
-            yield self._piece(self._reader.schema.empty_table(), 0)
+            yield self._batch(self._reader.schema.empty_table(), 0)
 
-    def _piece(self, batch: Any, n_before: int) -> Piece:
-        columns = {name: column_of(batch, name) for name in self._wanted}
-        return Piece(columns, lambda row: f"row {n_before + row}", first_row=n_before)
+    def _batch(self, batch: Any, n_before: int) -> RawBatch:
+        columns = {name: column_of(batch, own) for name, own in self._names.items()}
+        return RawBatch(columns, lambda row: f"row {n_before + row}", first_row=n_before)

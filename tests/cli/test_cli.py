@@ -167,7 +167,6 @@ def test_a_report_never_replaces_redirected_input(tmp_path):
         (f"{SCORE} --html none/a.html", 1, "Cannot write none/a.html"),
         (f"{SCORE} --html {DIABETES}", 2, "overwrite an input"),
         (f"{SCORE} --metrics rsme", 2, "Did you mean 'rmse'"),
-        (f"{SCORE} --pred forest", 2, "use fastmetrics compare"),
         (f"{SCORE} --encoding klingon", 2, "encoding"),
         (f"{SCORE} --colour", 2, "unrecognized"),
         ("score --true y --pred p", 2, "give a FILE"),

@@ -36,7 +36,10 @@ def test_scikit_learns_own_tests(tmp_path):
             *modules,
         ],
         cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])},
+        env={
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[2]), *sys.path]),
+        },
         capture_output=True,
         text=True,
     )

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._data.batch import make_batch
-from fastmetrics._engine.histograms import COARSE_BITS, Histograms, histograms_of
+from fastmetrics._reducers.histograms import COARSE_BITS, Histograms, histograms_of
+from fastmetrics._sources.arguments import open_pair
 
 
 def of_errors(errors, absolute=True):
-    return histograms_of(make_batch(errors, np.zeros_like(errors)), absolute)
+    return histograms_of(open_pair(errors, np.zeros_like(errors), None).batch, absolute)
 
 
 @pytest.mark.parametrize("n_outputs", [1, 3, 200])
@@ -36,7 +36,8 @@ def test_a_merge_beyond_the_limit_changes_nothing():
 
 
 def test_the_limit_holds_while_errors_are_added():
-    limited, rows = Histograms(max_bins=100), make_batch(np.arange(500.0), np.zeros(500)).rows()
+    limited = Histograms(max_bins=100)
+    rows = open_pair(np.arange(500.0), np.zeros(500), None).batch.rows()
     with pytest.raises(ValueError, match="limit of 100 histogram bins"):
         limited.table.add_errors(rows, 0, 500, True)
     assert limited.n_bins == 100

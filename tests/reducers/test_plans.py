@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from fastmetrics._engine import statistics
-from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.states import missing_counts, row_counts, total_weights
-from fastmetrics._engine.statistics import Term, Variable
+from fastmetrics._reducers import statistics
+from fastmetrics._reducers.moments import Plan
+from fastmetrics._reducers.states import missing_counts, row_counts, total_weights
+from fastmetrics._reducers.statistics import Term, Variable
 from fastmetrics._runtime.backend import kernels
 
 pytestmark = pytest.mark.kernel
@@ -29,7 +29,7 @@ def column(array):
 
 
 def read(rows):
-    return PLAN.read(PLAN._kernel.summarise(rows))[0]
+    return PLAN._kernel.read(PLAN._kernel.summarise(rows))
 
 
 def expected(y, p, w):

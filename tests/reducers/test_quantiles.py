@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._data.batch import make_batch
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.label_types import labels_of
-from fastmetrics._engine.quantiles import Route, batch_quantiles
+from fastmetrics._engine.executor import run
+from fastmetrics._reducers.quantiles import Route, error_quantiles
 from fastmetrics._runtime.backend import kernels
+from fastmetrics._sources.arguments import open_pair
 
 pytestmark = pytest.mark.kernel
 
@@ -107,14 +108,14 @@ def test_skewed_weights_near_either_end(rng, kind):
 LEVELS = np.array([0.1, 0.5, 0.99])
 
 
-def assert_route(route, batch, errors, weights=None, absolute=True):
+def assert_route(route, source, errors, weights=None, absolute=True):
     """Check both the route and its answer, for errors of rows by outputs."""
-    found = batch_quantiles(batch, LEVELS, absolute)
+    found = run(source, error_quantiles(LEVELS, absolute, source.access))
     assert found.route is route
     errors = abs(errors) if absolute else errors
     for output in (0, -1):
         lower = np.quantile(errors[:, output], LEVELS, weights=weights, method="inverted_cdf")
-        np.testing.assert_array_equal(found.values[0, output, 0], lower)
+        np.testing.assert_array_equal(found.values[0, 0, output, 0], lower)
 
 
 @pytest.mark.parametrize("absolute", [True, False])
@@ -122,7 +123,7 @@ def assert_route(route, batch, errors, weights=None, absolute=True):
 @pytest.mark.parametrize(("n", "route"), [(1001, Route.DIRECT), (600_001, Route.BRACKETS)])
 def test_the_route_follows_the_number_of_rows(rng, n, route, kind, absolute):
     e = ERRORS[kind](rng, n)[:, None]
-    assert_route(route, make_batch(e, np.zeros_like(e)), e, absolute=absolute)
+    assert_route(route, open_pair(e, np.zeros_like(e), None), e, absolute=absolute)
 
 
 @pytest.mark.parametrize("absolute", [True, False])
@@ -132,16 +133,16 @@ def test_the_route_when_a_sample_misses_most_of_the_weight(rng, n_outputs, route
     e, w = ERRORS[kind](rng, 550_000), rng.random(550_000)
     w[np.argsort(abs(e))[-70_000]] = 1e6
     e = np.broadcast_to(e[:, None], (len(e), n_outputs))
-    assert_route(route, make_batch(e, np.broadcast_to(0.0, e.shape), w), e, w, absolute)
+    assert_route(route, open_pair(e, np.broadcast_to(0.0, e.shape), w), e, w, absolute)
 
 
 def test_the_route_for_groups(rng):
     e, codes = rng.normal(size=(90_001, 2)), rng.integers(0, 3, 90_001)
-    batch = make_batch(e, np.zeros_like(e))
-    batch.groups = Groups(kernels.Column([[codes]]), 0, [labels_of(np.arange(4))])
-    found = batch_quantiles(batch, LEVELS)
+    source = open_pair(e, np.zeros_like(e), None)
+    source.batch.groups = Groups(kernels.Column([[codes]]), 0, [labels_of(np.arange(4))])
+    found = run(source, error_quantiles(LEVELS, True, source.access))
     assert found.route is Route.BY_GROUP
     assert np.isnan(found.values[3]).all()
     for group in range(3):
         lower = np.quantile(abs(e[codes == group]), LEVELS, axis=0, method="inverted_cdf")
-        np.testing.assert_array_equal(found.values[group, :, 0], lower.T)
+        np.testing.assert_array_equal(found.values[group, 0, :, 0], lower.T)

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._engine import summary
+from fastmetrics._reducers import summary
 from tests.runtime.scripts import run_python
 
 Size = enum.Enum("Size", "SMALL MEDIUM LARGE")

@@ -135,7 +135,7 @@ def test_curves_of_named_columns_pass_through_exact_points(table, weight):
 def test_a_stream_is_refused_unread(plot):
     stream = pa.table({"y": [1, 2], "p": [1, 3]}).to_reader()
     with pytest.raises(ValueError, match=f"{plot.__name__} reads its rows several times"):
-        plot("y", "p", data=stream)
+        plot("y", ["p"] if plot in CURVES else "p", data=stream)
     assert stream.read_all().num_rows == 2
 
 

@@ -1,4 +1,4 @@
-"""What an adapter does, and the pieces that several of them share."""
+"""What an adapter does, and the helpers that several of them share."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -52,6 +52,9 @@ class TableAdapter(Adapter):
 
     def column_names(self, value: Any) -> Sequence[Hashable]:
         raise NotImplementedError
+
+    def have_same_columns(self, first: Any, second: Any) -> bool:
+        return self.column_names(first) == self.column_names(second)
 
     def column(self, value: Any, name: Hashable) -> Any:
         return value[name]

@@ -94,6 +94,9 @@ class PandasFrame(TableAdapter):
     def column_names(self, value: Any) -> list[Hashable]:
         return list(value.columns.tolist())
 
+    def have_same_columns(self, first: Any, second: Any) -> bool:
+        return bool(first.columns.equals(second.columns))
+
     def row_labels(self, value: Any) -> Any:
         return value.index
 

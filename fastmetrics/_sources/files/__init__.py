@@ -1,1 +1,1 @@
-"""Files, read a piece at a time."""
+"""Files, read a batch at a time."""

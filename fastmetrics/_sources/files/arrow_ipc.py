@@ -4,15 +4,10 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fastmetrics._data.adapters.pyarrow import column_of
+from fastmetrics._data.column_names import find_columns
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.threads import cut
-from fastmetrics._sources.files.table_file import (
-    Section,
-    TableFile,
-    find_columns,
-    numbered_piece,
-    ready_section,
-)
+from fastmetrics._sources.files.table_file import Section, TableFile, numbered_batch, ready_section
 
 FILE_START, MESSAGE_START = b"ARROW1", b"\xff\xff\xff\xff"
 _END_OF_STREAM = MESSAGE_START + bytes(4)
@@ -51,10 +46,10 @@ class ArrowFile(TableFile):
             if not batch.num_rows:
                 continue
             names = names_in(batch.schema, self.wanted)
-            for start, stop in cut(batch.num_rows, 8 * self.piece_rows):
-                piece = numbered_piece(select(batch[start:stop], names), first_row + start)
+            for start, stop in cut(batch.num_rows, 8 * self.batch_rows):
+                rows = numbered_batch(select(batch[start:stop], names), first_row + start)
                 share = (stop - start) / batch.num_rows * n_columns / batch.num_columns
-                yield ready_section(piece, batch.get_total_buffer_size() * share)
+                yield ready_section(rows, batch.get_total_buffer_size() * share)
             first_row += batch.num_rows
 
     def _map(self) -> Any:

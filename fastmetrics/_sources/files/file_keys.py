@@ -7,12 +7,12 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from fastmetrics._data.column_names import spelling
 from fastmetrics._data.groups import Groups, coded
 from fastmetrics._data.label_types import labels_of
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.files.discovery import Location
-from fastmetrics._sources.files.table_file import spelling
 
 
 def partition_values(location: Location, keys: Sequence[Hashable]) -> dict[Hashable, str | None]:

@@ -11,19 +11,15 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from fastmetrics._data.column_names import find_columns, spelling
 from fastmetrics._data.parameters import check_option, invalid
 from fastmetrics._runtime.errors import InvalidParameterError, UnknownNameError
 from fastmetrics._sources.files.discovery import Location, find_files, identity, without_repeats
-from fastmetrics._sources.files.file_pieces import FilePieces, Progress, naming_file
 from fastmetrics._sources.files.formats import open_file
 from fastmetrics._sources.files.lakehouse import check_not_in_table
-from fastmetrics._sources.files.table_file import (
-    EmptyFileError,
-    TextOptions,
-    find_columns,
-    spelling,
-)
-from fastmetrics._sources.pieces import Pieces
+from fastmetrics._sources.files.reader import FileReader, Progress, naming_file
+from fastmetrics._sources.files.table_file import EmptyFileError, TextOptions
+from fastmetrics._sources.source import TableReader
 
 PathLike = str | os.PathLike[str]
 
@@ -82,15 +78,15 @@ class Files:
     def __str__(self) -> str:
         return ", ".join("standard input" if p == "-" else p for p in self._patterns)
 
-    def pieces(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> Pieces:
+    def reader(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> TableReader:
         self._check_spellings(numbers)
         return self.open(numbers, keys)
 
     def open(
         self, numbers: Sequence[Hashable], keys: Sequence[Hashable], keys_are_ids: bool = False
-    ) -> FilePieces:
+    ) -> FileReader:
         locations = self._locations()
-        return FilePieces(locations, numbers, keys, self._options, self.progress, keys_are_ids)
+        return FileReader(locations, numbers, keys, self._options, self.progress, keys_are_ids)
 
     def layout(self, known: Sequence[Hashable] = ()) -> Layout:
         """Of the first file that has columns. `known` ones help to find a text file's header."""

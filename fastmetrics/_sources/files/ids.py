@@ -60,7 +60,7 @@ class Codes(NamedTuple):
 
 
 def join_chunks(name: str, chunks: Sequence[Any]) -> IdColumn:
-    """One column from those of several pieces, which may come from files of different types."""
+    """One column from those of several batches, which may come from files of different types."""
     for chunk in chunks:
         if not _is_plain(chunk):
             raise TypeError(f"The column {name!r} must hold one number, text or time in each row.")

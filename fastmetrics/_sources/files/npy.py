@@ -4,15 +4,10 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
+from fastmetrics._data.column_names import find_columns
 from fastmetrics._runtime.threads import cut
 from fastmetrics._runtime.typing import Array
-from fastmetrics._sources.files.table_file import (
-    Section,
-    TableFile,
-    find_columns,
-    numbered_piece,
-    ready_section,
-)
+from fastmetrics._sources.files.table_file import Section, TableFile, numbered_batch, ready_section
 
 # A map holds its file open, and a folder may have more files than a process may open.
 _MIN_MAPPED_BYTES = 1 << 22
@@ -37,10 +32,10 @@ class NpyFile(TableFile):
         if not len(array):
             return
         columns = _select(array, self.wanted)
-        # Nothing is decoded, so only the codes of keys limit the size of a piece.
-        for start, stop in cut(len(array), self.piece_rows if self.keys else 1 << 24):
+        # Nothing is decoded, so only the codes of keys limit the size of a batch.
+        for start, stop in cut(len(array), self.batch_rows if self.keys else 1 << 24):
             rows = {name: values[start:stop] for name, values in columns.items()}
-            yield ready_section(numbered_piece(rows, start), array[start:stop].nbytes)
+            yield ready_section(numbered_batch(rows, start), array[start:stop].nbytes)
 
     def _load(self) -> Array:
         try:

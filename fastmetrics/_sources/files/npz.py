@@ -10,17 +10,12 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._data.column_names import find_columns
 from fastmetrics._runtime.threads import cut
 from fastmetrics._runtime.typing import Array
-from fastmetrics._sources.files.table_file import (
-    Section,
-    TableFile,
-    find_columns,
-    numbered_piece,
-    ready_section,
-)
+from fastmetrics._sources.files.table_file import Section, TableFile, numbered_batch, ready_section
 
-_UNPACKED_BYTES = 1 << 23  # of an archive's widest array, in each piece
+_UNPACKED_BYTES = 1 << 23  # of an archive's widest array, in each batch
 
 
 def is_npz(path: Path) -> bool:
@@ -55,7 +50,7 @@ class _Member(NamedTuple):
 
 
 class NpzFile(TableFile):
-    """Each array is a column. They are unpacked a piece at a time, which checks their CRCs."""
+    """Each array is a column. They are unpacked a batch at a time, which checks their CRCs."""
 
     def column_names(self) -> list[str]:
         with self._open() as archive:
@@ -78,8 +73,8 @@ class NpzFile(TableFile):
             step = max(_UNPACKED_BYTES // max(1, *(m.row_bytes for m in members.values())), 1)
             blocks = {name: member.blocks(step) for name, member in members.items()}
             for start, stop in cut(n_rows, step):
-                piece = numbered_piece({name: next(own) for name, own in blocks.items()}, start)
-                yield ready_section(piece, size * (stop - start) / n_rows)
+                batch = numbered_batch({name: next(own) for name, own in blocks.items()}, start)
+                yield ready_section(batch, size * (stop - start) / n_rows)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[zipfile.ZipFile]:

@@ -9,34 +9,35 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._data.batch import Result
-from fastmetrics._data.columns import as_column, slice_rows, take_rows
+from fastmetrics._data.columns import as_column, join_columns, slice_rows, take_rows
 from fastmetrics._data.groups import Groups
-from fastmetrics._engine.kept import join_columns
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import parallel_fold
 from fastmetrics._runtime.typing import ArrayLike, Integers
-from fastmetrics._sources.files.file_pieces import MAX_KEPT_BYTES, FilePieces, count_rows
 from fastmetrics._sources.files.ids import match_rows
+from fastmetrics._sources.files.reader import MAX_CACHED_BYTES, FileReader, count_rows
 from fastmetrics._sources.files.row_order import check_same_order
 from fastmetrics._sources.files.side import Side, load
-from fastmetrics._sources.files.table_file import numbered_piece
-from fastmetrics._sources.pieces import Piece, Pieces
+from fastmetrics._sources.files.table_file import numbered_batch
+from fastmetrics._sources.source import Access, RawBatch, TableReader
 
 
-class _Paired(Pieces):
-    def __init__(self, sides: Sequence[Side], sources: Sequence[FilePieces]) -> None:
+class _Paired(TableReader):
+    def __init__(self, sides: Sequence[Side], sources: Sequence[FileReader]) -> None:
         self._sides, self._sources = sides, sources
-        self.worth_keeping = sum(source.n_bytes for source in sources) <= MAX_KEPT_BYTES
+        self.access = Access(
+            worth_caching=sum(source.n_bytes for source in sources) <= MAX_CACHED_BYTES
+        )
 
     def notes(self) -> list[str]:
         return [note for source in self._sources for note in source.notes()]
 
-    def text_keys(self) -> list[str]:
+    def untyped_keys(self) -> list[str]:
         return [
             str(name)
             for side, source in zip(self._sides, self._sources, strict=True)
             for name, column in side.keys.items()
-            if str(column) in source.text_keys()
+            if str(column) in source.untyped_keys()
         ]
 
 
@@ -55,7 +56,7 @@ class PairedByPosition(_Paired):
         return [*super().notes(), *self._order_notes]
 
     def fold(
-        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
+        self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         with contextlib.ExitStack() as stack:
             cursors = [
@@ -63,7 +64,7 @@ class PairedByPosition(_Paired):
                 for side, source in zip(self._sides, self._sources, strict=True)
             ]
             try:
-                return parallel_fold(task, _in_step(cursors), merge)
+                return parallel_fold(update, _in_step(cursors), merge)
             finally:
                 for source in self._sources:
                     source.check_unchanged()
@@ -72,26 +73,26 @@ class PairedByPosition(_Paired):
 class _Cursor:
     """Hands out a file's rows in runs of any length."""
 
-    def __init__(self, side: Side, pieces: Iterator[Piece]) -> None:
-        self.side, self._pieces = side, pieces
-        self._piece, self._start, self._stop = Piece({}), 0, 0
+    def __init__(self, side: Side, batches: Iterator[RawBatch]) -> None:
+        self.side, self._batches = side, batches
+        self._batch, self._start, self._stop = RawBatch({}), 0, 0
 
     def n_ready(self) -> int:
         """How many rows can be taken at once. It is 0 only at the end."""
-        while self._start == self._stop and (piece := next(self._pieces, None)):
-            self._piece, self._start, self._stop = self.side.renamed(piece), 0, count_rows(piece)
+        while self._start == self._stop and (batch := next(self._batches, None)):
+            self._batch, self._start, self._stop = self.side.renamed(batch), 0, count_rows(batch)
         return self._stop - self._start
 
-    def take(self, n_rows: int) -> Piece:
+    def take(self, n_rows: int) -> RawBatch:
         start, stop = self._start, self._start + n_rows
         self._start = stop
-        return Piece(
-            {name: _slice(values, start, stop) for name, values in self._piece.columns.items()},
-            keys={name: _slice(key, start, stop) for name, key in (self._piece.keys or {}).items()},
+        return RawBatch(
+            {name: _slice(values, start, stop) for name, values in self._batch.columns.items()},
+            keys={name: _slice(key, start, stop) for name, key in (self._batch.keys or {}).items()},
         )
 
     def count_rest(self) -> int:
-        return self._stop - self._start + sum(map(count_rows, self._pieces))
+        return self._stop - self._start + sum(map(count_rows, self._batches))
 
 
 def _slice(values: Any, start: int, stop: int) -> ArrayLike:
@@ -100,13 +101,13 @@ def _slice(values: Any, start: int, stop: int) -> ArrayLike:
     return values[start:stop]
 
 
-def _in_step(cursors: list[_Cursor]) -> Iterator[Piece]:
+def _in_step(cursors: list[_Cursor]) -> Iterator[RawBatch]:
     n_done = 0
     while n_rows := min(cursor.n_ready() for cursor in cursors):
         parts = [cursor.take(n_rows) for cursor in cursors]
         columns = {name: values for part in parts for name, values in part.columns.items()}
         keys = {name: key for part in parts for name, key in (part.keys or {}).items()}
-        yield numbered_piece(columns, n_done)._replace(keys=keys, number=n_done)
+        yield numbered_batch(columns, n_done)._replace(keys=keys, number=n_done)
         n_done += n_rows
     n_first, *lengths = (n_done + cursor.count_rest() for cursor in cursors)
     for cursor, length in zip(cursors[1:], lengths, strict=True):
@@ -124,40 +125,40 @@ class PairedById(_Paired):
 
     def __init__(self, sides: Sequence[Side], on: Sequence[str]) -> None:
         truth, *others = sides
-        self._ids, source, pieces = truth.load_ids(on)
+        self._ids, source, batches = truth.load_ids(on)
         if truth.keys:
             source = truth.open()
-            pieces = load(source)
-        self._bounds = list(itertools.accumulate(map(count_rows, pieces), initial=0))
+            batches = load(source)
+        self._bounds = list(itertools.accumulate(map(count_rows, batches), initial=0))
         if self._bounds[-1] != len(self._ids.columns[on[0]]):
             raise ValueError(f"{truth.files}: It changed while it was being read.")
-        self._pieces = [truth.renamed(piece) for piece in pieces]
+        self._batches = [truth.renamed(batch) for batch in batches]
         # Each column of the other files, and its row for each row of the truth.
         self._columns: dict[Hashable, tuple[kernels.Column, Integers]] = {}
         sources = [source]
         for side in others:
-            ids, source, pieces = side.load_ids(on)
+            ids, source, batches = side.load_ids(on)
             rows = match_rows(self._ids, ids)
             for name, column in side.numbers.items():
-                parts = [as_column(piece.columns[column], f"column {name!r}") for piece in pieces]
+                parts = [as_column(batch.columns[column], f"column {name!r}") for batch in batches]
                 # Rows in any order are taken faster from one array than from many.
                 self._columns[name] = take_rows(join_columns(parts), np.arange(len(rows))), rows
             sources.append(source)
         super().__init__(sides, sources)
 
     def fold(
-        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
+        self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        return parallel_fold(lambda i: task(self._piece(i)), range(len(self._pieces)), merge)
+        return parallel_fold(lambda i: update(self._batch(i)), range(len(self._batches)), merge)
 
-    def _piece(self, number: int) -> Piece:
-        piece, (start, stop) = self._pieces[number], self._bounds[number : number + 2]
+    def _batch(self, number: int) -> RawBatch:
+        batch, (start, stop) = self._batches[number], self._bounds[number : number + 2]
         others = {
             name: take_rows(column, rows[start:stop])
             for name, (column, rows) in self._columns.items()
         }
-        return piece._replace(
-            columns={**piece.columns, **others},
+        return batch._replace(
+            columns={**batch.columns, **others},
             locate=lambda row: self._ids.describe(start + row),
             number=number,
         )

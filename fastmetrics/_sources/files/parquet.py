@@ -9,8 +9,8 @@ from typing import Any
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.threads import get_num_threads
 from fastmetrics._sources.files.arrow_ipc import holds_text, names_in, select
-from fastmetrics._sources.files.table_file import Section, TableFile, numbered_piece
-from fastmetrics._sources.pieces import Piece
+from fastmetrics._sources.files.table_file import Section, TableFile, numbered_batch
+from fastmetrics._sources.source import RawBatch
 
 _READ_BUFFER = 1 << 20  # without one, Parquet reads a whole column of a row group at once
 _PLAIN_STRINGS = {"string", "large_string", "string_view", "binary", "large_binary"}
@@ -92,15 +92,15 @@ class ParquetFile(TableFile):
         dictionaries: list[str],
         number: int,
         first_row: int,
-    ) -> Iterator[Piece]:
+    ) -> Iterator[RawBatch]:
         thread_for_each_column = metadata.num_row_groups < get_num_threads()
         stop = first_row + metadata.row_group(number).num_rows
         columns = list(dict.fromkeys(names.values()))
         with self._open(metadata, dictionaries) as file:
             for batch in file.iter_batches(
-                self.piece_rows, [number], columns, use_threads=thread_for_each_column
+                self.batch_rows, [number], columns, use_threads=thread_for_each_column
             ):
-                yield numbered_piece(select(batch, names), first_row)
+                yield numbered_batch(select(batch, names), first_row)
                 first_row += batch.num_rows
         if first_row != stop:
             raise _miscounted(number)

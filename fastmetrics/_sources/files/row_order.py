@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from fastmetrics._data.column_names import spelling
 from fastmetrics._runtime.wording import option
 from fastmetrics._sources.files.ids import Codes, Ids, encode_ids
 from fastmetrics._sources.files.side import Side
-from fastmetrics._sources.files.table_file import spelling
 
 _MAX_COMPARED_COLUMNS = 8
 

@@ -1,14 +1,12 @@
 """What the readers of all formats have in common."""
 
-import unicodedata
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from fastmetrics._data.parameters import unknown_name
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._sources.pieces import Piece
+from fastmetrics._sources.source import RawBatch
 
 
 class TextOptions(NamedTuple):
@@ -31,18 +29,18 @@ class EmptyFileError(ValueError):
 class Section(NamedTuple):
     """A part of a file that one thread can read while others read the rest."""
 
-    read: Callable[[], Iterator[Piece]]
+    read: Callable[[], Iterator[RawBatch]]
     n_bytes: float  # of the file, for showing progress
 
 
-def ready_section(piece: Piece, n_bytes: float) -> Section:
+def ready_section(batch: RawBatch, n_bytes: float) -> Section:
     """For rows that are already read or mapped."""
-    return Section(lambda: iter([piece]), n_bytes)
+    return Section(lambda: iter([batch]), n_bytes)
 
 
-def numbered_piece(columns: Mapping[Hashable, ArrayLike], n_rows_before: int) -> Piece:
+def numbered_batch(columns: Mapping[Hashable, ArrayLike], n_rows_before: int) -> RawBatch:
     """Its messages count the file's rows from 1."""
-    return Piece(columns, lambda row: f"row {n_rows_before + row + 1}")
+    return RawBatch(columns, lambda row: f"row {n_rows_before + row + 1}")
 
 
 @dataclass
@@ -69,8 +67,8 @@ class TableFile:
         return list(dict.fromkeys([*self.numbers, *self.keys]))
 
     @property
-    def piece_rows(self) -> int:
-        # Small pieces stay in the cache. Large ones spread the cost of matching groups.
+    def batch_rows(self) -> int:
+        # Small batches stay in the cache. Large ones spread the cost of matching groups.
         return 1 << (20 if self.keys else 17)
 
     def column_names(self) -> list[str]:
@@ -86,28 +84,5 @@ class TableFile:
         return [] if self.has_types else list(self.keys)
 
     def sections(self) -> Iterator[Section]:
-        """Each has at least one piece. A file without rows need have no section."""
+        """Each has at least one batch. A file without rows need have no section."""
         raise NotImplementedError
-
-
-def spelling(name: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
-
-
-def find_columns(wanted: Sequence[Hashable], found: Sequence[str]) -> dict[Hashable, int]:
-    """Each wanted column's place: by its exact name, or else regardless of case and spaces."""
-    places = {}
-    for name in wanted:
-        matches = [i for i, column in enumerate(found) if column.strip() == str(name).strip()]
-        matches = matches or [
-            i for i, column in enumerate(found) if spelling(column) == spelling(name)
-        ]
-        if not matches:
-            raise unknown_name("column", name, [column for column in found if column])
-        if len(matches) > 1:
-            numbers = " and ".join(str(i + 1) for i in matches[:5])
-            raise ValueError(
-                f"The column name {name!r} is doubled, in columns {numbers}. Rename one."
-            )
-        places[name] = matches[0]
-    return places

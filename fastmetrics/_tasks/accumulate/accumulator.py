@@ -8,16 +8,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.columns import quick_rows
 from fastmetrics._data.pairing import check_row_order
 from fastmetrics._data.parameters import omits_missing
-from fastmetrics._engine.request import Request, make_request
-from fastmetrics._engine.summary import RunningSummary, Summary, summarise
-from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._engine.executor import run
+from fastmetrics._engine.measured import Measured
+from fastmetrics._engine.request import Request
+from fastmetrics._metrics.names import ALL, MetricsLike, make_request
+from fastmetrics._metrics.user_metric import Metric
+from fastmetrics._reducers.summary import RunningSummary, Summary, summarise
 from fastmetrics._runtime.typing import ArrayLike, Floats
-from fastmetrics._sources.arguments import open_batch
+from fastmetrics._sources.arguments import Arguments
+from fastmetrics._sources.source import AlreadyRead
 from fastmetrics._tasks.accumulate import saved_labels, saved_state
-from fastmetrics._tasks.evaluate.report import Report, assemble, check_has_rows, score_summary
+from fastmetrics._tasks.evaluate.assemble import assemble
+from fastmetrics._tasks.evaluate.report import Report
 
 
 @dataclass(frozen=True)
@@ -41,10 +47,10 @@ class Accumulator:
     {'mae': 1.5, 'max_error': 4.0}
     """
 
-    def __init__(
-        self, metrics: str | Iterable[str] | None = None, *, nan_policy: str = "raise"
-    ) -> None:
-        self._start(make_request(metrics), nan_policy)
+    def __init__(self, metrics: MetricsLike | None = None, *, nan_policy: str = "raise") -> None:
+        request = make_request(metrics, streams=True)
+        request.check_streams("an Accumulator")
+        self._start(request, nan_policy)
 
     def _start(self, request: Request, nan_policy: str) -> None:
         self._request = request
@@ -63,26 +69,27 @@ class Accumulator:
     ) -> None:
         """Add a batch, which may be empty. It is added whole or not at all, whatever stops it.
 
-        With `data`, a data frame or a mapping, the other arguments name its columns.
+        The arguments are those of `evaluate`, and `data` is a data frame or a mapping. Models,
+        keys and outputs pair by name from batch to batch.
         """
         plan, seen = self._request.plan, self._seen
         if by is None and data is None and seen and seen.direct_state is not None:
-            if type(y_pred) is not np.ndarray or sample_weight is not None:
+            if sample_weight is not None or adapter_for(y_pred).row_labels(y_pred) is not None:
                 check_row_order(
                     (("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight))
                 )
             rows = quick_rows(y_true, y_pred, sample_weight, self._omit)
             if plan.try_add(rows, seen.direct_state):
                 return
-        batch = open_batch(y_true, y_pred, sample_weight, by, data, self._omit)
-        if batch.y_pred.n_rows == 0:
+        batch = Arguments(y_true, y_pred, data, sample_weight, by, omit=self._omit).read()
+        if batch.n_rows == 0:
             return
-        summary = summarise(batch, plan, bool(self._request.quantiles))
+        summary = summarise(batch, plan, self._request.uses_histograms)
         # An overflow would be permanent. An underflow is harmless once ordinary errors arrive.
         if not np.isfinite(summary.states).all():
-            measured = self._request.measure(summary.states)
-            if any(map(measured.out_of_range, self._request.metrics.values())):
-                raise out_of_range()
+            measured = Measured.of(plan, summary.states, summary.names.models)
+            for metric in self._request.metrics.values():
+                measured.check_range(metric)
         self._add(replace(summary, labels=[saved_labels.storable(key) for key in summary.labels]))
 
     def merge(self, other: "Accumulator") -> Self:
@@ -106,10 +113,10 @@ class Accumulator:
         summary = self._total()
         if summary is None:
             raise ValueError("The accumulator has no rows yet. Call update first.")
-        check_has_rows(summary)
-        pooled = score_summary(self._request, summary.pooled(), None)
-        by_group = score_summary(self._request, summary, None) if summary.labels else None
-        return assemble(self._request, summary, pooled, by_group, {}, True, [])
+        summary.check_has_rows()
+        source = AlreadyRead()
+        measurement = run(source, self._request.measure_further(summary, source.access))
+        return assemble(self._request, measurement, source)
 
     def reset(self) -> None:
         """Forget all rows."""
@@ -120,27 +127,37 @@ class Accumulator:
         return saved_state.save(self._request, self._omit, self._total())
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
-        """The accumulator that `to_dict` saved."""
-        accumulator = cls()
-        accumulator.__setstate__(saved)
+    def from_dict(cls, saved: Mapping[str, Any], metrics: Iterable[Metric] = ()) -> Self:
+        """The accumulator that `to_dict` saved. `metrics` supplies your own, which it names."""
+        return cls._opened(*saved_state.load(saved, metrics))
+
+    @classmethod
+    def _opened(cls, request: Request, nan_policy: str, summary: Summary | None) -> Self:
+        accumulator = cls.__new__(cls)
+        accumulator._start(request, nan_policy)
+        if summary:
+            accumulator._add(summary)
         return accumulator
 
     def __getstate__(self) -> dict[str, Any]:
         return self.to_dict()
 
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
-        request, nan_policy, summary = saved_state.load(saved)
-        self._start(request, nan_policy)
-        if summary:
-            self._add(summary)
+        vars(self).update(vars(self._opened(*saved_state.load(saved, None))))
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Unlike a pickle, a copy keeps the code of the user's own metrics."""
+        return self._opened(self._request, "omit" if self._omit else "raise", self._total())
 
     def __repr__(self) -> str:
         metrics, nan_policy = saved_state.settings_of(self._request, self._omit)
         return f"Accumulator({metrics}, nan_policy={nan_policy!r})"
 
-    def _settings(self) -> tuple[set[str], bool, bool]:
-        return set(self._request.names), self._request.everything, self._omit
+    def _settings(self) -> tuple[object, ...]:
+        """What two accumulators must share to merge. "all" has more names than it once had."""
+        request = self._request
+        names = set(request.names) - set(ALL if request.everything else ())
+        return names, request.everything, self._omit, request.plan.fields()
 
     def _lock(self) -> threading.RLock:
         """A forked child takes a new lock, because the thread that held the old one is gone.
@@ -167,6 +184,7 @@ class Accumulator:
                 labels = [saved_labels.as_saved_before(new, known) for new, known in keys]
                 seen.running.add(replace(summary, labels=labels))
                 return
-            is_one_state = not summary.labels and not summary.histograms and summary.n_outputs == 1
+            is_plain = summary.names.models is None and summary.n_outputs == 1
+            is_one_state = is_plain and not summary.labels and not summary.histograms
             direct_state = np.zeros(summary.plan.width) if is_one_state else None
             self._seen = _Seen(RunningSummary(summary), direct_state)

@@ -2,15 +2,19 @@
 
 import json
 import zlib
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 
+from fastmetrics._data.batch import AxisNames
 from fastmetrics._data.label_types import labels_of_objects
-from fastmetrics._engine.histograms import Bins, Histograms
-from fastmetrics._engine.request import Request, request_for
-from fastmetrics._engine.summary import Summary
+from fastmetrics._engine.request import Request
+from fastmetrics._metrics.names import define_all, is_built_in
+from fastmetrics._metrics.user_metric import Metric
+from fastmetrics._reducers.histograms import Bins, Histograms
+from fastmetrics._reducers.summary import Summary
 from fastmetrics._tasks.accumulate.saved_labels import UNSTATED, load_labels, save_labels, storable
 
 FORMAT, VERSION = "fastmetrics.Accumulator", 2
@@ -18,17 +22,22 @@ _BIN_TYPES = {"series": "i8", "edges": "f8", "weights": "f8", "counts": "i8"}
 
 
 def settings_of(request: Request, omit: bool) -> tuple[list[str], str]:
-    return [*request.names, *["all"] * request.everything], "omit" if omit else "raise"
+    metrics = [*request.names, "all"] if request.everything else list(request.names)
+    return metrics, "omit" if omit else "raise"
 
 
 def save(request: Request, omit: bool, summary: Summary | None) -> dict[str, Any]:
     metrics, nan_policy = settings_of(request, omit)
     saved = {"format": FORMAT, "version": VERSION, "metrics": metrics, "nan_policy": nan_policy}
+    saved["own_metrics"] = [name for name in request.names if not is_built_in(name)]
     saved["rows"] = summary and _save_summary(summary)
     return {**saved, "checksum": _checksum(saved)}
 
 
-def load(saved: Mapping[str, Any]) -> tuple[Request, str, Summary | None]:
+def load(
+    saved: Mapping[str, Any], own_metrics: Iterable[Metric] | None
+) -> tuple[Request, str, Summary | None]:
+    """Without `own_metrics`, the user's own can be merged and saved again, but not scored."""
     if not isinstance(saved, Mapping) or saved.get("format") != FORMAT:
         raise ValueError("This is not a saved Accumulator: pass what to_dict returned.")
     if saved.get("version") not in (1, VERSION):
@@ -39,15 +48,36 @@ def load(saved: Mapping[str, Any]) -> tuple[Request, str, Summary | None]:
     try:
         if saved["checksum"] != _checksum({k: v for k, v in saved.items() if k != "checksum"}):
             raise ValueError("its checksum does not match")
+        supplied = _supply(saved["own_metrics"] if saved["version"] > 1 else [], own_metrics)
         # Exactly the saved metrics, although "all" may have grown since.
-        names = tuple(name for name in saved["metrics"] if name != "all")
-        request = request_for(names, "all" in saved["metrics"])
+        metrics = [supplied.get(name, name) for name in saved["metrics"] if name != "all"]
+        request = Request(define_all(metrics), "all" in saved["metrics"])
         rows = saved["rows"]
         if rows and saved["version"] == 1:
             rows = _from_version_1(rows)
         return request, saved["nan_policy"], rows and _load_summary(request, rows)
+    except _AbsentMetricError:
+        raise
     except (ValueError, TypeError, LookupError, OverflowError, AttributeError) as error:
         raise ValueError(f"This saved Accumulator is damaged or was edited: {error}") from None
+
+
+class _AbsentMetricError(ValueError):
+    """A metric of the user's own is needed, but only its name and sums were saved."""
+
+
+def _supply(names: list[str], given: Iterable[Metric] | None) -> dict[str, Metric]:
+    if given is None:
+        return {n: Metric(n, partial(_refuse, n), finish=partial(_refuse, n)) for n in names}
+    by_name = {own.name: own for own in ([given] if isinstance(given, Metric) else given)}
+    return {name: by_name.get(name) or _refuse(name) for name in names}
+
+
+def _refuse(name: str, *values: object) -> NoReturn:
+    raise _AbsentMetricError(
+        f"A saved state holds the sums of your metric {name!r}, but not its code. Supply it, as in "
+        "Accumulator.from_dict(saved, metrics=[metric]), or merge into an Accumulator that has it."
+    )
 
 
 def _checksum(content: Mapping[str, Any]) -> int:
@@ -66,13 +96,12 @@ def _save_summary(summary: Summary) -> dict[str, Any]:
         bins = bins.where(np.lexsort((bins.edges, bins.cells)))
         histograms = {name: values.tolist() for name, values in zip(_BIN_TYPES, bins, strict=True)}
         histograms["weighted"] = summary.histograms.weighted
-    outputs = None
-    if summary.output_names is not None:
-        outputs = save_labels(storable(labels_of_objects(list(summary.output_names))))
     return {
         "n_groups": len(states),
+        "n_models": summary.n_models,
         "n_outputs": summary.n_outputs,
-        "outputs": outputs,
+        "models": _save_names(summary.names.models),
+        "outputs": _save_names(summary.names.outputs),
         "keys": [
             {"name": name, **save_labels(labels)}
             for name, labels in zip(summary.key_names, summary.labels, strict=True)
@@ -86,28 +115,36 @@ def _save_summary(summary: Summary) -> dict[str, Any]:
 
 
 def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
-    shape = int(rows["n_groups"]), int(rows["n_outputs"])
+    shape = int(rows["n_groups"]), int(rows["n_models"]), int(rows["n_outputs"])
     states = np.concatenate(
         [
             np.array(rows["state"][name], np.float64).reshape(*shape, place.stop - place.start)
             for name, place in request.plan.fields().items()
         ],
-        axis=2,
+        axis=-1,
     )
     histograms = None
-    if request.quantiles:
+    if request.uses_histograms:
         bins = Bins(*(np.array(rows["histograms"][n], dtype) for n, dtype in _BIN_TYPES.items()))
         histograms = Histograms(weighted=rows["histograms"]["weighted"], bins=bins)
     labels = [load_labels(key) for key in rows["keys"]]
     names = tuple(key["name"] for key in rows["keys"])
-    outputs = rows["outputs"] and list(load_labels(rows["outputs"]).as_array())
-    return Summary(request.plan, states, labels, names, histograms, True, outputs)
+    axis_names = AxisNames(_load_names(rows["models"]), _load_names(rows["outputs"]))
+    return Summary(request.plan, states, labels, names, histograms, True, axis_names)
+
+
+def _save_names(names: Sequence[Hashable] | None) -> dict[str, Any] | None:
+    return None if names is None else save_labels(storable(labels_of_objects(list(names))))
+
+
+def _load_names(saved: Mapping[str, Any] | None) -> tuple[Hashable, ...] | None:
+    return None if saved is None else tuple(load_labels(saved).as_array().tolist())
 
 
 def _from_version_1(rows: Mapping[str, Any]) -> dict[str, Any]:
-    """It had no names for outputs and no order of categories, and kept zoned times in UTC."""
+    """It had one model, no names of outputs or order of categories, and zoned times in UTC."""
     keys = [
         {**key, "zone": UNSTATED if key["type"].startswith("datetime") else None, "positions": None}
         for key in rows["keys"]
     ]
-    return {**rows, "keys": keys, "outputs": None}
+    return {**rows, "keys": keys, "n_models": 1, "models": None, "outputs": None}

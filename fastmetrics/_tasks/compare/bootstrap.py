@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._engine.catalogue import Metric
-from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.statistics import (
+from fastmetrics._engine.definition import Definition
+from fastmetrics._reducers.moments import Plan
+from fastmetrics._reducers.statistics import (
     COVARIANCE,
     TOTAL_WEIGHT,
-    Reduction,
+    Quantity,
     Statistic,
+    Step,
     Variable,
     centre,
     centre_rest,
@@ -111,31 +112,31 @@ class Groupings(NamedTuple):
 
 
 def _variables_of(need: Statistic) -> tuple[Variable, ...]:
-    """The two variables of a variance or covariance; none for a plain sum."""
+    """The two variables of a variance or covariance; none for a plain mean."""
     if need == COVARIANCE:
         return Variable.TRUTH, Variable.PREDICTION
-    if need.step and need.step.reduction == Reduction.VARIANCE:
+    if need.quantity == Quantity.VARIANCE and isinstance(need.step, Step):
         return Variable(need.step.subject), Variable(need.step.subject)
     return ()
 
 
-def _centred_variables(metric: Metric) -> list[Variable]:
-    return sorted({variable for need in metric.needs for variable in _variables_of(need)})
+def _centred_variables(metric: Definition) -> list[Variable]:
+    return sorted({variable for need in metric.statistics for variable in _variables_of(need)})
 
 
-def resampling_statistics(metric: Metric) -> list[Statistic]:
+def resampling_statistics(metric: Definition) -> list[Statistic]:
     """What `units_of` reads from the states."""
     centres = [part(v) for v in _centred_variables(metric) for part in (centre, centre_rest)]
-    return [*metric.needs, TOTAL_WEIGHT, *centres]
+    return [*metric.statistics, TOTAL_WEIGHT, *centres]
 
 
-def units_of(metric: Metric, plan: Plan, states: Floats, models: Integers) -> Units:
+def units_of(metric: Definition, plan: Plan, states: Floats, models: Integers) -> Units:
     """A unit for each state that has rows, in order, with the sums of these models.
 
     Variances do not add up, so each becomes a second moment about a centre common to all units.
     """
     values, n_rows, _ = plan.read(states)
-    values = values.compress(n_rows[:, 0] > 0, axis=1).take(models, axis=2)
+    values = values[..., 0].compress(n_rows[:, 0, 0] > 0, axis=1).take(models, axis=2)
     # Within one unit a sum may have underflowed, harmlessly: the whole is in range.
     values[np.isnan(values)] = 0
     known = dict(zip(plan.statistics, values, strict=True))
@@ -145,7 +146,7 @@ def units_of(metric: Metric, plan: Plan, states: Floats, models: Integers) -> Un
         means = known[centre(variable)]
         offsets[variable] = means - np.median(means, axis=0) + known[centre_rest(variable)]
     sums = [share, *(share * offset for offset in offsets.values())]
-    for need in metric.needs:
+    for need in metric.statistics:
         moment = known[need]
         if variables := _variables_of(need):
             moment = moment + math.prod(offsets[variable] for variable in variables)
@@ -154,16 +155,16 @@ def units_of(metric: Metric, plan: Plan, states: Floats, models: Integers) -> Un
 
 
 @np.errstate(all="ignore")
-def _score(metric: Metric, sums: Floats) -> Floats:
+def _score(metric: Definition, sums: Floats) -> Floats:
     weights, *others = sums.transpose(1, 0, 2)
     means = [total / weights for total in others]
     offsets = dict(zip(_centred_variables(metric), means, strict=False))
     statistics = []
-    for need, moment in zip(metric.needs, means[len(offsets) :], strict=True):
+    for need, moment in zip(metric.statistics, means[len(offsets) :], strict=True):
         if variables := _variables_of(need):
             centred = moment - math.prod(offsets[variable] for variable in variables)
             is_constant = abs(centred) <= 1e-13 * abs(moment)
             statistics.append(np.where(is_constant, 0, centred))
         else:
             statistics.append(moment)
-    return np.asarray(metric.finalise(*statistics))
+    return np.asarray(metric.finish(*statistics))

@@ -33,13 +33,13 @@ def _buckets_of(units: Array, salt: int) -> Array:
 
 
 def group_by_block(block_size: int, n_blocks: int, batch: Batch) -> Batch:
-    edges = (np.arange(n_blocks + 1) * block_size - batch.first_row).clip(0, batch.y_pred.n_rows)
+    edges = (np.arange(n_blocks + 1) * block_size - batch.first_row).clip(0, batch.n_rows)
     codes = np.arange(n_blocks, dtype=np.uint16).repeat(np.diff(edges))
     return replace(batch, groups=numbered(codes, n_blocks))
 
 
 def hash_blocks(block_size: int, salt: int, batch: Batch) -> Batch:
-    codes = np.empty(batch.y_pred.n_rows, np.uint16)
+    codes = np.empty(batch.n_rows, np.uint16)
 
     def fill(bounds: tuple[int, int]) -> None:
         start, stop = bounds

@@ -2,31 +2,39 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from fastmetrics._data.batch import Source, one_model, ungrouped
+from fastmetrics._data.batch import Batch, ungrouped
 from fastmetrics._data.parameters import check_integer, check_share, invalid, omits_missing
-from fastmetrics._engine.catalogue import MAE, Metric
-from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.request import KNOWN, Request, make_request
-from fastmetrics._engine.summary import Summary
+from fastmetrics._engine.baselines import loss_of_best_constant
+from fastmetrics._engine.definition import Definition
+from fastmetrics._engine.executor import applied_to, both, run
+from fastmetrics._engine.measured import Measured
+from fastmetrics._engine.request import Request
+from fastmetrics._metrics.catalogue import MAE
+from fastmetrics._metrics.names import EXAMPLES, MetricLike, define, make_request
 from fastmetrics._present.figures import Figure
 from fastmetrics._present.leaderboard import draw_leaderboard, format_p_value
-from fastmetrics._present.table import Printable, Table, list_notes
+from fastmetrics._present.result import Result, list_notes
+from fastmetrics._present.table import Table
 from fastmetrics._present.text import format_value, json_value
+from fastmetrics._reducers.domains import MINIMA
+from fastmetrics._reducers.moments import Plan
+from fastmetrics._reducers.protocol import Reducer
+from fastmetrics._reducers.summary import Summary
+from fastmetrics._runtime.errors import no_rows
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
-from fastmetrics._sources.arguments import model_names, open_arguments
-from fastmetrics._sources.pieces import is_rereadable, notes_of
-from fastmetrics._tasks.compare.best_constant import best_constant_score
+from fastmetrics._sources.arguments import Arguments, require_models
+from fastmetrics._sources.source import Access, Source
 from fastmetrics._tasks.compare.bootstrap import resampling_statistics, units_of
 from fastmetrics._tasks.compare.differences import tails_of_scores
 from fastmetrics._tasks.compare.inference import Estimates, estimate
 from fastmetrics._tasks.compare.notes import note_on_tails, notes_on_few_units, notes_on_undefined
-from fastmetrics._tasks.compare.passes import Summaries, summarise_rows
+from fastmetrics._tasks.compare.passes import Summaries, summarise_units
 from fastmetrics._tasks.compare.resampling import Resampling, choose_units
 from fastmetrics._tasks.evaluate.report import describe_rows
 
@@ -36,7 +44,7 @@ BlockSize = int | Literal["auto"] | None
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Printable):
+class Comparison(Result):
     """What `compare` returns.
 
     `table` lists the models, best first. `diff` is a model's score minus the best one's, and is
@@ -80,6 +88,9 @@ class Comparison(Printable):
             "notes": list(self.notes),
         }
 
+    def _most_detailed(self) -> Table:
+        return self.table
+
     def _sections(self) -> list[str | Table]:
         heading = (
             f"{describe_rows(self.n, self.n_missing)}. Ranked by {self.metric}, with "
@@ -106,7 +117,7 @@ def compare(
     models: Mapping[str, ArrayLike] | list[str],
     *,
     data: Any = None,
-    metric: str = "rmse",
+    metric: MetricLike = "rmse",
     sample_weight: ArrayLike = None,
     cluster: Any = None,
     block_size: BlockSize = "auto",
@@ -133,13 +144,16 @@ def compare(
     """
     settings = check_settings("compare", metric, cluster, block_size, confidence, n_resamples, seed)
     omit = omits_missing("compare", nan_policy)
-    source = open_arguments(y_true, models, sample_weight, cluster, data, omit, models=True)
-    return compare_source(source, model_names(models), settings)
+    arguments = Arguments(
+        y_true, models, data, sample_weight, cluster=cluster, omit=omit, single_output="compare"
+    )
+    names, source = require_models(arguments), arguments.open()
+    return run(source, make_comparison(source, names, settings))
 
 
 def check_settings(
     function: str,
-    metric: str,
+    metric: MetricLike,
     cluster: Any,
     block_size: BlockSize,
     confidence: float,
@@ -163,37 +177,46 @@ def check_settings(
     )
 
 
-def check_metric(function: str, metric: str) -> Request:
+def check_metric(function: str, metric: MetricLike) -> Request:
     request = make_request([metric])
     if len(request.names) != 1:
         raise invalid(function, "metric", "the name of one metric", metric)
-    (name,) = request.names
-    reason = request.metrics[name].unranked if request.metrics else "quantiles do not merge exactly"
-    if reason:
-        possible = [
-            n for n in KNOWN if any(not m.unranked for m in make_request(n).metrics.values())
-        ]
-        raise ValueError(f"Cannot compare by {name}: {reason}. Use one of {', '.join(possible)}.")
+    ((name, definition),) = request.metrics.items()
+    if definition.unranked:
+        possible = ", ".join(other for other in EXAMPLES if not define(other).unranked)
+        raise ValueError(f"Cannot compare by {name}: {definition.unranked}. Use one of {possible}.")
     return request
 
 
-def compare_source(source: Source, names: list[Hashable], settings: Settings) -> Comparison:
+def make_comparison(
+    source: Source, names: list[Hashable], settings: Settings
+) -> Reducer[Comparison]:
     if len(names) > MAX_MODELS:
         raise ValueError(f"{len(names):,} models are more than the limit of {MAX_MODELS:,}.")
     ((name, metric),) = settings.request.metrics.items()
     rng = np.random.default_rng(settings.seed)
     # MAE comes along, so that a note can say whether it would do where the metric does not.
-    statistics = dict.fromkeys([*resampling_statistics(metric), *MAE.needs])
-    plan = Plan(statistics, metric.plan.domains)
-    summaries = summarise_rows(
-        source, plan, settings.clustered, settings.block_size or 1, salt=int(rng.integers(2**63))
+    statistics = [
+        *resampling_statistics(metric),
+        *MAE.statistics,
+        *(MINIMA if metric.domain else ()),
+    ]
+    plan = Plan(dict.fromkeys(statistics), metric.plan.domains)
+    salt, block_size = int(rng.integers(2**63)), settings.block_size or 1
+    units = summarise_units(source.access, plan, settings.clustered, block_size, salt)
+    summaries, (baseline, notes) = yield from both(
+        applied_to(_grouped_by_cluster, units), _find_baseline(source.access, metric)
     )
     pooled = Summary(plan, summaries.runs.states).pooled().states
-    scores = _score(metric, plan, pooled)
+    measured = Measured.of(plan, pooled, names)
+    n_rows, n_missing = int(measured.n_rows[0, 0, 0]), int(measured.n_missing[0, 0, 0])
+    if n_rows == 0:
+        raise no_rows(n_missing)
+    scores = measured.score(metric).ravel()
     n_scored = int(np.isfinite(scores).sum())
     if n_scored == 0:
         raise ValueError(f"{name} is undefined for every model: {metric.undefined}.")
-    badness = {"low": scores, "high": -scores, "zero": abs(scores)}[metric.best]
+    badness = metric.badness(scores)
     order = np.argsort(badness, kind="stable")
     scores, badness, scored = scores[order], badness[order], order[:n_scored]
 
@@ -222,12 +245,10 @@ def compare_source(source: Source, names: list[Hashable], settings: Settings) ->
         "high": estimates.high.clip(*metric.limits),
         **{column: matrix[:, 0] for column, matrix in differences.items()},
     }
-    baseline, notes = _find_baseline(source, settings.request, metric)
     notes += notes_on_undefined(name, metric, len(names) - n_scored, estimates)
     if estimates.is_heavy_tailed.any():
         notes.append(note_on_tails(name, estimates, _bounds_mae(summaries, plan, scored, settings)))
     notes += notes_on_few_units(resampling, len(groupings.resampled))
-    _, n_rows, n_missing = plan.read(pooled)
     return Comparison(
         table=Table(table, formats=_formats(settings.n_resamples)),
         metric=name,
@@ -235,16 +256,15 @@ def compare_source(source: Source, names: list[Hashable], settings: Settings) ->
         confidence=settings.confidence,
         n_resamples=settings.n_resamples,
         resampling=resampling,
-        n=int(n_rows[0, 0]),
-        n_missing=int(n_missing[0, 0]),
-        notes=[*notes_of(source), *notes],
+        n=n_rows,
+        n_missing=n_missing,
+        notes=[*source.notes(), *notes],
         _differences=differences,
     )
 
 
-def _score(metric: Metric, plan: Plan, pooled: Floats) -> Floats:
-    known = dict(zip(plan.statistics, plan.read_in_range(pooled)[:, 0], strict=True))
-    return np.array(metric.finalise(*(known[need] for need in metric.needs)))
+def _grouped_by_cluster(batch: Batch) -> Batch:
+    return replace(batch, groups=batch.clusters)
 
 
 def _bounds_mae(summaries: Summaries, plan: Plan, models: Integers, settings: Settings) -> bool:
@@ -267,13 +287,12 @@ def _formats(n_resamples: int) -> dict[str, Callable[[float], str]]:
     return {"p_value": partial(format_p_value, n_resamples)}
 
 
-def _find_baseline(source: Source, request: Request, metric: Metric) -> tuple[float, list[str]]:
+def _find_baseline(access: Access, metric: Definition) -> Reducer[tuple[float, list[str]]]:
     """The best constant's score, and a note if there is none."""
-    if not is_rereadable(source):
+    if not access.rereadable:
         return math.nan, ["There is no baseline: the stream can be read only once."]
-    baseline = best_constant_score(source.map(ungrouped).map(partial(one_model, 0)), request)
+    baseline = (yield from applied_to(ungrouped, loss_of_best_constant(metric, access))).item()
     if math.isfinite(baseline):
         return baseline, []
-    return baseline, [
-        f"There is no baseline: {metric.undefined or 'no constant is in the domain'}."
-    ]
+    reason = metric.undefined or "no constant is in the domain"
+    return baseline, [f"There is no baseline: {reason}."]

@@ -1,6 +1,6 @@
 """What a reader of a comparison has to know about its intervals."""
 
-from fastmetrics._engine.catalogue import Metric
+from fastmetrics._engine.definition import Definition
 from fastmetrics._present.text import count
 from fastmetrics._tasks.compare.inference import MIN_UNITS, Estimates
 from fastmetrics._tasks.compare.resampling import Resampling
@@ -9,7 +9,7 @@ _FEW_UNITS = 20
 
 
 def notes_on_undefined(
-    name: str, metric: Metric, n_unscored: int, estimates: Estimates
+    name: str, metric: Definition, n_unscored: int, estimates: Estimates
 ) -> list[str]:
     notes = []
     if n_unscored:

@@ -12,13 +12,15 @@ from functools import partial
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Source
+from fastmetrics._data.batch import Batch
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.keys import regroup
 from fastmetrics._data.labels import Labels
-from fastmetrics._engine.plan import Plan
+from fastmetrics._engine.executor import applied_to
+from fastmetrics._reducers.moments import Plan
+from fastmetrics._reducers.protocol import Reducer, read
 from fastmetrics._runtime.typing import Floats, Integers
-from fastmetrics._sources.pieces import is_rereadable
+from fastmetrics._sources.source import Access
 from fastmetrics._tasks.compare.buckets import (
     MAX_UNITS,
     few_labels,
@@ -69,15 +71,12 @@ class Summaries:
     are_hashed: bool = False  # whether the units are buckets
 
 
-def summarise_rows(
-    source: Source, plan: Plan, clustered: bool, block_size: int, salt: int
-) -> Summaries:
+def summarise_units(
+    access: Access, plan: Plan, clustered: bool, block_size: int, salt: int
+) -> Reducer[Summaries]:
     """Run both passes. `salt` decides which bucket each row, block or cluster falls into."""
     block_size = min(block_size, _MAX_ROWS)
-    layout = source.fold(find_layout, merge_layouts) if is_rereadable(source) else None
-    if layout:
-        starts = itertools.accumulate(layout.n_rows.values(), initial=0)
-        source = source.map(partial(_start_at, dict(zip(layout.n_rows, starts, strict=False))))
+    layout = (yield from read(find_layout, merge_layouts)) if access.rereadable else None
     group: Grouping | None
     if clustered:
         clusters = layout.clusters if layout else None
@@ -88,16 +87,19 @@ def summarise_rows(
         group = partial(group_by_block, block_size, n_blocks) if block_size > 1 else None
     else:
         are_hashed, group = True, partial(hash_blocks, block_size, salt)
-    summaries: Summaries = source.fold(
-        partial(summarise_batch, plan, group), partial(merge_summaries, plan)
-    )
+    second_pass = read(partial(summarise_batch, plan, group), partial(merge_summaries, plan))
+    if layout:
+        starts = itertools.accumulate(layout.n_rows.values(), initial=0)
+        start_of = dict(zip(layout.n_rows, starts, strict=False))
+        second_pass = applied_to(partial(_start_at, start_of), second_pass)
+    summaries: Summaries = yield from second_pass
     if not clustered and block_size == summaries.runs.length == 1:
         return Summaries(summaries.runs, None)  # a stream turned out to be short
     return replace(summaries, are_hashed=are_hashed)
 
 
 def find_layout(batch: Batch) -> Layout:
-    return Layout({batch.piece: batch.y_pred.n_rows}, few_labels(batch) if batch.groups else None)
+    return Layout({batch.number: batch.n_rows}, few_labels(batch) if batch.groups else None)
 
 
 def merge_layouts(earlier: Layout, later: Layout) -> Layout:
@@ -106,7 +108,7 @@ def merge_layouts(earlier: Layout, later: Layout) -> Layout:
 
 
 def _start_at(starts: dict[Hashable, int], batch: Batch) -> Batch:
-    return replace(batch, first_row=starts[batch.piece])
+    return replace(batch, first_row=starts[batch.number])
 
 
 def summarise_batch(plan: Plan, group: Grouping | None, batch: Batch) -> Summaries:
@@ -121,7 +123,7 @@ def merge_summaries(plan: Plan, earlier: Summaries, later: Summaries) -> Summari
 
 
 def _summarise_runs(plan: Plan, batch: Batch) -> Runs:
-    start, stop = batch.first_row, batch.first_row + batch.y_pred.n_rows
+    start, stop = batch.first_row, batch.first_row + batch.n_rows
     length = 1 << (max(stop - 1, 0) // MAX_UNITS).bit_length()
     first = start // length
     n_runs = max(-(-stop // length) - first, 1)
@@ -136,9 +138,9 @@ def _summarise_runs(plan: Plan, batch: Batch) -> Runs:
 
 
 def _take_values(batch: Batch, rows: Integers) -> Floats:
-    values = np.concatenate([batch.y_true.take(rows)[0], batch.y_pred.take(rows)[0]])
+    values = np.concatenate([own.values_at(rows) for own in (batch.truth, *batch.points)])
     if batch.weights:
-        values[:, ~(batch.weights.take(rows)[0][0] > 0)] = np.nan
+        values[:, ~(batch.weights.values_at(rows)[0] > 0)] = np.nan
     return values
 
 
@@ -146,7 +148,7 @@ def _merge_runs(plan: Plan, *parts: Runs) -> Runs:
     length = max(part.length for part in parts)
     numbers = [(part.first + np.arange(len(part.states))) * part.length // length for part in parts]
     first, last = min(own[0] for own in numbers), max(own[-1] for own in numbers)
-    states = plan.empty(last - first + 1, parts[0].states.shape[1])
+    states = plan.empty(last - first + 1, parts[0].states.shape[1], 1)
     for part, own in zip(parts, numbers, strict=True):
         plan.merge(states, part.states, own - first)
     rows = np.concatenate([part.sampled_rows for part in parts])

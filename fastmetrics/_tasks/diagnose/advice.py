@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._engine.sampling import Sample
+from fastmetrics._reducers.sampling import Sample
 from fastmetrics._tasks.diagnose.evidence import Evidence
 from fastmetrics._tasks.diagnose.finding import Finding
 

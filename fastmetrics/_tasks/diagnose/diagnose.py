@@ -1,15 +1,16 @@
 """What a residual plot would show, in words."""
 
-from fastmetrics._data.parameters import check_share
+from fastmetrics._data.parameters import check_share, omits_missing
+from fastmetrics._engine.executor import run
 from fastmetrics._runtime.typing import ArrayLike
+from fastmetrics._sources.arguments import Arguments, require_one_model
 from fastmetrics._tasks.diagnose.advice import suitable_scores
 from fastmetrics._tasks.diagnose.dependence import is_sorted_by_outcome
 from fastmetrics._tasks.diagnose.evidence import Evidence, collect_evidence
-from fastmetrics._tasks.diagnose.finding import Finding
+from fastmetrics._tasks.diagnose.finding import Finding, Findings
 from fastmetrics._tasks.diagnose.mean_faults import find_mean_faults
 from fastmetrics._tasks.diagnose.noise import describe_noise
 from fastmetrics._tasks.diagnose.quantile_faults import find_quantile_faults
-from fastmetrics._tasks.diagnose.single_output import open_pair
 from fastmetrics._tasks.diagnose.trend import Design
 
 _MIN_ROWS = 8
@@ -23,7 +24,7 @@ def diagnose(
     sample_weight: ArrayLike = None,
     quantile: float | None = None,
     nan_policy: str = "raise",
-) -> list[Finding]:
+) -> Findings:
     """The patterns in the errors that are both large enough to matter and beyond chance.
 
     Faults of the model come first, and have `is_fault`. Each kind has its own size:
@@ -48,10 +49,11 @@ def diagnose(
     """
     if quantile is not None:
         quantile = check_share("diagnose", "quantile", quantile, closed=False)
-    source = open_pair(
-        "diagnose", y_true, y_pred, data=data, nan_policy=nan_policy, sample_weight=sample_weight
+    omit = omits_missing("diagnose", nan_policy)
+    arguments = require_one_model(
+        "diagnose", Arguments(y_true, y_pred, data, sample_weight, omit=omit)
     )
-    return draw_findings(collect_evidence(source), quantile)
+    return Findings(draw_findings(run(arguments.open(), collect_evidence()), quantile))
 
 
 def draw_findings(evidence: Evidence, quantile: float | None = None) -> list[Finding]:

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fastmetrics._data.batch import Batch, Source
-from fastmetrics._engine import catalogue, statistics
-from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.sampling import Sample, merge_samples, sample_batch
-from fastmetrics._engine.statistics import Term, Variable
-from fastmetrics._engine.summary import RunningSummary, summarise
-from fastmetrics._tasks.evaluate.report import check_has_rows
+from fastmetrics._engine.executor import both
+from fastmetrics._reducers import statistics
+from fastmetrics._reducers.moments import Plan
+from fastmetrics._reducers.protocol import Reducer
+from fastmetrics._reducers.sampling import Sample, take_sample
+from fastmetrics._reducers.statistics import Term, Variable
+from fastmetrics._reducers.summary import summarise_rows
 
 SAMPLE_SIZE = 1 << 16  # enough to measure any shape that is large enough to matter
 
@@ -20,10 +20,10 @@ _STATISTICS = {
     "mean_truth": statistics.centre(Variable.TRUTH),
     "mean_truth_size": statistics.mean(Term.TRUTH_SIZE),
     "mean_residual": statistics.MEAN_RESIDUAL,
-    "mae": catalogue.ABSOLUTE,
-    "mse": catalogue.SQUARED,
-    "truth_variance": catalogue.TRUTH_VARIANCE,
-    "prediction_variance": catalogue.PREDICTION_VARIANCE,
+    "mae": statistics.ABSOLUTE_ERROR,
+    "mse": statistics.SQUARED_ERROR,
+    "truth_variance": statistics.TRUTH_VARIANCE,
+    "prediction_variance": statistics.PREDICTION_VARIANCE,
     "residual_variance": statistics.variance(Variable.RESIDUAL),
     "covariance": statistics.COVARIANCE,
     "lowest_truth": statistics.smallest(Variable.TRUTH),
@@ -69,21 +69,7 @@ class Evidence(NamedTuple):
     sample: Sample  # in row order
 
 
-def collect_evidence(source: Source) -> Evidence:
-    running, sample = source.fold(_read_batch, _merge)
-    summary = running.total()
-    check_has_rows(summary)
+def collect_evidence() -> Reducer[Evidence]:
+    summary, sample = yield from both(summarise_rows(PLAN), take_sample(SAMPLE_SIZE))
     values = PLAN.read_in_range(summary.states).ravel().tolist()
     return Evidence(Totals(**dict(zip(_STATISTICS, values, strict=True))), sample)
-
-
-def _read_batch(batch: Batch) -> tuple[RunningSummary, Sample]:
-    summary = summarise(batch, PLAN, with_histograms=False)
-    return RunningSummary(summary), sample_batch(SAMPLE_SIZE, batch)
-
-
-def _merge(
-    first: tuple[RunningSummary, Sample], second: tuple[RunningSummary, Sample]
-) -> tuple[RunningSummary, Sample]:
-    (summary, sample), (next_summary, next_sample) = first, second
-    return summary.merge(next_summary), merge_samples(SAMPLE_SIZE, sample, next_sample)

@@ -1,6 +1,11 @@
 """One conclusion about a model's errors."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmetrics._present.table import Table
 
 _FAULTS = frozenset({"worse_than_mean", "bias", "slope", "curvature"})
 
@@ -26,3 +31,19 @@ class Finding:
 
     def __str__(self) -> str:
         return self.message
+
+
+class Findings(list[Finding]):
+    """What `diagnose` returns: a list that can also become a data frame."""
+
+    def to_pandas(self) -> Any:
+        return self._as_table().to_pandas()
+
+    def to_polars(self) -> Any:
+        return self._as_table().to_polars()
+
+    def _as_table(self) -> Table:
+        types = {"kind": object, "is_fault": bool, "size": float, "message": object}
+        return Table(
+            {name: np.array([getattr(own, name) for own in self], t) for name, t in types.items()}
+        )

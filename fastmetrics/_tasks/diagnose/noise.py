@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._engine.sampling import sample_rows
+from fastmetrics._reducers.sampling import sample_rows
 from fastmetrics._runtime.typing import Floats, Integers
 from fastmetrics._tasks.diagnose.advice import Scores, is_sparse
 from fastmetrics._tasks.diagnose.dependence import is_dependent, variance_inflation

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmetrics._engine.sampling import Sample
+from fastmetrics._reducers.sampling import Sample
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.diagnose.advice import curvature_finding, slope_finding
 from fastmetrics._tasks.diagnose.estimate import Estimate

@@ -1,7 +1,7 @@
 """The largest misses, and the scores without them."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,21 +9,26 @@ import numpy as np
 
 from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.batch import Batch
+from fastmetrics._data.inputs import Input
 from fastmetrics._data.keys import encode
 from fastmetrics._data.labels import Labels
 from fastmetrics._data.parameters import check_integer, omits_missing
-from fastmetrics._engine.plan import count_rows
-from fastmetrics._engine.request import make_request
-from fastmetrics._present.table import Printable, Table, keyed_table
+from fastmetrics._engine.executor import run
+from fastmetrics._metrics.names import MetricsLike, make_request
+from fastmetrics._metrics.scoring import measure_source
+from fastmetrics._present.result import Result
+from fastmetrics._present.table import Table, keyed_table
+from fastmetrics._reducers.moments import COUNT
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import ArrayLike, Integers
-from fastmetrics._sources.arguments import open_batch
-from fastmetrics._tasks.evaluate.evaluate import evaluate_source
+from fastmetrics._sources.arguments import Arguments, require_one_model
+from fastmetrics._sources.source import InMemory
+from fastmetrics._tasks.evaluate.evaluate import make_report
 from fastmetrics._tasks.evaluate.report import Report
 
 
 @dataclass(frozen=True, repr=False)
-class WorstErrors(Printable):
+class WorstErrors(Result):
     """What `worst_errors` returns: the `rows`, and a Report `without` them (None if none remain).
 
     >>> fm.worst_errors([1, 2, 3, 4], [2, 2, 2, 8], k=1).without["max_error"]
@@ -32,6 +37,9 @@ class WorstErrors(Printable):
 
     rows: Table
     without: Report | None
+
+    def _most_detailed(self) -> Table:
+        return self.rows
 
     def _sections(self) -> list[str | Table]:
         rest = ["Without these rows:", *self.without._sections()] if self.without else []
@@ -44,7 +52,7 @@ def worst_errors(
     k: int = 10,
     *,
     data: Any = None,
-    metrics: str | Iterable[str] | None = None,
+    metrics: MetricsLike | None = None,
     nan_policy: str = "raise",
 ) -> WorstErrors:
     """The `k` rows with the largest |y_true - y_pred|, largest first. `index` is their position.
@@ -59,12 +67,10 @@ def worst_errors(
     """
     k, request = check_integer("worst_errors", "k", k, 1), make_request(metrics)
     omit = omits_missing("worst_errors", nan_policy)
-    batch = open_batch(y_true, y_pred, None, None, data, omit)
-    if batch.y_pred.n_outputs > 1:
-        raise ValueError("Multioutput not supported in worst_errors. Score each column by itself.")
-    n_rows = count_rows(batch)
+    batch = require_one_model("worst_errors", Arguments(y_true, y_pred, data, omit=omit)).read()
+    n_rows = int(*measure_source(COUNT, InMemory(batch)))
     rows = worst_rows(batch, min(k, n_rows))
-    (y, y_rest), (p, p_rest) = batch.y_true.take(rows), batch.y_pred.take(rows)
+    (y, y_rest), (p, p_rest) = batch.truth.column.take(rows), batch.points[0].column.take(rows)
     residual = (y - p) + (y_rest - p_rest)
     keys: dict[str, Labels | Integers] = {"index": rows}
     labelled = data[y_true] if isinstance(data, Mapping) else y_true if data is None else data
@@ -74,10 +80,10 @@ def worst_errors(
     table = keyed_table(keys, {"y_true": y[0], "y_pred": p[0], "residual": residual[0]})
     if len(rows) == n_rows:
         return WorstErrors(table, None)
-    kept = np.ones(batch.y_pred.n_rows, bool)
+    kept = np.ones(batch.n_rows, bool)
     kept[rows] = False
-    rest = replace(batch, weights=kernels.Column([[kept]]))
-    return WorstErrors(table, evaluate_source(rest, request, {}))
+    rest = InMemory(replace(batch, weights=Input(kernels.Column([[kept]]), "sample_weight")))
+    return WorstErrors(table, run(rest, make_report(rest, request)))
 
 
 def worst_rows(batch: Batch, k: int) -> Integers:

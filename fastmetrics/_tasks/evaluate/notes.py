@@ -1,72 +1,95 @@
 """A report's notes: only what calls for action, or explains a score that is missing or inexact."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from fastmetrics._engine.catalogue import MISSED_ZEROS, SQUARED, TRUTH_VARIANCE
-from fastmetrics._engine.request import Measured, Request
-from fastmetrics._present.table import Table
+from fastmetrics._engine.arithmetic import any_of
+from fastmetrics._engine.definition import Definition
+from fastmetrics._engine.measured import Measured
 from fastmetrics._present.text import count
+from fastmetrics._reducers.statistics import SQUARED_ERROR, TRUTH_VARIANCE
+from fastmetrics._reducers.summary import Summary
+from fastmetrics._runtime.typing import Flags, Floats
+
+_MAX_NAMED_MODELS = 5
 
 
-def write_notes(
-    request: Request,
-    pooled: Measured,
-    metrics: dict[str, float],
-    groups: Table | None,
-    dropped: list[str],
-    approximate: tuple[str, ...],
+def on_losing_to_the_mean(overall: Measured) -> Iterator[str]:
+    if SQUARED_ERROR not in overall.values:
+        return
+    mse, variance = overall.values[SQUARED_ERROR][0], overall.values[TRUTH_VARIANCE][0]
+    is_worse = (mse / (1 + 1e-9) > variance) & (variance > 0)  # models by outputs
+    if not any_of(is_worse):
+        return
+    subject, n_outputs, is_affected = "The model is", is_worse.shape[1], is_worse.any(axis=1)
+    if overall.model_names is not None:
+        verb = "is" if is_affected.sum() == 1 else "are"
+        subject = f"The {_name_models(overall.model_names, is_affected)} {verb}"
+    where = f" in {is_worse.any(axis=0).sum()} of {n_outputs} outputs" if n_outputs > 1 else ""
+    yield f"{subject} worse than predicting the mean{where}."
+
+
+def on_undefined_scores(
+    metrics: Mapping[str, Definition],
+    overall: Measured,
+    scores: Mapping[str, Floats],
+    by_group: Measured | None,
+    group_scores: Mapping[str, Floats],
 ) -> Iterator[str]:
-    yield from _on_losing_to_the_mean(pooled)
-    yield from _on_undefined_scores(request, pooled, metrics, groups)
+    """The scores are groups by models."""
+    affected = defaultdict(list)
+    for name, metric in metrics.items():
+        if not (metric.undefined or metric.domain):
+            continue
+        every_score = scores[name]
+        if by_group:
+            has_rows = by_group.n_rows[:, 0, 0] > 0
+            every_score = np.concatenate([every_score, group_scores[name][has_rows]])
+        is_bad = ~np.isfinite(every_score)
+        if not any_of(is_bad):
+            continue
+        state = "infinite" if np.isinf(every_score[is_bad]).all() else "undefined"
+        if overall.model_names is not None and not is_bad.any(axis=0).all():
+            state += f" for {_name_models(overall.model_names, np.asarray(is_bad.any(axis=0)))}"
+        if n_groups := is_bad[1:].any(axis=1).sum():
+            state += " overall and" if is_bad[0].any() else ""
+            state += f" in {count(n_groups, 'group')}"
+        affected[state, _reason(metric, overall)].append(name)
+    for (state, reason), names in affected.items():
+        yield f"{' and '.join(names)} {'are' if len(names) > 1 else 'is'} {state}: {reason}."
+
+
+def on_groups(summary: Summary, by_group: Measured, untyped_keys: Sequence[str]) -> Iterator[str]:
+    if n_empty := (by_group.n_rows[:, 0, 0] == 0).sum():
+        yield f"No scores for {count(n_empty, 'group')} in which every row has a missing value."
+    for name, key in zip(summary.key_names, summary.labels, strict=True):
+        if name not in untyped_keys:
+            continue
+        # pandas writes 1 as 1.0 in any file in which that key is once missing.
+        texts = dict.fromkeys(key.values[~key.missing].tolist())
+        if twin := next((text for text in texts if f"{text}.0" in texts), None):
+            yield f"In {name}, {twin} and {twin}.0 are separate groups, because keys stay as typed."
+
+
+def on_the_request(dropped: Sequence[str], approximate: Sequence[str]) -> Iterator[str]:
     if dropped:
         yield f"Left out {', '.join(dropped)}: not defined for values as low as these."
     if approximate:
         yield f"{', '.join(approximate)}: approximate, from a histogram, to within 0.1%."
 
 
-def _on_losing_to_the_mean(pooled: Measured) -> Iterator[str]:
-    if SQUARED not in pooled.statistics:
-        return
-    mse, variance = pooled.statistics[SQUARED][0], pooled.statistics[TRUTH_VARIANCE][0]
-    if n_worse := ((mse / (1 + 1e-9) > variance) & (variance > 0)).sum():
-        where = f" in {n_worse} of {len(mse)} outputs" if len(mse) > 1 else ""
-        yield f"The model is worse than predicting the mean{where}."
+def _reason(metric: Definition, overall: Measured) -> str:
+    if metric.explain and overall.model_names is None:
+        return metric.explain(*(overall.values[need] for need in metric.needs))
+    return metric.undefined or "a prediction is too low for it"
 
 
-def _on_undefined_scores(
-    request: Request, pooled: Measured, metrics: dict[str, float], groups: Table | None
-) -> Iterator[str]:
-    affected = defaultdict(list)
-    for name, score in metrics.items():
-        metric = request.metrics.get(name)
-        if metric is None or not metric.undefined:
-            continue
-        reason = metric.undefined
-        if MISSED_ZEROS in metric.needs:
-            reason = (
-                f"the model missed {count(pooled.statistics[MISSED_ZEROS].sum(), 'zero target')}"
-            )
-        n_groups = int((~np.isfinite(groups[name]) & (groups["n"] > 0)).sum()) if groups else 0
-        if math.isfinite(score) and not n_groups:
-            continue
-        state = "infinite" if math.isinf(score) or MISSED_ZEROS in metric.needs else "undefined"
-        if n_groups:
-            overall = "" if math.isfinite(score) else " overall and"
-            state += f"{overall} in {count(n_groups, 'group')}"
-        affected[state, reason].append(name)
-    for (state, reason), names in affected.items():
-        yield f"{' and '.join(names)} {'are' if len(names) > 1 else 'is'} {state}: {reason}."
-    if groups and (n_empty := (groups["n"] == 0).sum()):
-        yield f"No scores for {count(n_empty, 'group')} in which every row has a missing value."
-
-
-def on_twin_labels(groups: Table, text_keys: list[int]) -> Iterator[str]:
-    """pandas writes 1 as 1.0 in any file in which that key is once missing."""
-    for name in (list(groups)[place] for place in text_keys):
-        labels = set(groups[name].tolist())
-        if twin := next((text for text in groups[name] if f"{text}.0" in labels), None):
-            yield f"In {name}, {twin} and {twin}.0 are separate groups, because keys stay as typed."
+def _name_models(names: Sequence[Hashable], is_chosen: Flags) -> str:
+    chosen = [repr(name) for name, flag in zip(names, is_chosen, strict=True) if flag]
+    if len(chosen) == 1:
+        return f"model {chosen[0]}"
+    if len(chosen) > _MAX_NAMED_MODELS:
+        chosen[_MAX_NAMED_MODELS - 1 :] = [f"{len(chosen) - _MAX_NAMED_MODELS + 1:,} more"]
+    return f"models {', '.join(chosen[:-1])} and {chosen[-1]}"

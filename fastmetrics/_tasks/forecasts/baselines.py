@@ -5,6 +5,8 @@ import numpy as np
 from fastmetrics._data.batch import Batch
 from fastmetrics._data.columns import slice_rows, take_rows
 from fastmetrics._data.groups import numbered
+from fastmetrics._data.inputs import Input
+from fastmetrics._engine.measured import Measured
 from fastmetrics._engine.request import Request
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array, Floats, Integers
@@ -71,7 +73,7 @@ def naive_errors(
 
     They are NaN for a series that has no two known values so far apart.
     """
-    states = request.plan.empty(panel.n_series, 1)
+    states = request.plan.empty(panel.n_series, 1, 1)
 
     def score_chunk(series: Integers) -> None:
         pairs = _lagged_pairs(panel, history, series, lag)
@@ -80,8 +82,8 @@ def naive_errors(
 
     series = np.flatnonzero(panel.history.sizes)
     map_chunks(score_chunk, series, panel.history.sizes[series])
-    scores = request.scores(request.measure(states), None)
-    return {name: values[:, 0] for name, values in scores.items()}
+    scores = request.scores(Measured.of(request.plan, states))
+    return {name: values[:, 0, 0] for name, values in scores.items()}
 
 
 def _lagged_pairs(
@@ -101,7 +103,9 @@ def _lagged_pairs(
         later, earlier = slice_rows(values, lag, values.n_rows), slice_rows(values, 0, len(groups))
     else:
         return None
-    return Batch(later, earlier, omit=True, groups=numbered(groups, len(series) + 1))
+    pairs = Batch.of_pair(Input(later, "history"), Input(earlier, "history"))
+    pairs.omit, pairs.groups = True, numbered(groups, len(series) + 1)
+    return pairs
 
 
 def _find_partners(positions: Integers, sizes: Integers, lag: int) -> tuple[Integers, Array]:

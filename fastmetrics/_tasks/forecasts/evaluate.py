@@ -1,15 +1,17 @@
 """Forecasts of many series, scored series by series beside naive baselines."""
 
 import datetime
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Names, make_batch, missing_rows
-from fastmetrics._data.columns import Stack, as_column
+from fastmetrics._data.batch import Batch, missing_rows
+from fastmetrics._data.columns import as_column
 from fastmetrics._data.groups import numbered
+from fastmetrics._data.inputs import Input
+from fastmetrics._data.pairing import check_row_order
 from fastmetrics._data.parameters import (
     check_integer,
     check_share,
@@ -17,12 +19,15 @@ from fastmetrics._data.parameters import (
     omits_missing,
     unknown_name,
 )
-from fastmetrics._engine.plan import check_values, no_rows
-from fastmetrics._engine.request import Request, make_request, split_names
+from fastmetrics._data.shapes import empty_input
+from fastmetrics._engine.request import Request
+from fastmetrics._metrics.catalogue import SCALED
+from fastmetrics._metrics.names import MetricsLike, list_metrics, make_request
+from fastmetrics._reducers.moments import check_values
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.errors import UnknownNameError
+from fastmetrics._runtime.errors import UnknownNameError, no_rows
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
-from fastmetrics._sources.arguments import column_names
+from fastmetrics._sources.arguments import Arguments, column_names
 from fastmetrics._sources.frames import read_frame
 from fastmetrics._tasks.forecasts.baselines import naive_errors, naive_forecast
 from fastmetrics._tasks.forecasts.freq import parse_freq
@@ -40,7 +45,6 @@ from fastmetrics._tasks.forecasts.scoring import (
 Intervals = Mapping[str, Mapping[float, tuple[str, str]]]
 
 _DEFAULTS = ("mae", "rmse", "bias", "smape", "wape", "mase", "rmsse")
-_UNSCALED = {"mase": "mae", "rmsse": "rmse"}
 
 
 class _Interval(NamedTuple):
@@ -61,7 +65,7 @@ def evaluate_forecasts(
     season: int = 1,
     freq: str | float | datetime.timedelta | np.timedelta64 | None = None,
     intervals: Intervals | None = None,
-    metrics: str | Iterable[str] | None = None,
+    metrics: MetricsLike | None = None,
     nan_policy: str = "raise",
 ) -> ForecastReport:
     """Score the forecasts in the columns `models` of `data`, for each series in `by`.
@@ -94,8 +98,6 @@ def evaluate_forecasts(
         raise ValueError(f"freq={freq!r} is a step between times. Name their column with time=.")
     metric_names, request = _parse_metrics(metrics)
     model_names = list(dict.fromkeys(column_names(models, "models")))
-    if y_true in model_names:
-        raise ValueError(f"Column {y_true!r} is named as both the truth and a model.")
     seasons = {"naive": 1, "seasonal_naive": season} if season > 1 else {"naive": 1}
     seasons = {name: length for name, length in seasons.items() if name not in model_names}
     all_intervals = _parse_intervals(intervals or {}, [*model_names, *seasons])
@@ -107,10 +109,8 @@ def evaluate_forecasts(
     past = _read(history, "history", shared)
     batch = _read_forecasts(test, y_true, model_names, bounds, omit)
     y_past = _read_history(past, y_true, omit)
-    if request.plan.domains:  # a baseline may leave a metric's domain, but a model may not
-        request.plan.summarise(batch)
 
-    frames = Frame("data", test, batch.y_true.n_rows), Frame("history", past, y_past.n_rows)
+    frames = Frame("data", test, batch.n_rows), Frame("history", past, y_past.n_rows)
     panel = Panel(*frames, keys, time, season, step)
     batch.groups = numbered(panel.series_of_row, panel.n_series)
     scored = dict(zip(model_names, score_models(request, batch), strict=True))
@@ -130,11 +130,13 @@ def evaluate_forecasts(
     return assemble(panel, scored, baselines, columns, season)
 
 
-def _parse_metrics(metrics: str | Iterable[str] | None) -> tuple[tuple[str, ...], Request]:
+def _parse_metrics(metrics: MetricsLike | None) -> tuple[tuple[str, ...], Request]:
     """The names to report, and the request for the unscaled metrics that they need."""
-    names = _DEFAULTS if metrics is None else split_names(metrics)
-    request = make_request([_UNSCALED.get(name, name) for name in names], also_known=_UNSCALED)
-    return (*request.names, *_UNSCALED) if request.everything else names, request
+    listed = _DEFAULTS if metrics is None else list_metrics(metrics)
+    unscaled = [SCALED[own].unscaled if own in SCALED else own for own in listed]
+    request = make_request(unscaled, also_known=SCALED)
+    names = tuple(own if isinstance(own, str) else own.name for own in listed)
+    return (*request.names, *SCALED) if request.everything else names, request
 
 
 def _parse_intervals(intervals: Intervals, models: list[Hashable]) -> list[_Interval]:
@@ -163,6 +165,7 @@ def _read(table: Any, argument: str, wanted: list[Hashable]) -> dict[Hashable, A
         raise TypeError(
             f"{argument} must be a data frame or a mapping, not {type(table).__name__}."
         )
+    check_row_order((f"column {name!r} of {argument}", own) for name, own in columns.items())
     return columns
 
 
@@ -174,12 +177,15 @@ def _read_forecasts(
     omit: bool,
 ) -> Batch:
     """With `omit`, a row that lacks the truth, any model or any bound is skipped for all."""
-    names = Names(f"column {y_true!r}", "models", outputs=tuple(f"column {m!r}" for m in models))
-    forecasts = Stack(columns[model] for model in models)
-    batch = make_batch(columns[y_true], forecasts, names=names, shared_truth=True)
+    arguments = Arguments(y_true, models, columns, single_output="evaluate_forecasts")
+    batch = arguments.read()
+    if batch.n_rows == 0:
+        raise empty_input(batch.truth.name)
     if not omit:
         return batch
-    skip = missing_rows([batch.y_true, batch.y_pred, *(as_column(columns[b], b) for b in bounds)])
+    skip = missing_rows(
+        [*(own.column for own in batch.inputs()), *(as_column(columns[b], b) for b in bounds)]
+    )
     if skip is not None and skip.all():
         raise no_rows(len(skip))
     return replace(batch, omit=True, skip=skip)
@@ -190,7 +196,7 @@ def _read_history(columns: Mapping[Hashable, ArrayLike], y_true: str, omit: bool
     values = as_column(columns[y_true], name)
     if values.n_outputs != 1:
         raise ValueError(f"{name} must be one column, not {values.n_outputs}.")
-    check_values(Batch(values, values, omit=omit, names=Names(name)))
+    check_values(Batch(Input(values, name), ({},), omit=omit))
     return values
 
 
@@ -198,7 +204,7 @@ def _find_scales(
     panel: Panel, history: kernels.Column, lag: int, metrics: tuple[str, ...], has_intervals: bool
 ) -> dict[str, Floats]:
     """Those naive errors of each series by which the metrics are divided."""
-    needed = [_UNSCALED[name] for name in metrics if name in _UNSCALED]
+    needed = [SCALED[name].unscaled for name in metrics if name in SCALED]
     if has_intervals:
         needed.append("mae")
     return naive_errors(panel, history, lag, make_request(needed)) if needed else {}
@@ -210,9 +216,11 @@ def _with_metrics(
     """Just the metrics that were asked for, with the scaled ones made from the unscaled."""
     scores = {}
     for name in metrics:
-        if unscaled := _UNSCALED.get(name):
-            error, scale = model.scores[unscaled], scales[unscaled]
-            scores[name] = scale_score(error, scale, model.n_rows, is_root=name == "rmsse")
+        if name in SCALED:
+            unscaled, _, power = SCALED[name]
+            scores[name] = scale_score(
+                model.scores[unscaled], scales[unscaled], model.n_rows, power
+            )
         else:
             scores[name] = model.scores[name]
     return replace(model, scores=scores)

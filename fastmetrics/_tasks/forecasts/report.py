@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._engine.arithmetic import average
-from fastmetrics._present.table import Printable, Table, keyed_table, list_notes
+from fastmetrics._present.result import Result, list_notes
+from fastmetrics._present.table import Table, keyed_table
 from fastmetrics._runtime.typing import Array, Floats
 from fastmetrics._tasks.evaluate.report import describe_rows
 from fastmetrics._tasks.forecasts.freq import Unit
@@ -18,7 +19,7 @@ Models = Mapping[Hashable, ModelScores]
 
 
 @dataclass(frozen=True, repr=False)
-class ForecastReport(Printable):
+class ForecastReport(Result):
     """What `evaluate_forecasts` returns.
 
     `series` has a row for each series and model, `summary` each metric's mean over the series,
@@ -42,6 +43,9 @@ class ForecastReport(Printable):
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON."""
         return {k: v.to_dict() if isinstance(v, Table) else v for k, v in vars(self).items()}
+
+    def _most_detailed(self) -> Table:
+        return self.series
 
     def _sections(self) -> list[str | Table]:
         heading = f"{describe_rows(self.n, self.n_missing)}. Means over series:"

@@ -5,17 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Names, make_batch
+from fastmetrics._data.batch import AxisNames, Batch, Role
 from fastmetrics._data.columns import as_column
+from fastmetrics._data.inputs import Input
 from fastmetrics._engine.arithmetic import average
-from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.quantiles import batch_quantiles, error_quantiles
-from fastmetrics._engine.request import Request
-from fastmetrics._engine.summary import Summary
-from fastmetrics._metrics.intervals import score_interval
+from fastmetrics._engine.request import Request, measure_batch
+from fastmetrics._metrics import catalogue
 from fastmetrics._metrics.scaled import scaled
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
-from fastmetrics._tasks.evaluate.report import score_summary
 
 
 @dataclass(frozen=True)
@@ -36,26 +33,28 @@ class ModelScores:
     scores: dict[str, Score]
 
 
-def score_models(request: Request, batch: Batch) -> list[ModelScores]:
-    """Score each column of predictions. The batch's groups are the series."""
-    summary = Summary(request.lenient_plan, request.lenient_plan.summarise(batch))
-    series_quantiles = pooled_quantiles = None
-    if request.quantiles:
-        series_quantiles = batch_quantiles(batch, request.levels).values
-        pooled_quantiles = error_quantiles(
-            replace(batch, groups=None), summary.n_outputs, request.levels, True
-        )
-    by_series = score_summary(request, summary, series_quantiles)
-    pooled = score_summary(request, summary.pooled(), pooled_quantiles).scores
+def score_models(request: Request, batch: Batch, lenient: bool = False) -> list[ModelScores]:
+    """The batch's groups are the series, labelled by their numbers."""
+    summary, overall, by_group = measure_batch(request, batch, lenient)
+    assert by_group
+
+    def for_every_series(values: Floats, filler: float) -> Floats:
+        filled = np.full((batch.n_models, batch.n_groups), filler)
+        filled[:, summary.labels[0].values] = values[..., 0].T
+        return filled
+
+    n_rows = for_every_series(by_group.n_rows, 0).astype(np.int64)
+    by_series = {n: for_every_series(own, np.nan) for n, own in request.scores(by_group).items()}
+    pooled = request.scores(overall)
     return [
         ModelScores(
-            by_series.measured.n_rows[:, model].astype(np.int64),
+            n_rows[model],
             {
-                name: Score(scores[:, model], float(pooled[name][0, model]))
-                for name, scores in by_series.scores.items()
+                name: Score(by_series[name][model], float(pooled[name][0, model, 0]))
+                for name in pooled
             },
         )
-        for model in range(summary.n_outputs)
+        for model in range(batch.n_models)
     ]
 
 
@@ -75,8 +74,9 @@ def score_baseline(
             return ModelScores(
                 np.zeros(n_series, np.int64), dict.fromkeys(request.names, undefined)
             )
-    y_pred = as_column(forecast, "baseline")
-    (scores,) = score_models(request, replace(batch, y_pred=y_pred, omit=True, skip=skip))
+    model = {Role.POINT: Input(as_column(forecast, "baseline"), "the baseline")}
+    rows = replace(batch, models=(model,), names=AxisNames(), omit=True, skip=skip)
+    (scores,) = score_models(request, rows, lenient=True)
     return scores
 
 
@@ -84,34 +84,23 @@ def score_bounds(
     batch: Batch, columns: Mapping[Hashable, ArrayLike], lower: str, upper: str, level: float
 ) -> tuple[Score, Score]:
     """The coverage and the interval score of two columns, on the rows and series of `batch`."""
-    names = {
-        "y_true": batch.names.y_true,
-        "lower": f"column {lower!r}",
-        "upper": f"column {upper!r}",
+    names = {Role.LOWER: lower, Role.UPPER: upper}
+    bounds = {
+        role: Input(as_column(columns[name], f"column {name!r}"), f"column {name!r}")
+        for role, name in names.items()
     }
-    arrays = {"y_true": batch.y_true, "lower": columns[lower], "upper": columns[upper]}
-
-    def open_pair(a: str, b: str) -> Batch:
-        pair = make_batch(arrays[a], arrays[b], names=Names(names[a], names[b]))
-        return replace(pair, omit=batch.omit, skip=batch.skip, groups=batch.groups)
-
-    def measure(plan: Plan, a: str, b: str) -> Floats:
-        """The statistics of each series, and then of all of them together."""
-        states = plan.summarise(open_pair(a, b))
-        pooled = Summary(plan, states).pooled().states
-        return plan.read_in_range(np.concatenate([states, pooled]))[..., 0]
-
-    coverage, score = score_interval(open_pair, measure, level)
-    return Score(coverage[:-1], coverage[-1]), Score(score[:-1], score[-1], may_be_infinite=True)
+    request = Request({"coverage": catalogue.COVERAGE, "score": catalogue.interval_score(level)})
+    (scored,) = score_models(request, replace(batch, models=(bounds,), names=AxisNames()))
+    return scored.scores["coverage"], replace(scored.scores["score"], may_be_infinite=True)
 
 
-def scale_score(score: Score, scale: Floats, n_rows: Integers, *, is_root: bool = False) -> Score:
+def scale_score(score: Score, scale: Floats, n_rows: Integers, power: int = 1) -> Score:
     """Divide each series' score by its scale. The pooled score is the mean over rows so scaled.
 
-    `is_root` says that the score is the root of a mean of squares.
+    `power` is 2 if the score is the root of a mean of squares.
     """
-    by_series = scaled(score.by_series, scale)
-    is_defined, power = ~np.isnan(by_series), 2 if is_root else 1
+    by_series = np.asarray(scaled(score.by_series, scale))
+    is_defined = ~np.isnan(by_series)
     pooled = np.nan
     if is_defined.any():
         pooled = float(average(by_series[is_defined] ** power, n_rows[is_defined])) ** (1 / power)

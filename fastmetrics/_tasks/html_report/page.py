@@ -10,29 +10,38 @@ from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.batch import Source, one_model, ungrouped
+from fastmetrics._data.batch import Batch, one_model, ungrouped
 from fastmetrics._data.parameters import omits_missing
-from fastmetrics._engine.request import make_request
+from fastmetrics._engine.executor import applied_to, both, run, together
+from fastmetrics._engine.request import Request
+from fastmetrics._metrics.names import DEFAULTS, MetricLike, MetricsLike, list_metrics, make_request
 from fastmetrics._present.figures import Figure, graph_objects
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import format_value
+from fastmetrics._reducers.protocol import Reducer
 from fastmetrics._runtime.config import __version__
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.output import replacing
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._sources.arguments import model_names, open_arguments
+from fastmetrics._sources.arguments import Arguments, require_models
 from fastmetrics._sources.files.file_set import check_not_an_input
-from fastmetrics._sources.pieces import is_rereadable
-from fastmetrics._tasks.compare.compare import BlockSize, Comparison, check_settings, compare_source
+from fastmetrics._sources.source import Source
+from fastmetrics._tasks.compare.compare import (
+    BlockSize,
+    Comparison,
+    Settings,
+    check_settings,
+    make_comparison,
+)
 from fastmetrics._tasks.diagnose.diagnose import draw_findings
 from fastmetrics._tasks.diagnose.evidence import collect_evidence
 from fastmetrics._tasks.diagnose.finding import Finding
-from fastmetrics._tasks.evaluate.baselines import training_constants
-from fastmetrics._tasks.evaluate.evaluate import evaluate_source
+from fastmetrics._tasks.evaluate.baselines import Constants, training_constants
+from fastmetrics._tasks.evaluate.evaluate import make_report
 from fastmetrics._tasks.evaluate.report import Report, describe_rows
-from fastmetrics._tasks.plots.clouds import read_cloud
+from fastmetrics._tasks.plots.clouds import require_rereadable
 from fastmetrics._tasks.plots.curves import draw_rec_curves
-from fastmetrics._tasks.plots.scatter import draw_scatter
+from fastmetrics._tasks.plots.scatter import draw_both_scatters
 
 _PLOTTED_MODELS = 10
 _TABLE_ROWS = 200
@@ -41,9 +50,17 @@ _TABLE_ROWS = 200
 @dataclass(frozen=True)
 class _Model:
     name: Hashable
-    report: Report
     findings: list[Finding]
     figures: list[Figure]
+    groups: Table | None
+
+
+@dataclass(frozen=True)
+class _Page:
+    comparison: Comparison
+    report: Report
+    curves: Figure
+    models: list[_Model]  # best first
 
 
 def write_html_report(
@@ -55,8 +72,8 @@ def write_html_report(
     by: Any = None,
     sample_weight: ArrayLike = None,
     y_train: ArrayLike = None,
-    metrics: str | Iterable[str] | None = None,
-    metric: str = "rmse",
+    metrics: MetricsLike | None = None,
+    metric: MetricLike = "rmse",
     cluster: Any = None,
     block_size: BlockSize = "auto",
     confidence: float = 0.95,
@@ -79,43 +96,75 @@ def write_html_report(
     jinja = require("jinja2", "plot")
     graph_objects()  # fail before the work
     settings = check_settings(function, metric, cluster, block_size, confidence, n_resamples, seed)
-    omit, asked = omits_missing(function, nan_policy), make_request(metrics)
-    request = make_request([*asked.names, *settings.request.names, *["all"] * asked.everything])
-    open_by = partial(
-        open_arguments, y_true, models, sample_weight, data=data, omit=omit, models=True
-    )
+    omit = omits_missing(function, nan_policy)
+    request = make_request([*(DEFAULTS if metrics is None else list_metrics(metrics)), metric])
+    arguments = Arguments(y_true, models, data, sample_weight, by, cluster, omit, function)
     check_not_an_input(path, data)
     with replacing(path) as file:
-        source, names = open_by(by=by), model_names(models)
-        if not is_rereadable(source):
-            raise ValueError(
-                "A report reads its rows several times. Save the stream to a file first."
-            )
-        constants = {} if y_train is None else training_constants(y_train, omit)
-        comparison = compare_source(open_by(by=cluster), names, settings)
-        described = []
-        for place, name in enumerate(comparison.table["model"]):
-            own = source.map(partial(one_model, names.index(name)))
-            report = evaluate_source(own, request, constants)
-            described.append(_describe(name, report, own.map(ungrouped), place < _PLOTTED_MODELS))
-        template = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
-        page = jinja.Environment(autoescape=True, undefined=jinja.StrictUndefined).from_string(
-            template
+        names, source = require_models(arguments), arguments.open()
+        require_rereadable(function, source.access)
+        constants = None if y_train is None else training_constants(y_train, omit)
+        page = run(source, _read_page(source, names, request, settings, constants))
+        text = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
+        template = jinja.Environment(autoescape=True, undefined=jinja.StrictUndefined).from_string(
+            text
         )
-        curves = draw_rec_curves(source.map(ungrouped), names, True, None, mode="lines")
-        file.writelines(page.generate(_content(title, comparison, described, curves)))
+        file.writelines(template.generate(_content(title, page)))
     return Path(path)
 
 
-def _describe(name: Hashable, report: Report, source: Source, with_plots: bool) -> _Model:
-    clouds: dict[Hashable, Any] = {"": read_cloud(source)} if with_plots else {}
-    figures = [draw_scatter(clouds, residuals) for residuals in (True, False) if clouds]
-    return _Model(name, report, draw_findings(collect_evidence(source)), figures)
+def _read_page(
+    source: Source,
+    names: list[Hashable],
+    request: Request,
+    settings: Settings,
+    constants: Constants | None,
+) -> Reducer[_Page]:
+    """Everything on the page shares its passes."""
+    access, places = source.access, range(len(names))
+
+    def scatters_of(chosen: Iterable[int]) -> Reducer[list[list[Figure]]]:
+        return together(applied_to(partial(_alone, i), draw_both_scatters(access)) for i in chosen)
+
+    # Of many models, only the best are plotted, and those plots must wait for the ranking.
+    plotted = list(places) if len(names) <= _PLOTTED_MODELS else []
+    scores = both(
+        make_comparison(source, names, settings),
+        make_report(source, request, constants, baselines=True),
+    )
+    plots = both(
+        applied_to(ungrouped, draw_rec_curves(access, names, True, None, mode="lines")),
+        scatters_of(plotted),
+    )
+    evidence = together(applied_to(partial(_alone, i), collect_evidence()) for i in places)
+    ((comparison, report), (curves, scatters)), found = yield from both(
+        both(scores, plots), evidence
+    )
+    ranking = [names.index(name) for name in comparison.table["model"]]
+    if not plotted:
+        plotted = ranking[:_PLOTTED_MODELS]
+        scatters = yield from scatters_of(plotted)
+    figures = dict(zip(plotted, scatters, strict=True))
+    models = [
+        _Model(names[i], draw_findings(found[i]), figures.get(i, []), _groups_of(report, i))
+        for i in ranking
+    ]
+    return _Page(comparison, report, curves, models)
 
 
-def _content(
-    title: str, comparison: Comparison, models: list[_Model], curves: Figure
-) -> dict[str, Any]:
+def _alone(model: int, batch: Batch) -> Batch:
+    return one_model(model, ungrouped(batch))
+
+
+def _groups_of(report: Report, model: int) -> Table | None:
+    if report.groups is None or report.models is None:
+        return None
+    rows = np.arange(model, report.groups.n_rows, report.models.n_rows)
+    return report.groups.take(rows, [name for name in report.groups if name != "model"])
+
+
+def _content(title: str, page: _Page) -> dict[str, Any]:
+    comparison = page.comparison
     return {
         "title": title,
         "version": __version__,
@@ -123,40 +172,31 @@ def _content(
         "comparison": comparison,
         "baseline": format_value(comparison.baseline),
         "leaderboard": comparison.plot(),
-        "scores": _scores(models),
-        "groups": _groups(models, comparison.metric),
-        "curves": curves.update_layout(showlegend=True),
-        "models": models,
+        "scores": _scores(page),
+        "score_notes": [note for note in page.report.notes if note not in comparison.notes],
+        "groups": _largest_groups(page.models, comparison.metric),
+        "curves": page.curves.update_layout(showlegend=True),
+        "models": page.models,
         "max_rows": _TABLE_ROWS,
         "plotted": _PLOTTED_MODELS,
         "plotly": require("plotly.offline", "plot").get_plotlyjs(),
     }
 
 
-def _scores(models: list[_Model]) -> Table:
-    baselines = models[0].report.baselines
-    labels = [model.name for model in models] + [
-        f"Predicting the {b}" for b in baselines["baseline"]
-    ]
-    columns = {
-        metric: np.array(
-            [model.report.get(metric) for model in models]
-            + list(baselines.get(metric, [None] * baselines.n_rows)),
-            object,
-        )
-        for metric in dict.fromkeys(metric for model in models for metric in model.report)
-    }
-    return Table({"model": np.fromiter(labels, object, len(labels)), **columns})
+def _scores(page: _Page) -> Table:
+    """The models, best first, and then the baselines."""
+    table = page.report.models_and_baselines()
+    names = table["model"].tolist()
+    rows = [names.index(model.name) for model in page.models]
+    return table.take(np.array([*rows, *range(len(rows), table.n_rows)]))
 
 
-def _groups(models: list[_Model], metric: str) -> Table | None:
-    """Each model's score in the largest groups."""
-    first = models[0].report.groups
+def _largest_groups(models: list[_Model], metric: str) -> Table | None:
+    """Each model's score in them."""
+    first = models[0].groups
     if first is None:
         return None
     rows = np.sort(np.argsort(-first["n"], kind="stable")[:_TABLE_ROWS])
-    keys = {name: first[name][rows] for name in list(first)[: first.n_keys + 1]}
-    scores = {
-        f"{m.name}: {metric}": m.report.groups[metric][rows] for m in models if m.report.groups
-    }
-    return Table(keys | scores, first.n_keys, zones=first.zones)
+    keys = first.take(rows, list(first)[: first.n_keys + 1])
+    scores = {f"{m.name}: {metric}": m.groups[metric][rows] for m in models if m.groups}
+    return Table({**keys, **scores}, first.n_keys, zones=first.zones)

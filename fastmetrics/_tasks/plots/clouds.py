@@ -7,13 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Source, predict_constant
-from fastmetrics._engine.plan import count_rows
-from fastmetrics._engine.sampling import take_sample
-from fastmetrics._engine.statistics import Variable
+from fastmetrics._data.batch import Batch, Role
+from fastmetrics._engine.baselines import Constant, predict_constants
+from fastmetrics._engine.executor import both
+from fastmetrics._reducers.moments import COUNT
+from fastmetrics._reducers.protocol import Reducer, read
+from fastmetrics._reducers.sampling import take_sample
+from fastmetrics._reducers.statistics import Variable
+from fastmetrics._reducers.summary import overall_statistics
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Floats, Integers
-from fastmetrics._sources.pieces import is_rereadable
+from fastmetrics._sources.source import Access
 from fastmetrics._tasks.diagnose.worst import worst_rows
 
 MAX_POINTS = 5000
@@ -27,7 +31,6 @@ Range = tuple[float, float]
 class Cloud(NamedTuple):
     """Rows as (prediction, truth). `marked` holds all of them if few, else the extremes."""
 
-    source: Source
     n_rows: int  # an estimate, if it is dense
     sample: Floats
     marked: Floats
@@ -37,36 +40,44 @@ class Cloud(NamedTuple):
         return self.n_rows > MAX_POINTS
 
 
-def require_rereadable(function: str, source: Source) -> None:
-    if not is_rereadable(source):
+def require_rereadable(function: str, access: Access) -> None:
+    if not access.rereadable:
         raise ValueError(
             f"{function} reads its rows several times, which a stream does not allow. "
             "Read it into a table, or save it to a file, first."
         )
 
 
-def read_cloud(source: Source) -> Cloud:
-    y, p, _, n_rows = take_sample(source, _SAMPLE)
-    if n_rows <= 8 * _SAMPLE:  # for more, the density's own pass counts and checks the rows
-        n_rows = count_rows(source)
+def read_cloud(access: Access) -> Reducer[Cloud]:
+    counting = overall_statistics(COUNT, access)
+    if not access.in_memory:
+        (y, p, _, _), counted = yield from both(take_sample(_SAMPLE), counting)
+        n_rows = int(*counted)
+    else:
+        y, p, _, n_rows = yield from take_sample(_SAMPLE)
+        if n_rows <= 8 * _SAMPLE:  # for more, the density's own pass counts and checks the rows
+            n_rows = int(*(yield from counting))
     centre = float(np.median(p)) if len(p) else 0.0
     k = n_rows if n_rows <= MAX_POINTS else _EXTREME_ROWS
-    by_error, by_prediction = source.fold(
+    by_error, by_prediction = yield from read(
         partial(_extreme_rows, k, centre), partial(_keep_extremes, k, centre)
     )
     if k == n_rows:
-        return Cloud(source, n_rows, by_error, by_error)
+        return Cloud(n_rows, by_error, by_error)
     marked = np.unique(np.concatenate([by_error, by_prediction[:, :20]], axis=1), axis=1)
     marked = marked[:, np.isfinite(marked).all(axis=0)]
-    return Cloud(source, n_rows, np.array([p, y]) if len(p) else marked, marked)
+    return Cloud(n_rows, np.array([p, y]) if len(p) else marked, marked)
 
 
 def _extreme_rows(k: int, centre: float, batch: Batch) -> tuple[Floats, Floats]:
-    def points(rows: Integers) -> Floats:
-        return np.concatenate([batch.y_pred.take(rows)[0], batch.y_true.take(rows)[0]])
+    (point,) = batch.points
 
-    swapped = replace(batch, y_true=batch.y_pred, y_pred=batch.y_true)  # to rank by |p - centre|
-    far_predictions = worst_rows(predict_constant(swapped, np.array([centre])), k)
+    def points(rows: Integers) -> Floats:
+        return np.concatenate([point.values_at(rows), batch.truth.values_at(rows)])
+
+    swapped = replace(batch, truth=point, models=({Role.POINT: batch.truth},))
+    from_centre = predict_constants([Constant(np.array([[centre]]))], swapped)
+    far_predictions = worst_rows(from_centre, k)
     return points(worst_rows(batch, k)), points(far_predictions)
 
 
@@ -103,9 +114,9 @@ def padded(ranges: list[Range]) -> Range:
     return low - margin, high + margin
 
 
-def density(source: Source, vertical: Variable, across: Range, up: Range) -> Integers:
+def density(vertical: Variable, across: Range, up: Range) -> Reducer[Integers]:
     """Rows in each cell of the GRID. Those outside the ranges count in the nearest cell."""
-    return source.fold(partial(_count_cells, vertical, (*across, *up)), operator.iadd)
+    return read(partial(_count_cells, vertical, (*across, *up)), operator.iadd)
 
 
 def _count_cells(vertical: Variable, window: tuple[float, ...], batch: Batch) -> Integers:

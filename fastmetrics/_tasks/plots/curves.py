@@ -7,16 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Source, one_model
+from fastmetrics._data.batch import Batch, one_model
 from fastmetrics._data.parameters import omits_missing
-from fastmetrics._engine import catalogue
-from fastmetrics._engine.catalogue import MAX_ERROR, OVER, UNDER
-from fastmetrics._engine.histograms import Histograms, histograms_of
-from fastmetrics._engine.plan import Plan
-from fastmetrics._engine.sampling import take_sample
-from fastmetrics._engine.statistics import MEAN_RESIDUAL, TOTAL_WEIGHT
+from fastmetrics._engine.executor import applied_to, both, run, together
+from fastmetrics._metrics import catalogue
+from fastmetrics._metrics.catalogue import MAX_ERROR, OVER, RROC_AREA, UNDER
 from fastmetrics._metrics.rec import thin_rec_curve, trace_rec_curve
-from fastmetrics._metrics.rroc import RROC_AREA, trace_rroc_curve
+from fastmetrics._metrics.rroc import trace_rroc_curve
 from fastmetrics._present.figures import (
     Figure,
     as_text,
@@ -26,15 +23,22 @@ from fastmetrics._present.figures import (
     set_subtitle,
 )
 from fastmetrics._present.text import format_value
+from fastmetrics._reducers.histograms import Histograms, histograms_of
+from fastmetrics._reducers.moments import Plan
+from fastmetrics._reducers.protocol import Reducer, read, read_whole
+from fastmetrics._reducers.sampling import take_sample
+from fastmetrics._reducers.statistics import MEAN_RESIDUAL, TOTAL_WEIGHT
+from fastmetrics._reducers.summary import overall_statistics
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import ArrayLike, Floats
-from fastmetrics._sources.arguments import model_names, open_arguments
+from fastmetrics._sources.arguments import Arguments, require_models
+from fastmetrics._sources.source import Access, Source
 from fastmetrics._tasks.plots.clouds import require_rereadable
 
 _POINTS = 400
-_AREA = Plan([*catalogue.MAE.needs, *MAX_ERROR.needs])
-_UNSHIFTED = Plan([OVER, UNDER, *RROC_AREA.needs])
-_RESIDUAL_RANGE = Plan([*MAX_ERROR.needs, MEAN_RESIDUAL, TOTAL_WEIGHT])
+_AREA = Plan([*catalogue.MAE.statistics, *MAX_ERROR.statistics])
+_UNSHIFTED = Plan([OVER, UNDER, *RROC_AREA.statistics])
+_RESIDUAL_RANGE = Plan([*MAX_ERROR.statistics, MEAN_RESIDUAL, TOTAL_WEIGHT])
 
 # A mapping from names to predictions; with `data`, to column names, or just a list of those.
 Models: TypeAlias = Mapping[str, ArrayLike] | list[str]
@@ -65,9 +69,9 @@ def plot_rec_curve_with_annotations(
     """
     models = regressors_names_and_predictions_dict
     function = "plot_rec_curve_with_annotations"
-    source = _open_models(function, y_true, models, sample_weight, data, nan_policy)
-    figure = draw_rec_curves(source, model_names(models), normalize_auc, fig, mode=mode, **kwargs)
-    return figure.update_layout(showlegend=show_legend)
+    source, names = _open_models(function, y_true, models, sample_weight, data, nan_policy)
+    drawing = draw_rec_curves(source.access, names, normalize_auc, fig, mode=mode, **kwargs)
+    return run(source, drawing).update_layout(showlegend=show_legend)
 
 
 def _open_models(
@@ -77,23 +81,27 @@ def _open_models(
     weights: ArrayLike,
     data: object,
     nan_policy: str,
-) -> Source:
+) -> tuple[Source, list[Hashable]]:
     graph_objects()  # fail before the work
     omit = omits_missing(function, nan_policy)
-    source = open_arguments(y_true, models, weights, None, data, omit, models=True)
-    require_rereadable(function, source)
-    return source
+    arguments = Arguments(y_true, models, data, weights, omit=omit, single_output=function)
+    names, source = require_models(arguments), arguments.open()
+    require_rereadable(function, source.access)
+    return source, names
 
 
 def draw_rec_curves(
-    source: Source, names: list[Hashable], normalize: bool, figure: Figure | None, **options: Any
-) -> Figure:
+    access: Access, names: list[Hashable], normalize: bool, figure: Figure | None, **options: Any
+) -> Reducer[Figure]:
     figure = new_figure("REC curves") if figure is None else figure
-    areas, *ends = np.array(_AREA.measure(source)).reshape(3, -1)
-    largest = MAX_ERROR.finalise(*ends)
+    areas, *ends = np.reshape((yield from overall_statistics(_AREA, access)), (3, -1))
+    largest = np.asarray(MAX_ERROR.finish(*ends))
+    curves = yield from together(
+        applied_to(partial(one_model, index), _rec_points(access, own))
+        for index, own in enumerate(largest)
+    )
     shared, reach = float(largest.max()), 0.0
-    for index, name in enumerate(names):
-        tolerance, accuracy = _rec_points(source.map(partial(one_model, index)), largest[index])
+    for index, (name, (tolerance, accuracy)) in enumerate(zip(names, curves, strict=True)):
         area = areas[index] / shared if normalize and shared else areas[index]
         trace = graph_objects().Scatter(
             x=tolerance,
@@ -119,11 +127,11 @@ def draw_rec_curves(
     )
 
 
-def _rec_points(source: Source, largest: float) -> tuple[Floats, Floats]:
-    if isinstance(source, Batch):
-        return trace_rec_curve(source, False, _POINTS)
+def _rec_points(access: Access, largest: float) -> Reducer[tuple[Floats, Floats]]:
+    if access.in_memory:
+        return (yield from read_whole(partial(trace_rec_curve, squared=False, n_points=_POINTS)))
     # Each upper edge of a histogram's bins is on the curve too.
-    bins = source.fold(histograms_of, Histograms.merge).bins()
+    bins = (yield from read(histograms_of, Histograms.merge)).bins()
     bins = bins.where(bins.edges.argsort())
     tolerance, accuracy = np.minimum(bins.edges, largest), bins.weights.cumsum()
     if tolerance[0] > 0:
@@ -147,12 +155,19 @@ def plot_rroc_curve(
     'a (AOC = 28)'
     """
     figure, scatter = new_figure("RROC curves"), graph_objects().Scatter
-    source = _open_models("plot_rroc_curve", y_true, models, sample_weight, data, nan_policy)
+    source, names = _open_models("plot_rroc_curve", y_true, models, sample_weight, data, nan_policy)
+    access = source.access
+    readers = (
+        applied_to(
+            partial(one_model, index),
+            both(_rroc_points(access), overall_statistics(_UNSHIFTED, access)),
+        )
+        for index in range(len(names))
+    )
     dots, reach = [], 0.0
-    for index, name in enumerate(model_names(models)):
-        model = source.map(partial(one_model, index))
-        over, under, shift = _rroc_points(model)
-        mean_over, mean_under, spread, weight = _UNSHIFTED.measure(model)
+    for index, (curve, unshifted) in enumerate(run(source, together(readers))):
+        name, (over, under, shift) = names[index], curve
+        mean_over, mean_under, spread, weight = map(float, unshifted)
         shared = {"legendgroup": str(index), "line": line_style(index)}
         figure.add_trace(
             scatter(
@@ -160,7 +175,7 @@ def plot_rroc_curve(
                 y=under,
                 customdata=shift,
                 mode="lines" if len(shift) > 1 else "markers",
-                name=f"{as_text(name)} (AOC = {RROC_AREA.finalise(spread, weight):.4g})",
+                name=f"{as_text(name)} (AOC = {RROC_AREA.finish(spread, weight):.4g})",
                 hovertemplate="shift %{customdata:.4g}<br>over %{x:.4g}<br>under %{y:.4g}",
                 **shared,
             )
@@ -178,14 +193,16 @@ def plot_rroc_curve(
     )
 
 
-def _rroc_points(source: Source) -> tuple[Floats, Floats, Floats]:
+def _rroc_points(access: Access) -> Reducer[tuple[Floats, Floats, Floats]]:
     """(over, under, shift). Out of memory, a sample picks the shifts and all rows give the sums."""
-    if isinstance(source, Batch):
-        return trace_rroc_curve(source, 2 * _POINTS)
-    lowest, highest, mean_residual, total_weight = _RESIDUAL_RANGE.measure(source)
-    sample = take_sample(source, 2 * _POINTS)
+    if access.in_memory:
+        return (yield from read_whole(partial(trace_rroc_curve, n_points=2 * _POINTS)))
+    statistics, sample = yield from both(
+        overall_statistics(_RESIDUAL_RANGE, access), take_sample(2 * _POINTS)
+    )
+    lowest, highest, mean_residual, total_weight = map(float, statistics)
     shifts = np.unique([lowest, highest, *(sample.y_true - sample.y_pred)])
-    weights, excesses = source.fold(partial(_sum_between_shifts, shifts), operator.add)
+    weights, excesses = yield from read(partial(_sum_between_shifts, shifts), operator.add)
     # From one shift to the next, every row that was already too high gains the whole step.
     gains = np.append(0, weights.cumsum()[:-1] * np.diff(shifts))
     over = (excesses + gains).cumsum()

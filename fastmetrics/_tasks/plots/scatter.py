@@ -1,11 +1,12 @@
 """Residuals and actual values against predictions."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._engine.statistics import Variable
+from fastmetrics._data.parameters import omits_missing
+from fastmetrics._engine.executor import run, together
 from fastmetrics._present.figures import (
     BLUE,
     GREY,
@@ -16,9 +17,12 @@ from fastmetrics._present.figures import (
     set_subtitle,
     styled,
 )
+from fastmetrics._reducers.protocol import Reducer
+from fastmetrics._reducers.statistics import Variable
 from fastmetrics._runtime.errors import require
-from fastmetrics._runtime.typing import ArrayLike, Floats
-from fastmetrics._tasks.diagnose.single_output import open_pair
+from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
+from fastmetrics._sources.arguments import Arguments, require_one_model
+from fastmetrics._sources.source import Access, Source
 from fastmetrics._tasks.plots.clouds import (
     GRID,
     Cloud,
@@ -48,8 +52,7 @@ def plot_residuals(
     >>> sorted(figure.data[0].y.tolist())
     [-4.0, -1.0, 0.0, 1.0]
     """
-    clouds = _read_clouds("plot_residuals", y_true, y_pred, data, nan_policy)
-    return draw_scatter(clouds, residuals=True)
+    return _plot(_open("plot_residuals", y_true, y_pred, data, nan_policy), Variable.RESIDUAL)
 
 
 def plot_predicted_vs_actual(
@@ -60,35 +63,69 @@ def plot_predicted_vs_actual(
     >>> fm.plot_predicted_vs_actual([1, 2, 3, 4], [2, 2, 2, 8]).layout.yaxis.title.text
     'Actual'
     """
-    clouds = _read_clouds("plot_predicted_vs_actual", y_true, y_pred, data, nan_policy)
-    return draw_scatter(clouds, residuals=False)
+    return _plot(
+        _open("plot_predicted_vs_actual", y_true, y_pred, data, nan_policy), Variable.TRUTH
+    )
 
 
-def _read_clouds(
+def _open(
     function: str, y_true: ArrayLike, y_pred: ArrayLike, data: object, nan_policy: str
-) -> dict[Hashable, Cloud]:
+) -> dict[Hashable, Source]:
     graph_objects()  # fail before the work
     pairs = y_true if y_pred is None else {"": (y_true, y_pred)}
     if not (
         isinstance(pairs, Mapping) and pairs and all(len(pair) == 2 for pair in pairs.values())
     ):
         raise TypeError(f"{function} takes y_true and y_pred, or a mapping of names to such pairs.")
-    clouds = {}
+    omit, sources = omits_missing(function, nan_policy), {}
     for name, (truth, prediction) in pairs.items():
-        source = open_pair(function, truth, prediction, data=data, nan_policy=nan_policy)
-        require_rereadable(function, source)
-        clouds[name] = read_cloud(source)
-    return clouds
+        arguments = require_one_model(function, Arguments(truth, prediction, data, omit=omit))
+        sources[name] = arguments.open()
+        require_rereadable(function, sources[name].access)
+    return sources
 
 
-def draw_scatter(clouds: Mapping[Hashable, Cloud], residuals: bool) -> Figure:
-    def height(points: Floats) -> Floats:
-        return np.asarray(points[1] - points[0] if residuals else points[1])
+class _Axes(NamedTuple):
+    vertical: Variable
+    x_range: Range
+    y_range: Range
 
-    across = [usual_range(cloud.sample[0], cloud.marked[0]) for cloud in clouds.values()]
-    up = [usual_range(height(cloud.sample), height(cloud.marked)) for cloud in clouds.values()]
-    x_range = padded(across if residuals else across + up)
-    y_range = padded([*up, (0, 0)]) if residuals else x_range
+
+def _plot(sources: Mapping[Hashable, Source], vertical: Variable) -> Figure:
+    clouds = {name: run(source, read_cloud(source.access)) for name, source in sources.items()}
+    axes = _fit_axes(list(clouds.values()), vertical)
+    densities = {n: run(sources[n], density(*axes)) for n, own in clouds.items() if own.is_dense}
+    return _draw(clouds, densities, axes)
+
+
+def draw_both_scatters(access: Access) -> Reducer[list[Figure]]:
+    """Of one model: its residuals, and then its actual values, against its predictions."""
+    cloud = yield from read_cloud(access)
+    all_axes = [_fit_axes([cloud], vertical) for vertical in (Variable.RESIDUAL, Variable.TRUTH)]
+    if not cloud.is_dense:
+        return [_draw({"": cloud}, {}, axes) for axes in all_axes]
+    counts = yield from together(density(*axes) for axes in all_axes)
+    return [_draw({"": cloud}, {"": own}, axes) for own, axes in zip(counts, all_axes, strict=True)]
+
+
+def _heights(points: Floats, vertical: Variable) -> Floats:
+    predictions, truths = points
+    return np.asarray(truths - predictions if vertical == Variable.RESIDUAL else truths)
+
+
+def _fit_axes(clouds: list[Cloud], vertical: Variable) -> _Axes:
+    across = [usual_range(cloud.sample[0], cloud.marked[0]) for cloud in clouds]
+    up = [usual_range(_heights(c.sample, vertical), _heights(c.marked, vertical)) for c in clouds]
+    if vertical == Variable.RESIDUAL:
+        return _Axes(vertical, padded(across), padded([*up, (0, 0)]))
+    return _Axes(vertical, padded(across + up), padded(across + up))
+
+
+def _draw(
+    clouds: Mapping[Hashable, Cloud], densities: Mapping[Hashable, Integers], axes: _Axes
+) -> Figure:
+    vertical, x_range, y_range = axes
+    residuals = vertical == Variable.RESIDUAL
     figure = require("plotly.subplots", "plot").make_subplots(
         cols=len(clouds),
         shared_yaxes=True,
@@ -97,18 +134,13 @@ def draw_scatter(clouds: Mapping[Hashable, Cloud], residuals: bool) -> Figure:
     )
     in_legend: set[str] = set()
     sizes = []
-    for column, cloud in enumerate(clouds.values(), 1):
-        traces = _marks(cloud, cloud.marked[0], height(cloud.marked), x_range, y_range)
+    for column, (name, cloud) in enumerate(clouds.items(), 1):
+        traces = _marks(cloud, cloud.marked[0], _heights(cloud.marked, vertical), x_range, y_range)
         if cloud.is_dense:
-            traces.insert(
-                0,
-                _heatmap(
-                    cloud, Variable.RESIDUAL if residuals else Variable.TRUTH, x_range, y_range
-                ),
-            )
+            traces.insert(0, _heatmap(densities[name], x_range, y_range))
         sizes.append(f"{traces[0].z.sum() if cloud.is_dense else cloud.n_rows:,}")
         if residuals:
-            traces += _trend_lines(cloud.sample[0], height(cloud.sample))
+            traces += _trend_lines(cloud.sample[0], _heights(cloud.sample, vertical))
         for trace in traces:
             is_new = trace.showlegend is not False and trace.name not in in_legend
             in_legend |= {trace.name} if is_new else set()
@@ -166,8 +198,7 @@ def _marks(cloud: Cloud, x: Floats, y: Floats, x_range: Range, y_range: Range) -
     return traces
 
 
-def _heatmap(cloud: Cloud, vertical: Variable, x_range: Range, y_range: Range) -> Any:
-    counts = density(cloud.source, vertical, x_range, y_range)
+def _heatmap(counts: Integers, x_range: Range, y_range: Range) -> Any:
     most = max(int(counts.max()), 2)
     stops = np.geomspace(1 / most, 1, len(_SHADES)).tolist()
     clear = "rgba(255,255,255,0)"

@@ -137,7 +137,9 @@ def test_the_html_report(parts):
     assert "Funnel." in path.read_text()
 
 
-@pytest.fixture(params=["sources.files.file_pieces.MAX_KEPT_BYTES", "engine.kept.MAX_KEPT_CELLS"])
+@pytest.fixture(
+    params=["sources.files.reader.MAX_CACHED_BYTES", "reducers.cache.MAX_CACHED_VALUES"]
+)
 def too_large_to_keep(request, monkeypatch):
     monkeypatch.setattr(f"fastmetrics._{request.param}", 1000)
 
@@ -172,12 +174,12 @@ def median_and_reads(errors, path, keys=None):
 def test_quantiles_of_errors_that_share_one_bin(rng, tmp_path, monkeypatch, n_values, n_reads):
     errors = 1000 + rng.integers(0, n_values, 400_000) * 1e-10
     assert median_and_reads(errors, tmp_path / "a") == (np.median(errors), 1)
-    monkeypatch.setattr("fastmetrics._sources.files.file_pieces.MAX_KEPT_BYTES", 0)
+    monkeypatch.setattr("fastmetrics._sources.files.reader.MAX_CACHED_BYTES", 0)
     assert median_and_reads(errors, tmp_path / "a") == (np.median(errors), n_reads)
 
 
 def test_labels_count_towards_what_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr("fastmetrics._engine.kept.MAX_KEPT_CELLS", 20_000)
+    monkeypatch.setattr("fastmetrics._reducers.cache.MAX_CACHED_VALUES", 20_000)
     short, long = ([str(i % 100) * size for i in range(1001)] for size in (1, 1000))
     assert median_and_reads(np.arange(1001), tmp_path / "a", short) == (500, 1)
     median, n_reads = median_and_reads(np.arange(1001), tmp_path / "a", long)
@@ -186,6 +188,6 @@ def test_labels_count_towards_what_is_kept(tmp_path, monkeypatch):
 
 
 def test_too_many_groups(frame, parts, monkeypatch):
-    monkeypatch.setattr("fastmetrics._engine.summary.MAX_GROUPS", 1000)
+    monkeypatch.setattr("fastmetrics._reducers.summary.MAX_GROUPS", 1000)
     with pytest.raises(ValueError, match="limit of 1,000"):
         fm.evaluate("y", "q", data=parts, by="y")

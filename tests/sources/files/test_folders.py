@@ -161,7 +161,7 @@ def test_text_in_typed_files_stays_text():
     [lambda: save("a.parquet", missed_by(300, g=list("wxyz"))), lambda: Path("a.parquet").unlink()],
 )
 def test_a_file_that_changes_between_reads(monkeypatch, change):
-    monkeypatch.setattr("fastmetrics._sources.files.file_pieces.MAX_KEPT_BYTES", 0)
+    monkeypatch.setattr("fastmetrics._sources.files.reader.MAX_CACHED_BYTES", 0)
     files, reads = fm.Files(save("a.parquet", missed_by(1, g=list("aabb")))), []
 
     def change_before_second_read(n_bytes):

@@ -5,13 +5,10 @@ import re
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from fastmetrics._data.column_names import find_columns, spelling
 from fastmetrics._runtime.errors import UnknownNameError
 from fastmetrics._runtime.wording import on_command_line, option
-from fastmetrics._sources.files.table_file import (
-    TextOptions,
-    find_columns,
-    spelling,
-)
+from fastmetrics._sources.files.table_file import TextOptions
 from fastmetrics._sources.files.text.numbers import is_missing, is_number, is_word
 from fastmetrics._sources.files.text.sample import (
     MAX_HEADER_LINES,

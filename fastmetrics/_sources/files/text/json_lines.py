@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+from fastmetrics._data.column_names import find_columns, spelling
 from fastmetrics._runtime.errors import require
-from fastmetrics._sources.files.table_file import find_columns, spelling
 from fastmetrics._sources.files.text.stream import Slice, not_utf8
 from fastmetrics._sources.files.text.text_file import Parsed, TextFile, may_be_rounded
 from fastmetrics._sources.files.text.totals import Place

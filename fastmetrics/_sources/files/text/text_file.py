@@ -14,7 +14,7 @@ from fastmetrics._sources.files.text import numbers, totals
 from fastmetrics._sources.files.text.keys import read_groups, read_ids
 from fastmetrics._sources.files.text.stream import Slice, Text
 from fastmetrics._sources.files.text.totals import ColumnSum, LabelledRow, Place
-from fastmetrics._sources.pieces import Piece
+from fastmetrics._sources.source import RawBatch
 
 
 class Parsed(NamedTuple):
@@ -65,12 +65,12 @@ class TextFile(TableFile):
                 part = part.before(self._summary_offset)
             yield Section(partial(self._read, part), part.n_file_bytes)
 
-    def _read(self, part: Slice) -> Iterator[Piece]:
+    def _read(self, part: Slice) -> Iterator[RawBatch]:
         parsed = self._parse(part)
         self.n_empty_rows[part.offset] = parsed.n_empty_rows
         read_keys = read_ids if self.keys_are_ids else read_groups
         keys = {name: read_keys(parsed.columns[name]) for name in self.keys}
-        yield Piece(self._read_numbers(part, parsed), partial(self._locate, part), keys=keys)
+        yield RawBatch(self._read_numbers(part, parsed), partial(self._locate, part), keys=keys)
 
     def _read_numbers(self, part: Slice, parsed: Parsed) -> dict[Hashable, Any]:
         columns = {name: parsed.columns[name] for name in self.numbers}

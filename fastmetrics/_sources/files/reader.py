@@ -16,12 +16,12 @@ from fastmetrics._sources.files.discovery import Location
 from fastmetrics._sources.files.file_keys import as_text, constant_key, partition_values
 from fastmetrics._sources.files.formats import open_file
 from fastmetrics._sources.files.table_file import EmptyFileError, Section, TableFile, TextOptions
-from fastmetrics._sources.pieces import Piece, Pieces
+from fastmetrics._sources.source import Access, RawBatch, TableReader
 
 # Given the bytes that one pass will read, a context that is told of those that it has read.
 Progress = Callable[[float], contextlib.AbstractContextManager[Callable[[float], object]]]
 
-MAX_KEPT_BYTES = 1 << 28
+MAX_CACHED_BYTES = 1 << 28
 _MAX_NOTES = 5
 _PARTITION_HINT = " A folder such as region=west gives a key only if it is below the path given."
 
@@ -48,8 +48,8 @@ def naming_file(name: str) -> Iterator[None]:
         raise
 
 
-def count_rows(piece: Piece) -> int:
-    column = next(iter((piece.columns or piece.keys or {}).values()))
+def count_rows(batch: RawBatch) -> int:
+    column = next(iter((batch.columns or batch.keys or {}).values()))
     return column.codes.n_rows if isinstance(column, Groups) else len(column)
 
 
@@ -82,7 +82,7 @@ class _File:
         ) from None
 
 
-class FilePieces(Pieces):
+class FileReader(TableReader):
     def __init__(
         self,
         locations: Sequence[Location],
@@ -105,18 +105,18 @@ class FilePieces(Pieces):
         self._text_keys = self._find_text_keys()
         self._converted_keys: set[Hashable] = set()
         self.n_bytes = sum(file.version.n_bytes for file in self._files)
-        self.worth_keeping = self.n_bytes <= MAX_KEPT_BYTES
+        self.access = Access(worth_caching=self.n_bytes <= MAX_CACHED_BYTES)
 
     def fold(
-        self, task: Callable[[Piece], Result], merge: Callable[[Result, Result], Result]
+        self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         has_rows = False
 
-        def run(piece: Piece) -> Result:
+        def run(batch: RawBatch) -> Result:
             nonlocal has_rows
-            if count_rows(piece):
+            if count_rows(batch):
                 has_rows = True
-            return task(piece)
+            return update(batch)
 
         def read(job: tuple[int, tuple[_File, Section]]) -> Result:
             number, (file, section) = job
@@ -131,8 +131,8 @@ class FilePieces(Pieces):
             raise self._no_rows()
         return result
 
-    def stream(self) -> Generator[Piece]:
-        """The pieces one after another, for a reader that must keep in step with other files."""
+    def stream(self) -> Generator[RawBatch]:
+        """The batches one after another, for a reader that must keep in step with other files."""
         with self._one_pass() as (sections, advance):
             for number, (file, section) in enumerate(sections):
                 with naming_file(file.name):
@@ -151,7 +151,7 @@ class FilePieces(Pieces):
             notes.append(f"Skipped the empty file {names[0]}{others}.")
         return notes
 
-    def text_keys(self) -> list[str]:
+    def untyped_keys(self) -> list[str]:
         untyped = set(self._converted_keys)
         for file in self._files:
             untyped.update(file.partition if file.reader.has_types else self._keys)
@@ -184,19 +184,19 @@ class FilePieces(Pieces):
         if not has_sections:
             raise self._no_rows()
 
-    def _read(self, file: _File, section: Section, number: int) -> Iterator[Piece]:
-        for i, piece in enumerate(section.read()):
+    def _read(self, file: _File, section: Section, number: int) -> Iterator[RawBatch]:
+        for i, batch in enumerate(section.read()):
             keys = {}
             for name in self._keys:
                 if name in file.partition:
                     is_id = file.reader.keys_are_ids
-                    keys[name] = constant_key(file.partition[name], count_rows(piece), is_id)
+                    keys[name] = constant_key(file.partition[name], count_rows(batch), is_id)
                     continue
-                keys[name] = key = (piece.keys or piece.columns)[name]
+                keys[name] = key = (batch.keys or batch.columns)[name]
                 if name in self._text_keys and (text := as_text(key)) is not key:
                     keys[name] = text
                     self._converted_keys.add(name)
-            yield piece._replace(keys=keys, number=(number, i))
+            yield batch._replace(keys=keys, number=(number, i))
 
     def _find_text_keys(self) -> set[Hashable]:
         """A key that is text in any file is read as text from all, so that 1 and "1" are equal."""

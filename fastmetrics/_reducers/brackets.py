@@ -6,8 +6,8 @@ import operator
 import numpy as np
 
 from fastmetrics._data.batch import Batch
-from fastmetrics._engine.sampling import sample_errors
-from fastmetrics._engine.selection import select
+from fastmetrics._reducers.sampling import sample_errors
+from fastmetrics._reducers.selection import select
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import parallel_map
 from fastmetrics._runtime.typing import Floats
@@ -45,7 +45,7 @@ def select_in_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats |
 
 def _choose_ends(batch: Batch, levels: Floats, absolute: bool, max_values: int) -> Floats | None:
     """Outputs by levels by (low, high). None if they would hold too many errors."""
-    n_rows = batch.y_true.n_rows
+    n_rows = batch.n_rows
     size = min(n_rows // 128, _MAX_SAMPLE)
     errors, weights = sample_errors(batch, size, absolute)
     n_counted = errors.shape[1]

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple, NoReturn
 
+from fastmetrics._data.bad_values import find_first
 from fastmetrics._data.batch import Batch
-from fastmetrics._engine.statistics import Statistic, Variable, smallest
-from fastmetrics._runtime.typing import Value
+from fastmetrics._reducers.statistics import Statistic, Variable, smallest
+from fastmetrics._runtime.typing import Flags, Floats
 
 MINIMA = (smallest(Variable.TRUTH), smallest(Variable.PREDICTION))
 
@@ -19,11 +20,18 @@ class Domain(NamedTuple):
     def lower_bounds(self) -> Iterable[tuple[Statistic, float]]:
         return zip(MINIMA, (self.truth_above, self.prediction_above), strict=True)
 
-    def excludes(self, y_true: Value, y_pred: Value) -> Value:
+    def excludes(self, y_true: Floats, y_pred: Floats) -> Flags:
         return (y_true <= self.truth_above) | (y_pred <= self.prediction_above)
 
     def refuse(self, batch: Batch) -> NoReturn:
-        raise ValueError(f"{self.message} See {batch.find(self.excludes)}.")
+        for point in batch.points:
+            if found := find_first(self.excludes, batch.truth, point, batch.weights, batch.skip):
+                row, output = found
+                where = batch.locate(row)
+                if batch.n_models * batch.n_outputs > 1:
+                    where = f"{point.name_of(output)} at {where}"
+                raise ValueError(f"{self.message} See {where}.")
+        raise ValueError(self.message)
 
 
 def log_domain(metric: str) -> Domain:

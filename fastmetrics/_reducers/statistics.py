@@ -4,7 +4,10 @@ The kernels know these enums by their names. Saved states know the first three b
 """
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+from fastmetrics._data.batch import Batch
+from fastmetrics._runtime.typing import Floats
 
 
 class Variable(StrEnum):
@@ -64,10 +67,42 @@ class Step(NamedTuple):
     subject: Term | Variable
     parameter: float = 0.0
 
+    def label(self) -> str:
+        """Its name in saved states."""
+        return f"{self.reduction} {self.subject} {self.parameter + 0.0!r}".lower()
+
+
+class RowScores(Protocol):
+    """Scores of each row for which the sweep has no Term. It must be hashable."""
+
+    @property
+    def name(self) -> str: ...
+
+    def sums(self, batch: Batch, has_gaps: bool, lenient: bool) -> Floats:
+        """Weighted, over the rows that count: groups by models by outputs by scores.
+
+        The sweep has checked the truth, the points and the weights. `has_gaps` says whether some
+        rows do not count. With `lenient`, a sum that cannot be computed is NaN.
+        """
+
+
+class ScoreStep(NamedTuple):
+    """The sum of one of some row scores."""
+
+    scores: RowScores
+    place: int
+
+    def label(self) -> str:
+        return f"score {self.scores.name} {self.place}"
+
 
 class Statistic(NamedTuple):
     quantity: Quantity
-    step: Step | None = None  # None for what every state holds
+    step: Step | ScoreStep | None = None  # None for what every state holds
+
+
+def mean_score(scores: RowScores, place: int = 0) -> Statistic:
+    return Statistic(Quantity.AVERAGE, ScoreStep(scores, place))
 
 
 def mean(term: Term, parameter: float = 0.0) -> Statistic:
@@ -106,3 +141,10 @@ TOTAL_WEIGHT = Statistic(Quantity.TOTAL_WEIGHT)
 MEAN_RESIDUAL = mean(Term.SIGNED)
 # A plan with the covariance must also have the variances of the truth and the prediction.
 COVARIANCE = Statistic(Quantity.AVERAGE, Step(Reduction.COVARIANCE, Variable.TRUTH))
+ABSOLUTE_ERROR, SQUARED_ERROR = mean(Term.ABSOLUTE), mean(Term.SQUARED)
+TRUTH_MEAN, TRUTH_MEAN_REST = centre(Variable.TRUTH), centre_rest(Variable.TRUTH)
+PREDICTION_MEAN = centre(Variable.PREDICTION)
+TRUTH_VARIANCE, PREDICTION_VARIANCE = variance(Variable.TRUTH), variance(Variable.PREDICTION)
+RESIDUAL_VARIANCE = variance(Variable.RESIDUAL)
+TRUTH_EXTREMES = (smallest(Variable.TRUTH), largest(Variable.TRUTH))
+RESIDUAL_EXTREMES = (smallest(Variable.RESIDUAL), largest(Variable.RESIDUAL))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Source
-from fastmetrics._engine.plan import check_values
+from fastmetrics._data.batch import Batch
+from fastmetrics._reducers.moments import check_values
+from fastmetrics._reducers.protocol import Reducer, read
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.typing import Floats, Integers
@@ -27,7 +28,7 @@ def sample_rows(n_rows: int, size: int) -> Integers:
 
 def sample_errors(batch: Batch, size: int, absolute: bool) -> tuple[Floats, Floats | None]:
     """Of sampled rows that count: the errors by output, and the weights."""
-    rows = batch.take(sample_rows(batch.y_pred.n_rows, size)).rows()
+    rows = batch.take(sample_rows(batch.n_rows, size)).rows()
     listed = kernels.list_errors(rows, 0, rows.n_rows, absolute)
     if listed is None:
         check_values(batch)  # raises for the first bad row, which the sample may lack
@@ -36,7 +37,7 @@ def sample_errors(batch: Batch, size: int, absolute: bool) -> tuple[Floats, Floa
 
 
 class Sample(NamedTuple):
-    """Rows that count, of the first output, and how many rows they stand for."""
+    """Rows that count, of the first model and output, and how many rows they stand for."""
 
     y_true: Floats
     y_pred: Floats
@@ -44,17 +45,16 @@ class Sample(NamedTuple):
     n_represented: int
 
 
-def take_sample(source: Source, size: int) -> Sample:
+def take_sample(size: int) -> Reducer[Sample]:
     """All rows if there are no more than `size`. It does not look for bad input."""
-    sample: Sample = source.fold(partial(sample_batch, size), partial(merge_samples, size))
-    return sample
+    return read(partial(_sample_batch, size), partial(_merge_samples, size))
 
 
-def sample_batch(size: int, batch: Batch) -> Sample:
-    n_rows = batch.y_pred.n_rows
+def _sample_batch(size: int, batch: Batch) -> Sample:
+    n_rows = batch.n_rows
     rows = sample_rows(n_rows, size)
-    y_true, y_pred = batch.y_true.take(rows)[0][0], batch.y_pred.take(rows)[0][0]
-    weights = batch.weights.take(rows)[0][0] if batch.weights else np.ones(len(rows))
+    y_true, y_pred = batch.truth.values_at(rows)[0], batch.points[0].values_at(rows)[0]
+    weights = batch.weights.values_at(rows)[0] if batch.weights else np.ones(len(rows))
     counts = np.isfinite(y_true) & np.isfinite(y_pred) & (weights > 0)
     if batch.skip is not None:
         counts &= ~batch.skip[rows]
@@ -62,7 +62,7 @@ def sample_batch(size: int, batch: Batch) -> Sample:
     return Sample(y_true[counts], y_pred[counts], weights[counts], n_represented)
 
 
-def merge_samples(size: int, *samples: Sample) -> Sample:
+def _merge_samples(size: int, *samples: Sample) -> Sample:
     total = sum(sample.n_represented for sample in samples)
     columns = []
     for sample in samples:

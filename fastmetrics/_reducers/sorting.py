@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._data.batch import Batch
-from fastmetrics._engine.histograms import MAX_HISTOGRAM_BINS, Bins
-from fastmetrics._engine.plan import no_rows
-from fastmetrics._engine.sampling import sample_errors
+from fastmetrics._reducers.histograms import MAX_HISTOGRAM_BINS, Bins
+from fastmetrics._reducers.sampling import sample_errors
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.errors import too_much_weight
+from fastmetrics._runtime.errors import no_rows, too_much_weight
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Floats, Integers
 
@@ -37,7 +36,7 @@ def counting_sort(
 
     The two arrays begin with `n_spare` unset places.
     """
-    n_rows = batch.y_true.n_rows
+    n_rows = batch.n_rows
     ranges = cut(n_rows, max(n_rows // 16, 8 * buckets.n, _ROWS_PER_SORT))
 
     def count(start: int, stop: int) -> list[Integers] | None:
@@ -62,8 +61,8 @@ def distinct_errors(batch: Batch, absolute: bool) -> Distribution:
     Absolute errors begin at 0, with weight 0 if no row is perfect.
     """
     with kernels.DefaultFloatMode():
-        if batch.y_true.n_rows <= _MAX_SERIAL_ROWS:
-            found = _sort_range(batch, absolute, 0, batch.y_true.n_rows)
+        if batch.n_rows <= _MAX_SERIAL_ROWS:
+            found = _sort_range(batch, absolute, 0, batch.n_rows)
         else:
             found = _sort_in_parallel(batch, absolute)
         if not len(found.weights) or not found.weights[-1]:
@@ -76,7 +75,7 @@ def binned_errors(batch: Batch, n_points: int) -> Distribution:
 
     No joined errors hold more than 1 / n_points of the weight. This usually takes no sort.
     """
-    if batch.y_true.n_rows <= _MIN_BINNED_ROWS:
+    if batch.n_rows <= _MIN_BINNED_ROWS:
         return distinct_errors(batch, True)
     with kernels.DefaultFloatMode():
         low, high = _usual_range(np.sort(sample_errors(batch, 1 << 11, True)[0][0]))
@@ -132,7 +131,7 @@ def _sort_range(batch: Batch, absolute: bool, start: int, stop: int) -> Distribu
 
 
 def _sort_in_parallel(batch: Batch, absolute: bool) -> Distribution:
-    n_rows = batch.y_true.n_rows
+    n_rows = batch.n_rows
     sample = np.sort(sample_errors(batch, min(n_rows // 64, _MAX_SAMPLE), absolute)[0][0])
     if np.count_nonzero(sample[1:] != sample[:-1]) >= len(sample) // 8:
         buckets = kernels.Buckets(batch.rows(), 0, absolute, _N_BUCKETS, *_usual_range(sample))

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Source
-from fastmetrics._engine.selection import select
+from fastmetrics._data.batch import Batch
+from fastmetrics._reducers.protocol import Reducer, read
+from fastmetrics._reducers.selection import select
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut
 from fastmetrics._runtime.typing import Array, Floats, Integers
@@ -45,7 +46,7 @@ class Bins(NamedTuple):
 
 
 class Histograms:
-    """A sparse histogram of errors for each cell, where cell = group * n_outputs + output.
+    """A sparse histogram of errors for each cell, which is one group, model and output.
 
     A bin spans 2**bits neighbouring float64 values. Growing beyond `max_bins` raises ValueError.
     """
@@ -96,8 +97,7 @@ class Histograms:
         """Cells by (lower, upper) by levels, each the middle of its bin."""
         edges = self.bins().select(n_cells, levels, self.weighted)
         middles = (edges.view(np.int64) - 2 ** (COARSE_BITS - 1)).view(np.float64)
-        with kernels.DefaultFloatMode():
-            return np.where(edges > 0, middles, edges)
+        return np.where(edges > 0, middles, edges)
 
 
 def histograms_of(
@@ -130,27 +130,24 @@ def _merge_for(within: Histograms | None) -> Callable[[Histograms, Histograms], 
     return partial(Histograms.merge_finely, max_bits=max(within.bits - _BITS_PER_PASS, 0))
 
 
-def exact_quantiles(
-    source: Source, coarse: Histograms, n_cells: int, levels: Floats, absolute: bool
-) -> Floats:
-    """Read `source` again, splitting only the bins that hold a quantile, until each is one value.
+def refine(coarse: Histograms, n_cells: int, levels: Floats, absolute: bool) -> Reducer[Floats]:
+    """Read the rows again, splitting only the bins that hold a quantile, until each is one value.
 
     Returns cells by (lower, upper) by levels.
     """
-    with kernels.DefaultFloatMode():
-        bins, bits = coarse.bins(), coarse.bits
+    bins, bits = coarse.bins(), coarse.bits
+    found = bins.select(n_cells, levels, coarse.weighted)
+    while bits and len(bins.cells):
+        chosen = bins.holding(found)
+        within, unsplit = Histograms(bits, bins=bins.where(chosen)), bins.where(~chosen)
+        read_finely = partial(histograms_of, absolute=absolute, within=within)
+        split = yield from read(read_finely, _merge_for(within))
+        finer, bits = split.bins(), split.bits
+        if finer.counts.sum() != bins.counts[chosen].sum():
+            raise ValueError("The data changed while it was being read.")
+        bins = Bins(*map(np.concatenate, zip(unsplit, finer, strict=True)))
         found = bins.select(n_cells, levels, coarse.weighted)
-        while bits and len(bins.cells):
-            chosen = bins.holding(found)
-            within, unsplit = Histograms(bits, bins=bins.where(chosen)), bins.where(~chosen)
-            read_finely = partial(histograms_of, absolute=absolute, within=within)
-            split = source.fold(read_finely, _merge_for(within))
-            finer, bits = split.bins(), split.bits
-            if finer.counts.sum() != bins.counts[chosen].sum():
-                raise ValueError("The data changed while it was being read.")
-            bins = Bins(*map(np.concatenate, zip(unsplit, finer, strict=True)))
-            found = bins.select(n_cells, levels, coarse.weighted)
-            # Rounding can tip a borderline tie towards a bin that was not split. It is then no tie.
-            for cell, edge, *_ in zip(*unsplit.where(unsplit.holding(found)), strict=True):
-                found[cell] = np.where(found[cell] == edge, found[cell, ::-1], found[cell])
-        return found
+        # Rounding can tip a borderline tie towards a bin that was not split. It is then no tie.
+        for cell, edge, *_ in zip(*unsplit.where(unsplit.holding(found)), strict=True):
+            found[cell] = np.where(found[cell] == edge, found[cell, ::-1], found[cell])
+    return found

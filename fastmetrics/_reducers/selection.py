@@ -30,10 +30,15 @@ def select(
 
 def select_errors(batch: Batch, levels: Floats, absolute: bool) -> Floats:
     """`select` with each output's errors as a segment. Bad input raises."""
-    rows = batch.rows()
-    tolerance = 0 if batch.weights is None else _WEIGHT_TOLERANCE
+    found = try_select_errors(batch.rows(), batch.weights is not None, levels, absolute)
+    return batch.refuse(0, batch.n_rows) if found is None else found
+
+
+def try_select_errors(
+    rows: kernels.Rows, weighted: bool, levels: Floats, absolute: bool
+) -> Floats | None:
+    """None on bad input."""
     try:
-        found = kernels.select_errors(rows, absolute, levels, tolerance)
+        return kernels.select_errors(rows, absolute, levels, _WEIGHT_TOLERANCE if weighted else 0)
     except OverflowError:
         raise too_much_weight() from None
-    return batch.refuse(0, rows.n_rows) if found is None else found

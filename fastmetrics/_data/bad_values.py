@@ -1,0 +1,84 @@
+"""Finding the row that made a kernel stop, and saying what is wrong with it. This may be slow."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from fastmetrics._data.inputs import Input
+from fastmetrics._runtime.typing import Flags, Floats, Integers
+from fastmetrics._runtime.wording import option
+
+_SCANNED_CELLS = 1 << 16  # at a time
+
+
+def describe_first_bad_value(
+    values: Sequence[Input],
+    weights: Input | None,
+    rows: range,
+    omit: bool,
+    locate: Callable[[int], str],
+) -> str | None:
+    """None if every value is finite, or else missing where that is allowed."""
+    inputs = [*values, weights] if weights else values
+    for block in _blocks(rows, inputs):
+        faults = []
+        for place, own in enumerate(inputs):
+            found = own.values_at(block)
+            is_bad = np.isinf(found) if omit else ~np.isfinite(found)
+            if place == len(values):
+                is_bad |= found < 0
+            if is_bad.any():
+                row, output = _first(is_bad)
+                faults.append((row, place, own.name_of(output), found[output, row]))
+        if faults:
+            row, place, name, value = min(faults)
+            where = f"{name} at {locate(int(block[row]))}"
+            return _describe(value, where, is_weight=place == len(values))
+    return None
+
+
+def find_first(
+    is_wrong: Callable[[Floats, Floats], Flags],
+    truth: Input,
+    prediction: Input,
+    weights: Input | None,
+    skip: Flags | None,
+) -> tuple[int, int] | None:
+    """The first (row, output) that counts, and for which is_wrong(truth, prediction)."""
+    for block in _blocks(range(truth.column.n_rows), [truth, prediction]):
+        y, p = truth.values_at(block), prediction.values_at(block)
+        wrong = is_wrong(y, p) & ~np.isnan(y) & ~np.isnan(p)
+        if weights:
+            wrong &= weights.values_at(block) > 0
+        if skip is not None:
+            wrong &= ~skip[block]
+        if wrong.any():
+            row, output = _first(wrong)
+            return int(block[row]), output
+    return None
+
+
+def _blocks(rows: range, inputs: Sequence[Input]) -> Iterator[Integers]:
+    size = max(_SCANNED_CELLS // max(own.column.n_outputs for own in inputs), 1)
+    for start in rows[::size]:
+        yield np.arange(start, min(start + size, rows.stop))
+
+
+def _first(flags: Flags) -> tuple[int, int]:
+    row = int(flags.any(axis=0).argmax())
+    return row, int(flags[:, row].argmax())
+
+
+def _describe(value: float, where: str, is_weight: bool) -> str:
+    subject = "Input sample_weight" if is_weight else "Input"
+    if np.isnan(value):
+        return (
+            f"{subject} contains NaN. A value is missing in {where}. Fill or drop such rows, "
+            f"or have evaluate leave them out with {option('nan_policy', 'omit')}."
+        )
+    if np.isinf(value):
+        return (
+            f"{subject} contains infinity or a value too large for dtype('float64'). "
+            f"Drop or rescale what is outside float64's range, first in {where}."
+        )
+    return f"Negative values in data passed to `sample_weight`: {value} in {where}. Use 0 or more."

@@ -1,0 +1,145 @@
+"""A binding says which of a table's columns play which role, and makes batches of them."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fastmetrics._data.adapters.base import side_by_side
+from fastmetrics._data.batch import AxisNames, Batch, Role, missing_rows
+from fastmetrics._data.columns import as_column, as_paired_column, output_names
+from fastmetrics._data.groups import Groups
+from fastmetrics._data.inputs import Input
+from fastmetrics._data.keys import group_rows
+from fastmetrics._data.pairing import align, check_row_order
+from fastmetrics._data.shapes import check_lengths
+from fastmetrics._runtime.typing import ArrayLike
+
+Columns = Mapping[Hashable, ArrayLike]
+
+
+class Bound(NamedTuple):
+    """One of the table's columns, and what messages call it."""
+
+    column: Hashable
+    name: str
+
+
+# One array of any width, or a column for each output.
+BoundInput = Sequence[Bound]
+
+
+@dataclass(frozen=True)
+class Binding:
+    truth: BoundInput
+    models: Sequence[Mapping[Role, BoundInput]]
+    weights: Bound | None = None
+    keys: Mapping[str, Hashable] = field(default_factory=dict)  # their columns, by their names
+    cluster_keys: Mapping[str, Hashable] = field(default_factory=dict)
+    names: AxisNames = field(default_factory=AxisNames)
+    omit: bool = False
+    # The plain functions pair by position, as scikit-learn does. All else refuses doubtful labels.
+    strict: bool = True
+    one_truth_for_all_outputs: bool = False
+    single_output: str | None = None  # the name of the function, if it takes only one output
+
+    @property
+    def number_columns(self) -> list[Hashable]:
+        return list(dict.fromkeys(bound.column for bound in self._numbers()))
+
+    @property
+    def key_columns(self) -> list[Hashable]:
+        return list(dict.fromkeys(column for _, column in self._keys()))
+
+    def read(self, columns: Columns, keys: Columns | None = None) -> Batch:
+        """`keys` holds the columns of keys, if they were read apart from the others."""
+        keys = keys or columns
+        anchor = columns[self.truth[0].column]
+        truth_names = output_names(anchor) if len(self.truth) == 1 else None
+
+        numbers = {
+            bound: align(columns[bound.column], anchor, bound.name, strict=self.strict)
+            for bound in self._numbers()
+        }
+        aligned_keys = {
+            column: align(keys[column], anchor, f"the key {name!r}", strict=self.strict)
+            for name, column in self._keys()
+        }
+        if self.strict:
+            named = [(bound.name, value) for bound, value in numbers.items()]
+            named += [(f"the key {name!r}", aligned_keys[column]) for name, column in self._keys()]
+            check_row_order(named)
+
+        def read_input(bounds: BoundInput, wanted: Sequence[Hashable] | None = None) -> Input:
+            values = [numbers[bound] for bound in bounds]
+            if len(bounds) == 1:
+                return Input(as_paired_column(values[0], bounds[0].name, wanted), bounds[0].name)
+            return _side_by_side(values, [bound.name for bound in bounds])
+
+        def read_groups(named: Mapping[str, Hashable]) -> Groups | None:
+            aligned = {name: aligned_keys[column] for name, column in named.items()}
+            return group_rows(aligned, batch.n_rows) if aligned else None
+
+        batch = Batch(
+            read_input(self.truth),
+            tuple(
+                {role: read_input(bounds, truth_names) for role, bounds in model.items()}
+                for model in self.models
+            ),
+            read_input([self.weights]) if self.weights else None,
+            self.omit,
+            names=AxisNames(self.names.models, self.names.outputs or truth_names),
+        )
+        self._check_shapes(batch)
+        batch.groups, batch.clusters = read_groups(self.keys), read_groups(self.cluster_keys)
+        if self.omit:
+            predicted = [own.column for model in batch.models for own in model.values()]
+            if sum(column.n_outputs for column in predicted) > 1:  # all are scored on the same rows
+                batch.skip = missing_rows([batch.truth.column, *predicted])
+        return batch
+
+    def _numbers(self) -> list[Bound]:
+        predicted = [bound for model in self.models for own in model.values() for bound in own]
+        return [*self.truth, *predicted, *([self.weights] if self.weights else [])]
+
+    def _keys(self) -> list[tuple[str, Hashable]]:
+        return [*self.keys.items(), *self.cluster_keys.items()]
+
+    def _check_shapes(self, batch: Batch) -> None:
+        truth, weights = batch.truth, batch.weights
+        for model in batch.models:
+            for own in model.values():
+                if not truth.column.n_rows == own.column.n_rows == (weights or own).column.n_rows:
+                    inputs = [truth, own, weights] if weights else [truth, own]
+                    lengths = [each.column.n_rows for each in inputs]
+                    check_lengths(lengths, " and ".join(each.name for each in inputs))
+                self._check_outputs(truth, own)
+        if weights and weights.column.ndim != 1:
+            raise ValueError(
+                "Sample weights must be 1D array or scalar, got 2D array. "
+                f"Give {weights.name} one weight for each of the {batch.n_rows} rows."
+            )
+
+    def _check_outputs(self, truth: Input, prediction: Input) -> None:
+        ours, theirs = truth.column.n_outputs, prediction.column.n_outputs
+        if self.one_truth_for_all_outputs:
+            if ours != 1:
+                raise ValueError(f"{truth.name} must be one column, not {ours}.")
+        elif ours != theirs:
+            raise ValueError(
+                f"{truth.name} and {prediction.name} have different number of output "
+                f"({ours}!={theirs}). Give them the same columns."
+            )
+        elif self.single_output and ours > 1:
+            raise ValueError(
+                f"Multioutput not supported in {self.single_output}. Score each column by itself."
+            )
+
+
+def _side_by_side(values: list[ArrayLike], names: list[str]) -> Input:
+    columns = [as_column(value, name) for value, name in zip(values, names, strict=True)]
+    for column, name in zip(columns, names, strict=True):
+        if column.n_outputs != 1:
+            raise ValueError(f"{name} must be one column, not {column.n_outputs}.")
+        check_lengths([columns[0].n_rows, column.n_rows], f"{names[0]} and {name}")
+    called = " and ".join(names) if len(names) <= 3 else f"{names[0]} to {names[-1]}"
+    return Input(side_by_side(columns, called), called, tuple(names))

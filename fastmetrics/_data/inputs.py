@@ -1,0 +1,24 @@
+"""Inputs: the columns of a batch, each with what error messages call it."""
+
+from typing import NamedTuple
+
+from fastmetrics._data.columns import take_rows
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.typing import Floats, Integers
+
+
+class Input(NamedTuple):
+    column: kernels.Column
+    name: str
+    output_names: tuple[str, ...] = ()  # if its outputs were given one by one
+
+    def name_of(self, output: int) -> str:
+        return self.output_names[output] if self.output_names else self.name
+
+    def values_at(self, rows: Integers) -> Floats:
+        """Outputs by rows, with NaN where a value is missing."""
+        rounded, _ = self.column.take(rows)
+        return rounded
+
+    def take(self, rows: Integers) -> "Input":
+        return self._replace(column=take_rows(self.column, rows))

@@ -1,0 +1,1 @@
+"""Reducers: what passes over the rows collect, such as moments, histograms and quantiles."""

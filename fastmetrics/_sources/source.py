@@ -1,0 +1,109 @@
+"""The protocol of every source of rows, and its two kinds: in memory, or read from a table."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from fastmetrics._data.batch import Batch, Result
+from fastmetrics._data.binding import Binding
+from fastmetrics._runtime.typing import ArrayLike
+
+
+class Access(NamedTuple):
+    """What reading a source costs, which decides how many passes a job may ask for."""
+
+    in_memory: bool = False  # it is a single batch
+    rereadable: bool = True
+    worth_caching: bool = False  # its rows take long to read again, and probably fit in memory
+
+
+IN_MEMORY, READ_ONCE = Access(in_memory=True), Access(rereadable=False)
+
+
+class Source:
+    access = Access()
+
+    def fold(
+        self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """Make one pass: merge the results of `update` on every batch, in the batches' order.
+
+        There is at least one batch, which may be empty. `merge` may reuse its first argument.
+        """
+        raise NotImplementedError
+
+    def notes(self) -> list[str]:
+        """What the passes so far have found that the user should know."""
+        return []
+
+    def untyped_keys(self) -> Sequence[str]:
+        """The keys that were read as text only because their file has no types."""
+        return ()
+
+
+class InMemory(Source):
+    access = IN_MEMORY
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def fold(
+        self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return update(self.batch)
+
+
+class AlreadyRead(Source):
+    """Rows that have gone by, of which only a summary is left."""
+
+    access = READ_ONCE
+
+
+class RawBatch(NamedTuple):
+    """Some rows of a table, as its own library holds them."""
+
+    columns: Mapping[Hashable, ArrayLike]
+    locate: Callable[[int], str] | None = None  # describes one of its rows to the user
+    number: Hashable = 0  # tells it from the table's other batches
+    first_row: int = 0  # set only by readers that can read just once
+    keys: Mapping[Hashable, ArrayLike] | None = None  # if they are read apart from `columns`
+
+
+class TableReader:
+    """Reads some columns of one kind of table. Its members mean what those of Source do."""
+
+    access = Access()
+
+    def fold(
+        self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        raise NotImplementedError
+
+    def notes(self) -> list[str]:
+        return []
+
+    def untyped_keys(self) -> Sequence[str]:
+        return ()
+
+
+class TableSource(Source):
+    def __init__(self, reader: TableReader, binding: Binding) -> None:
+        self._reader, self._binding, self.access = reader, binding, reader.access
+
+    def fold(
+        self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self._reader.fold(partial(_bind_and_update, self._binding, update), merge)
+
+    def notes(self) -> list[str]:
+        return self._reader.notes()
+
+    def untyped_keys(self) -> Sequence[str]:
+        return self._reader.untyped_keys()
+
+
+def _bind_and_update(binding: Binding, update: Callable[[Batch], Result], raw: RawBatch) -> Result:
+    batch = binding.read(raw.columns, raw.keys)
+    batch.locate = raw.locate or batch.locate
+    batch.number, batch.first_row = raw.number, raw.first_row
+    return update(batch)
