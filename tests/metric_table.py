@@ -9,6 +9,10 @@ import pytest
 import fastmetrics as fm
 
 SUM, RATIO, DEVIANCE = 1e-13, 1e-12, 1e-10
+ONE_MINUS_A_RATIO = {
+    *("r2", "adjusted_r2", "r2_zero", "explained_variance", "nse"),
+    *("d2_absolute_error", "d2_pinball", "d2_tweedie"),
+}
 
 
 class Row(NamedTuple):
@@ -19,6 +23,7 @@ class Row(NamedTuple):
     weighted: bool = True
     multioutput: bool = True
     in_reports: bool = True
+    streams: bool = True
 
     @property
     def label(self):
@@ -29,8 +34,10 @@ class Row(NamedTuple):
 
     def expect(self, oracle):
         value = oracle.score(self.name, *self.parameters)
-        if self.name in ("r2", "adjusted_r2", "explained_variance", "d2_pinball", "d2_tweedie"):
+        if self.name in ONE_MINUS_A_RATIO:
             return pytest.approx(value, rel=0, abs=self.rtol * (1 - value) + 2.0**-52)
+        if self.name == "kge":  # no better than the correlation within it
+            return pytest.approx(value, rel=0, abs=self.rtol * max(1 - value, 1))
         if self.name in ("bias", "pearson", "ccc"):  # sums of terms of both signs
             scale = oracle.score("mae") if self.name == "bias" else 1
             return pytest.approx(value, rel=0, abs=self.rtol * scale)
@@ -58,8 +65,8 @@ METRICS = [
     Row("rmsle", fm.root_mean_squared_log_error),
     Row("pinball", partial(fm.mean_pinball_loss, alpha=0.9), parameters=(0.9,)),
     Row("aoc", partial(fm.regression_auc_score, max_tolerance=5), SUM, (5,), multioutput=False),
-    Row("d2_pinball", partial(fm.d2_pinball_score, alpha=0.25), RATIO, (0.25,), in_reports=False),
-    Row("d2_pinball", fm.d2_absolute_error_score, RATIO, (0.5,), in_reports=False),
+    Row("d2_pinball", partial(fm.d2_pinball_score, alpha=0.25), RATIO, (0.25,), streams=False),
+    Row("d2_absolute_error", fm.d2_absolute_error_score, RATIO, streams=False),
     Row("bias", fm.mean_bias_error),
     Row("wape", fm.weighted_absolute_percentage_error),
     Row("smape", fm.symmetric_mean_absolute_percentage_error),
@@ -69,20 +76,34 @@ METRICS = [
     Row("p90", partial(fm.absolute_error_quantile, q=0.9)),
     Row("mape", only_in_reports("mape"), multioutput=False),
     Row("rmse_mae_ratio", only_in_reports("rmse_mae_ratio"), multioutput=False),
-    Row("adjusted_r2", partial(fm.adjusted_r2_score, n_features=0), RATIO, (0,), in_reports=False),
+    Row("mean_true", only_in_reports("mean_true"), multioutput=False),
+    Row("mean_pred", only_in_reports("mean_pred"), multioutput=False),
+    Row("r2_zero", only_in_reports("r2_zero"), RATIO, multioutput=False),
+    Row("nse", only_in_reports("nse"), RATIO, multioutput=False),
+    Row("kge", only_in_reports("kge"), RATIO, multioutput=False),
+    Row("rroc_aoc", only_in_reports("rroc_aoc"), RATIO, multioutput=False),
+    Row(
+        "optimal_shift",
+        partial(fm.optimal_shift, alpha=0.25),
+        SUM,
+        (0.25,),
+        multioutput=False,
+        streams=False,
+    ),
+    Row("adjusted_r2", partial(fm.adjusted_r2_score, n_features=0), RATIO, (0,)),
     *(
         Row(
-            f"rmse_over_{kind}",
+            "nrmse",
             partial(fm.normalized_root_mean_squared_error, normalization=kind),
             RATIO,
-            in_reports=False,
+            (kind,),
         )
         for kind in ("mean", "range", "std")
     ),
     deviance("poisson", fm.mean_poisson_deviance),
     deviance("gamma", fm.mean_gamma_deviance),
     deviance("tweedie", partial(fm.mean_tweedie_deviance, power=1.5), 1.5),
-    deviance("d2_tweedie", partial(fm.d2_tweedie_score, power=1), 1, in_reports=False),
+    deviance("d2_tweedie", partial(fm.d2_tweedie_score, power=1), 1, streams=False),
 ]
 
 every_metric = pytest.mark.parametrize("metric", METRICS, ids=[row.label for row in METRICS])

@@ -67,7 +67,9 @@ class Oracle:
 
     @precise
     def score(self, name, *parameters):
-        return float(getattr(self, name)(*map(Decimal, parameters)))
+        return float(
+            getattr(self, name)(*(p if isinstance(p, str) else Decimal(p) for p in parameters))
+        )
 
     @cached_property
     def total_weight(self):
@@ -137,14 +139,35 @@ class Oracle:
     def adjusted_r2(self, k):
         return 1 - self.unexplained() * (len(self.y) - 1) / (len(self.y) - k - 1)
 
-    def rmse_over_mean(self):
-        return self.rmse() / abs(self.mean(self.y))
+    def nrmse(self, normalization):
+        if normalization == "std":
+            return self.unexplained().sqrt()
+        if normalization == "range":
+            return self.rmse() / (max(self.y) - min(self.y))
+        return self.rmse() / abs(self.mean_true())
 
-    def rmse_over_range(self):
-        return self.rmse() / (max(self.y) - min(self.y))
+    def mean_true(self):
+        return self.mean(self.y)
 
-    def rmse_over_std(self):
-        return self.unexplained().sqrt()
+    def mean_pred(self):
+        return self.mean(self.p)
+
+    def r2_zero(self):
+        return 1 - self.mse() / self.mean(y * y for y in self.y)
+
+    def nse(self):
+        return self.r2()
+
+    def kge(self):
+        spread = (self.variance(self.p) / self.variance(self.y)).sqrt()
+        ratios = self.pearson(), spread, self.mean_pred() / self.mean_true()
+        return 1 - sum((ratio - 1) ** 2 for ratio in ratios).sqrt()
+
+    def rroc_aoc(self):
+        return self.variance(self.e) * self.total_weight**2 / 2
+
+    def optimal_shift(self, alpha):
+        return quantile(self.e, self.w, alpha)
 
     def msle(self):
         return self.mean_of(lambda y, p: log((1 + y) / (1 + p)) ** 2)
@@ -183,6 +206,9 @@ class Oracle:
     def d2_pinball(self, alpha):
         best = quantile(self.y, self.w, alpha)
         return 1 - self.pinball(alpha) / self.pinball(alpha, [y - best for y in self.y])
+
+    def d2_absolute_error(self):
+        return self.d2_pinball(Decimal("0.5"))
 
     def d2_tweedie(self, k):
         best = self.mean(self.y)

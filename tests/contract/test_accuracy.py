@@ -33,7 +33,9 @@ def test_repeating_the_rows_changes_nothing(data, weights):
     for spread in (np.repeat, np.tile):
         long = [None if values is None else spread(values, 1501) for values in (y, p, w)]
         for metric in METRICS:
-            if w is None or metric.weighted:
+            if metric.name == "rroc_aoc":  # it grows with the square of the total weight
+                assert metric(*long) / 1501**2 == metric.expect(oracle)
+            elif w is None or metric.weighted:
                 assert metric(*long) == metric.expect(oracle), metric.label
 
 

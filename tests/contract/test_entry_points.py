@@ -1,13 +1,14 @@
 """Every metric of a Report, through every entry point, against the oracle."""
 
 import json
+import tempfile
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._engine.request import KNOWN
+from fastmetrics._metrics.names import EXAMPLES
 from tests import awkward
 from tests.metric_table import METRICS
 from tests.oracle import Oracle
@@ -16,6 +17,8 @@ pytestmark = pytest.mark.kernel
 
 ROWS = [row for row in METRICS if row.in_reports]
 NAMES = [row.label for row in ROWS]
+# One read refuses the range of integers beyond 2**53, so that has a test of its own.
+ONE_READ_NAMES = [row.label for row in ROWS if row.streams and row.label != "nrmse(range)"]
 
 
 def direct(y, p, w, rng):
@@ -34,7 +37,7 @@ def among_missing_rows(y, p, w, rng):
 
 
 def accumulated(y, p, w, rng):
-    accumulators = [fm.Accumulator(NAMES) for _ in range(3)]
+    accumulators = [fm.Accumulator(ONE_READ_NAMES) for _ in range(3)]
     for i, rows in enumerate(
         np.split(rng.permutation(len(y)), np.sort(rng.integers(0, len(y), 20)))
     ):
@@ -46,7 +49,9 @@ def accumulated(y, p, w, rng):
 
 def streamed(y, p, w, rng):
     table = pa.table({"y": y, "p": p, "w": np.ones(len(y)) if w is None else w})
-    return fm.evaluate("y", "p", data=table.to_reader(70), sample_weight="w", metrics=NAMES)
+    return fm.evaluate(
+        "y", "p", data=table.to_reader(70), sample_weight="w", metrics=ONE_READ_NAMES
+    )
 
 
 def as_a_group(y, p, w, rng):
@@ -63,11 +68,31 @@ def as_an_output(y, p, w, rng):
     return {name: outputs[name][1] for name in NAMES}
 
 
-ENTRY_POINTS = [direct, among_missing_rows, accumulated, streamed, as_a_group, as_an_output]
+def as_a_model(y, p, w, rng):
+    report = fm.evaluate(y, {"a": y, "b": p, "c": p[::-1]}, sample_weight=w, metrics=NAMES)
+    return {name: report[name]["b"] for name in NAMES}
+
+
+def as_a_model_in_a_group_of_a_file(y, p, w, rng):
+    w = np.ones(len(y)) if w is None else w
+    columns = {"y": [y, y], "a": [y, y], "b": [y, p], "w": [w, w], "key": [0 * w, 0 * w + 1]}
+    with tempfile.TemporaryDirectory() as folder:
+        for part in range(2):
+            np.savez(f"{folder}/{part}.npz", **{name: own[part] for name, own in columns.items()})
+        report = fm.evaluate(
+            "y", ["a", "b"], data=folder, sample_weight="w", by="key", metrics=NAMES
+        )
+    return {name: report.groups[name][3] for name in NAMES}
+
+
+ENTRY_POINTS = [
+    *(direct, among_missing_rows, accumulated, streamed, as_a_group, as_an_output),
+    *(as_a_model, as_a_model_in_a_group_of_a_file),
+]
 
 
 def test_the_table_has_every_metric():
-    assert sorted(NAMES) == sorted(KNOWN)
+    assert {row.name for row in ROWS} == {name.partition("(")[0] for name in EXAMPLES}
 
 
 @pytest.mark.parametrize("weights", awkward.WEIGHTS)
@@ -78,6 +103,28 @@ def test_every_entry_point(data, weights, rng):
     expected = {row.label: row.expect(oracle) for row in ROWS}
     rough = {name: pytest.approx(oracle.score(name), rel=1e-3, abs=0) for name in ("medae", "p90")}
     for entry_point in ENTRY_POINTS:
-        is_one_read = entry_point in (accumulated, streamed)
-        found = dict(entry_point(y, p, w, rng))
-        assert found == (expected | rough if is_one_read else expected), entry_point.__name__
+        wanted = expected
+        if entry_point in (accumulated, streamed):
+            wanted = {name: expected[name] for name in ONE_READ_NAMES} | rough
+        assert dict(entry_point(y, p, w, rng)) == wanted, entry_point.__name__
+
+
+@pytest.mark.parametrize("name", [row.label for row in ROWS if not row.streams])
+def test_what_cannot_stream_says_so(name):
+    with pytest.raises(ValueError, match="cannot be found in one read"):
+        fm.Accumulator([name])
+    stream = pa.table({"y": [1, 2], "p": [1, 3]}).to_reader()
+    with pytest.raises(ValueError, match="cannot be found in one read"):
+        fm.evaluate("y", "p", data=stream, metrics=name)
+    assert stream.read_all().num_rows == 2
+
+
+def test_the_range_from_one_read():
+    accumulator = fm.Accumulator("nrmse(range)")
+    accumulator.update([1, 2], [2, 2])
+    accumulator.update([3, 4], [2, 8])
+    assert accumulator.result()["nrmse(range)"] == pytest.approx(4.5**0.5 / 3)
+    accumulator = fm.Accumulator("nrmse(range)")
+    accumulator.update(2**60 + np.arange(4), 2**60 + np.ones(4, int))
+    with pytest.raises(ValueError, match="One read cannot give the range"):
+        accumulator.result()

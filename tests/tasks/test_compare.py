@@ -8,7 +8,11 @@ import scipy.stats
 import fastmetrics as fm
 from tests.metric_table import METRICS
 
-UNRANKED = ["max_error", "rmse_mae_ratio", "medae", "p90"]
+UNRANKED = [
+    *("max_error", "rmse_mae_ratio", "medae", "p90", "mean_true", "mean_pred", "nrmse(range)"),
+    *("adjusted_r2(0)", "d2_absolute_error", "d2_pinball(0.25)", "d2_tweedie(1)"),
+    *("optimal_shift(0.25)", "rroc_aoc"),
+]
 RANKED = [row.label for row in METRICS if row.in_reports and row.label not in UNRANKED]
 
 
@@ -44,10 +48,12 @@ def test_every_metric(models, rng, metric):
             for c in (*y, *np.linspace(15, 25, 200), np.average(y, weights=w))
         ]
     )
-    if metric == "pearson":
+    if metric in ("pearson", "kge"):
         assert np.isnan(comparison.baseline)
-    elif metric in ("r2", "explained_variance", "bias", "ccc"):
+    elif metric in ("r2", "explained_variance", "bias", "ccc", "nse"):
         assert comparison.baseline == pytest.approx(0, abs=1e-12)
+    elif metric == "r2_zero":
+        assert comparison.baseline == pytest.approx(constants.max(), rel=1e-12)
     else:
         assert constants.min() * (1 - 1e-4) <= comparison.baseline <= constants.min() * (1 + 1e-12)
 
@@ -199,7 +205,7 @@ def test_a_stream(models):
         ({"models": [[1, 2, 3]]}, "mapping from their names"),
         ({"models": {"a": [1, 2, 3], "b": [1, 2]}}, "inconsistent numbers"),
         ({"models": {"a": [1, 2, 3], "b": [1, None, 3]}}, "'b' at row 1"),
-        ({"models": {"a": np.ones((3, 2))}}, "'a' must be one column"),
+        ({"models": {"a": np.ones((3, 2))}}, "model 'a' have different number of output"),
         ({"metric": "mape"}, "undefined for every model"),
     ],
 )
