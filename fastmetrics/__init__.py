@@ -5,6 +5,7 @@ fractions, and `sample_weight` weights every mean and quantile. With several out
 `multioutput` is "uniform_average", "raw_values" (a score for each) or an array of weights.
 """
 
+from fastmetrics._data.predictions import Ensemble, Interval, Normal, Quantiles
 from fastmetrics._metrics.agreement import (
     concordance_correlation,
     mean_bias_error,
@@ -66,10 +67,14 @@ from fastmetrics._tasks.plots.scatter import plot_predicted_vs_actual, plot_resi
 __all__ = [
     "Accumulator",
     "Comparison",
+    "Ensemble",
     "Files",
     "Finding",
     "ForecastReport",
+    "Interval",
     "Metric",
+    "Normal",
+    "Quantiles",
     "Report",
     "Table",
     "WorstErrors",

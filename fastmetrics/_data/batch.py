@@ -1,6 +1,5 @@
 """A batch: some rows in memory, as named roles with a group, a model and an output axis."""
 
-import enum
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
@@ -10,20 +9,13 @@ import numpy as np
 from fastmetrics._data.bad_values import describe_first_bad_value
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.inputs import Input
+from fastmetrics._data.roles import Role
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
 from fastmetrics._runtime.threads import cut, parallel_fold, parallel_map
 from fastmetrics._runtime.typing import Flags, Integers
 
 Result = TypeVar("Result")
-
-
-class Role(enum.Enum):
-    """What one of a model's inputs stands for."""
-
-    POINT = "point"  # the predicted value
-    LOWER = "lower"  # the ends of an interval
-    UPPER = "upper"
 
 
 # What one model predicts.
@@ -78,7 +70,8 @@ class Batch:
 
     @property
     def n_outputs(self) -> int:
-        return self.points[0].column.n_outputs
+        first = next(iter(self.models[0].values()), self.truth)
+        return first.column.n_outputs // first.width
 
     @property
     def points(self) -> list[Input]:

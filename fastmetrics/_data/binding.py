@@ -1,16 +1,19 @@
 """A binding says which of a table's columns play which role, and makes batches of them."""
 
+import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fastmetrics._data.adapters.base import side_by_side
-from fastmetrics._data.batch import AxisNames, Batch, Role, missing_rows
+from fastmetrics._data.batch import AxisNames, Batch, Prediction, missing_rows
 from fastmetrics._data.columns import as_column, as_paired_column, output_names
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.keys import group_rows
+from fastmetrics._data.members import read_members
 from fastmetrics._data.pairing import align, check_row_order
+from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._data.shapes import check_lengths
 from fastmetrics._runtime.typing import ArrayLike
 
@@ -41,6 +44,7 @@ class Binding:
     strict: bool = True
     one_truth_for_all_outputs: bool = False
     single_output: str | None = None  # the name of the function, if it takes only one output
+    kinds: Sequence[Kind] = ()  # of the models, unless their roles say all
 
     @property
     def number_columns(self) -> list[Hashable]:
@@ -75,16 +79,25 @@ class Binding:
                 return Input(as_paired_column(values[0], bounds[0].name, wanted), bounds[0].name)
             return _side_by_side(values, [bound.name for bound in bounds])
 
+        def read_model(model: Mapping[Role, BoundInput], kind: Kind) -> Prediction:
+            inputs = {}
+            for role, bounds in model.items():
+                levels = kind.levels_of(role)
+                if role.is_wide:
+                    inputs[role] = _read_wide([numbers[b] for b in bounds], bounds, levels)
+                elif levels:
+                    inputs[role] = read_input(bounds, truth_names)._replace(levels=levels)
+                else:
+                    inputs[role] = read_input(bounds, truth_names)
+            return inputs
+
         def read_groups(named: Mapping[str, Hashable]) -> Groups | None:
             aligned = {name: aligned_keys[column] for name, column in named.items()}
             return group_rows(aligned, batch.n_rows) if aligned else None
 
         batch = Batch(
             read_input(self.truth),
-            tuple(
-                {role: read_input(bounds, truth_names) for role, bounds in model.items()}
-                for model in self.models
-            ),
+            tuple(map(read_model, self.models, self.kinds or itertools.repeat(POINT))),
             read_input([self.weights]) if self.weights else None,
             self.omit,
             names=AxisNames(self.names.models, self.names.outputs or truth_names),
@@ -92,7 +105,13 @@ class Binding:
         self._check_shapes(batch)
         batch.groups, batch.clusters = read_groups(self.keys), read_groups(self.cluster_keys)
         if self.omit:
-            predicted = [own.column for model in batch.models for own in model.values()]
+            # A row with some of an ensemble's members is not missing.
+            predicted = [
+                own.column
+                for model in batch.models
+                for role, own in model.items()
+                if role is not Role.MEMBERS
+            ]
             if sum(column.n_outputs for column in predicted) > 1:  # all are scored on the same rows
                 batch.skip = missing_rows([batch.truth.column, *predicted])
         return batch
@@ -120,7 +139,7 @@ class Binding:
             )
 
     def _check_outputs(self, truth: Input, prediction: Input) -> None:
-        ours, theirs = truth.column.n_outputs, prediction.column.n_outputs
+        ours, theirs = truth.column.n_outputs, prediction.column.n_outputs // prediction.width
         if self.one_truth_for_all_outputs:
             if ours != 1:
                 raise ValueError(f"{truth.name} must be one column, not {ours}.")
@@ -133,6 +152,16 @@ class Binding:
             raise ValueError(
                 f"Multioutput not supported in {self.single_output}. Score each column by itself."
             )
+
+
+def _read_wide(values: list[ArrayLike], bounds: BoundInput, levels: tuple[float, ...]) -> Input:
+    if len(bounds) == 1:
+        wide = read_members(values[0], bounds[0].name, len(levels))
+    else:
+        wide = _side_by_side(values, [bound.name for bound in bounds])._replace(width=len(bounds))
+    if levels and wide.width != len(levels) and wide.column.n_rows:
+        raise ValueError(f"{wide.name} has {wide.width} column(s) for {len(levels)} level(s).")
+    return wide._replace(levels=levels)
 
 
 def _side_by_side(values: list[ArrayLike], names: list[str]) -> Input:

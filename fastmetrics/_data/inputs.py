@@ -11,6 +11,9 @@ class Input(NamedTuple):
     column: kernels.Column
     name: str
     output_names: tuple[str, ...] = ()  # if its outputs were given one by one
+    # A wide role has `width` values for each output of the truth, member by member.
+    width: int = 1
+    levels: tuple[float, ...] = ()  # of a bound or of quantiles, in the caller's order
 
     def name_of(self, output: int) -> str:
         return self.output_names[output] if self.output_names else self.name

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
 
-from fastmetrics._data.batch import Role
+from fastmetrics._data.roles import Role
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.executor import together
 from fastmetrics._reducers.domains import Domain

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from fastmetrics._data.batch import Role
 from fastmetrics._data.parameters import (
     check_integer,
     check_option,
@@ -14,6 +13,7 @@ from fastmetrics._data.parameters import (
     check_power,
     check_share,
 )
+from fastmetrics._data.roles import Role
 from fastmetrics._engine.arithmetic import divide, sqrt, where
 from fastmetrics._engine.definition import Definition, Need
 from fastmetrics._engine.needs import (

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from fastmetrics._data.batch import Role
 from fastmetrics._data.parameters import check_share, check_shares
+from fastmetrics._data.roles import Role
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.definition import Definition
 from fastmetrics._metrics import catalogue

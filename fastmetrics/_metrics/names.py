@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import TypeAlias
 
 from fastmetrics._data.parameters import check_share, unknown_name
+from fastmetrics._data.roles import POINT, Kind
 from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.request import Request
 from fastmetrics._metrics import catalogue
@@ -31,14 +32,28 @@ _LIBRARIES = ("fastmetrics", "sklearn")  # whose functions mean what their names
 
 
 def make_request(
-    metrics: MetricsLike | None, also_known: Iterable[str] = (), *, streams: bool = False
+    metrics: MetricsLike | None,
+    also_known: Iterable[str] = (),
+    *,
+    streams: bool = False,
+    kinds: tuple[Kind, ...] = (POINT,),
 ) -> Request:
     """With `streams`, "all" is only the metrics that one read can give.
 
     `also_known` names what the caller handles itself, for the suggestions in an error.
     """
     listed = DEFAULTS if metrics is None else list_metrics(metrics)
-    return _request_for(listed, tuple(also_known), streams)
+    request = _request_for(listed, tuple(also_known), streams)
+    check_kinds(request, kinds)
+    return request
+
+
+def check_kinds(request: Request, kinds: tuple[Kind, ...]) -> None:
+    """Refuse a metric that one of these kinds of prediction cannot give."""
+    for kind in {*kinds} - {POINT}:
+        for name, metric in request.metrics.items():
+            if not set(metric.roles) <= set(kind.roles):
+                raise ValueError(f"{name} needs a prediction of another kind.")
 
 
 @lru_cache(maxsize=64)

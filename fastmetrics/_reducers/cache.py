@@ -32,6 +32,8 @@ class RowCache:
     def merge(self, other: "RowCache") -> "RowCache":
         self._n_values += other._n_values
         self._batches += other._batches
+        if self._batches and _widths(self._batches[0]) != _widths(self._batches[-1]):
+            self._n_values = MAX_CACHED_VALUES + 1  # ensembles of unequal sizes do not join
         if self._n_values > MAX_CACHED_VALUES:
             self._batches.clear()
         return self
@@ -55,6 +57,10 @@ class RowCache:
 
 def cache_rows() -> Reducer[RowCache]:
     return read(RowCache, RowCache.merge)
+
+
+def _widths(batch: Batch) -> list[int]:
+    return [own.width for own in batch.inputs()]
 
 
 def _without_extras(batch: Batch) -> Batch:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastmetrics._data.bad_values import find_first
-from fastmetrics._data.batch import Batch, Prediction, Role, one_model
+from fastmetrics._data.batch import Batch, Prediction, one_model
 from fastmetrics._data.inputs import Input
+from fastmetrics._data.roles import Role
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.row_scores import totals
 from fastmetrics._reducers.statistics import Term, mean, mean_score

@@ -4,10 +4,12 @@ import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fastmetrics._data.batch import AxisNames, Batch, Role
+from fastmetrics._data.batch import AxisNames, Batch
 from fastmetrics._data.binding import Binding, Bound, Columns
 from fastmetrics._data.columns import is_dask
 from fastmetrics._data.keys import name_keys
+from fastmetrics._data.predictions import inputs_of, kind_of
+from fastmetrics._data.roles import Kind, Role
 from fastmetrics._data.shapes import empty_input
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.dask import DaskColumns, DaskFrame
@@ -16,6 +18,12 @@ from fastmetrics._sources.frames import ArrowStream, read_frame
 from fastmetrics._sources.source import InMemory, Source, TableSource
 
 _TRUTH, _WEIGHTS = Bound("y_true", "y_true"), Bound("sample_weight", "sample_weight")
+_ROLE_NAMES = {
+    Role.POINT: "mean",
+    Role.SD: "sd",
+    Role.LOWER: "lower bound",
+    Role.UPPER: "upper bound",
+}
 
 
 class Arguments(NamedTuple):
@@ -65,6 +73,11 @@ class Arguments(NamedTuple):
             raise ValueError(f"A model is named twice in {list(names)}.")
         return {name: name for name in names}
 
+    def kinds(self) -> tuple[Kind, ...]:
+        """What each model predicts."""
+        models = self.models()
+        return tuple(map(kind_of, [self.y_pred] if models is None else models.values()))
+
     def _bind_arrays(self) -> tuple[Binding, Columns]:
         if isinstance(self.y_true, str):
             raise TypeError(f"y_true={self.y_true!r} names a column, which needs data=.")
@@ -78,22 +91,31 @@ class Arguments(NamedTuple):
             keys = {} if by is None else name_keys(by)
             return {name: bind((argument, name), key) for name, key in keys.items()}
 
+        def bind_model(prediction: Any, name: str) -> dict[Role, list[Bound]]:
+            inputs = inputs_of(prediction)
+            bound = {}
+            for role, value in inputs.items():
+                called = name if len(inputs) == 1 else f"the {_ROLE_NAMES[role]} of {name}"
+                bound[role] = [Bound(bind((len(columns), called), value), called)]
+            return bound
+
         models = self.models()
         if models is None:
-            predictions = [Bound(bind("y_pred", self.y_pred), "y_pred")]
+            predictions = [bind_model(self.y_pred, "y_pred")]
         else:
-            predictions = [Bound(bind(("model", n), p), f"model {n!r}") for n, p in models.items()]
+            predictions = [bind_model(own, f"model {name!r}") for name, own in models.items()]
         if self.sample_weight is not None:
             bind(_WEIGHTS.column, self.sample_weight)
         binding = Binding(
             [_TRUTH],
-            [{Role.POINT: [prediction]} for prediction in predictions],
+            predictions,
             None if self.sample_weight is None else _WEIGHTS,
             bind_keys("by", self.by),
             bind_keys("cluster", self.cluster),
             AxisNames(models=None if models is None else tuple(models)),
             self.omit,
             single_output=self.single_output,
+            kinds=self.kinds(),
         )
         return binding, columns
 
@@ -105,12 +127,16 @@ class Arguments(NamedTuple):
             return {} if value is None else {str(n): n for n in column_names(value, argument)}
 
         truth, models = bind(self.y_true, "y_true"), self.models()
-        predictions = [bind(p, "y_pred") for p in (models.values() if models else [self.y_pred])]
+        predictions = [
+            {role: bind(names, "y_pred") for role, names in inputs_of(prediction).items()}
+            for prediction in (models.values() if models else [self.y_pred])
+        ]
         for prediction in predictions:
-            _check_distinct(truth, prediction)
+            for role, bounds in prediction.items():
+                _check_distinct(truth * len(bounds) if role.is_wide else truth, bounds)
         return Binding(
             truth,
-            [{Role.POINT: prediction} for prediction in predictions],
+            predictions,
             None if self.sample_weight is None else bind([self.sample_weight], "sample_weight")[0],
             bind_keys(self.by, "by"),
             bind_keys(self.cluster, "cluster"),
@@ -120,6 +146,7 @@ class Arguments(NamedTuple):
             ),
             self.omit,
             single_output=self.single_output,
+            kinds=self.kinds(),
         )
 
 

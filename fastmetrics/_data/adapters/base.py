@@ -1,7 +1,9 @@
 """What an adapter does, and the helpers that several of them share."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from fastmetrics._data.groups import Groups
 from fastmetrics._runtime.backend import kernels
@@ -13,6 +15,13 @@ Numbers: TypeAlias = Array | kernels.Column
 # Copying a frame this small is quicker than taking out its columns one by one.
 SMALL_FRAME_CELLS = 1 << 20
 _SHORT_CHUNK_ROWS = 1 << 11
+
+
+class Lists(NamedTuple):
+    """A chunk of a column of lists."""
+
+    values: Array  # all lists end to end, with NaN for a missing value
+    lengths: Array  # 0 for a missing list
 
 
 class Adapter:
@@ -27,6 +36,20 @@ class Adapter:
 
     def read_key(self, value: Any, name: str) -> Groups:
         raise NotImplementedError
+
+    def as_lists(self, value: Any, name: str) -> list[Lists] | None:
+        """The chunks of a column that holds a list of numbers in each row; otherwise None."""
+        return None
+
+    def with_axis_last(self, value: Any, axis: int | str) -> Any:
+        """A view in which one axis has moved to the end."""
+        if isinstance(axis, str):
+            raise TypeError(f"axis={axis!r} names a dimension, which only a DataArray has.")
+        if hasattr(value, "columns") or not hasattr(value, "ndim"):
+            value = np.asanyarray(value)
+        if value.ndim == 1 and value.dtype.kind in "OSU":
+            raise ValueError("Lists and named columns hold their members last. Leave out axis.")
+        return np.moveaxis(value, axis, -1)
 
     def own_name(self, value: Any) -> Hashable | None:
         """What a single column calls itself."""

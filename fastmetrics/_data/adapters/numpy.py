@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from _fastmetrics_native.sequences import read_list
 
-from fastmetrics._data.adapters.base import Adapter, Numbers, not_numbers
+from fastmetrics._data.adapters.base import Adapter, Lists, Numbers, not_numbers
 from fastmetrics._data.chunks import EXACT_INTEGERS, Chunk, as_pairs
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_fixed, encode_objects
@@ -20,6 +20,7 @@ from fastmetrics._runtime.typing import Array, Flags
 
 _TIME_TYPES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _REGISTERED_BY_A_LIBRARY = 2  # `dtype.isbuiltin` of types such as those of ml_dtypes
+_SEQUENCES = (list, tuple, np.ndarray)
 _COMMON_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -33,6 +34,24 @@ class NumpyArray(Adapter):
         if isinstance(value, list) and array.dtype.kind == "f" and is_beyond_exact_integers(array):
             array = np.array(value, object)  # NumPy may have rounded integers
         return read_array(array, name, missing)
+
+    def as_lists(self, value: Any, name: str) -> list[Lists] | None:
+        is_objects = isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.ndim == 1
+        if not (is_objects or isinstance(value, list | tuple)):
+            return None
+        rows = [row for row in value if isinstance(row, _SEQUENCES)]
+        if not rows:
+            return None
+        is_list = np.array([isinstance(row, _SEQUENCES) for row in value])
+        others = np.fromiter(value, object, len(value))[~is_list]
+        if not np.isnan(_convert_objects(others, name)).all():
+            raise ValueError(f"{name} holds both lists and single numbers. Give each row a list.")
+        values = (np.ma if _holds_masked_rows(rows) else np).concatenate(rows)
+        if values.ndim > 1:
+            raise ValueError(f"{name} holds lists of lists. Convert it to one array.")
+        lengths = np.zeros(len(value), np.int64)
+        lengths[is_list] = [len(row) for row in rows]
+        return [Lists(flat_numbers(values, name), lengths)]
 
     def read_key(self, value: Any, name: str) -> Groups:
         # A list is read as objects, or NumPy would turn NaN beside text into "nan".
@@ -66,6 +85,15 @@ def read_array(array: Array, name: str, missing: Flags | None = None) -> Numbers
         native = array.view(array.dtype.newbyteorder("="))
         return kernels.Column([[Chunk(native, missing, swapped=True)]])
     return array if missing is None else kernels.Column([[Chunk(array, missing)]])
+
+
+def flat_numbers(values: Array, name: str) -> Array:
+    """The values of a column of lists as a plain array of numbers."""
+    if type(values) is np.ndarray and values.dtype.kind in "iuf":
+        return values
+    found = ARRAY.read_numbers(values, name)
+    column = found if isinstance(found, kernels.Column) else kernels.Column([[found]])
+    return column.read(0, len(values)).reshape(-1)
 
 
 def read_rows(rows: list[Any], name: str) -> Numbers:

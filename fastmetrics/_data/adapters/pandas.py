@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._data.adapters import pyarrow
-from fastmetrics._data.adapters.base import Adapter, Numbers, TableAdapter, side_by_side
+from fastmetrics._data.adapters.base import Adapter, Lists, Numbers, TableAdapter, side_by_side
+from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
 from fastmetrics._data.adapters.numpy import encode_array, read_array
 from fastmetrics._data.groups import Groups, coded
 from fastmetrics._data.key_codes import deduplicated
@@ -53,6 +54,12 @@ class PandasColumn(Adapter):
             groups = encode_array(np.asarray(array.tz_convert(None)), name=name)
             return groups.relabelled(groups.labels[0]._replace(zone=array.tz))
         return encode_array(np.asarray(array), name=name)
+
+    def as_lists(self, value: Any, name: str) -> list[Lists] | None:
+        array = _array_of(value)
+        if isinstance(array, sys.modules["pandas"].arrays.ArrowExtensionArray):
+            return pyarrow.ARRAY.as_lists(array.__arrow_array__(), name)
+        return NUMPY.as_lists(array, name)
 
     def own_name(self, value: Any) -> Hashable | None:
         return getattr(value, "name", None)

@@ -10,6 +10,7 @@ from fastmetrics._data.adapters import arrow, pyarrow
 from fastmetrics._data.adapters.base import (
     SMALL_FRAME_CELLS,
     Adapter,
+    Lists,
     Numbers,
     TableAdapter,
     is_worth_copying,
@@ -19,6 +20,7 @@ from fastmetrics._data.adapters.base import (
 )
 from fastmetrics._data.adapters.numpy import (
     encode_array,
+    flat_numbers,
     is_beyond_exact_integers,
     read_array,
     read_rows,
@@ -79,6 +81,12 @@ class PolarsSeries(Adapter):
             return pyarrow.ARRAY.read_key(value.to_arrow(), name)
         return encode_objects(value.to_list(), name)
 
+    def as_lists(self, value: Any, name: str) -> list[Lists] | None:
+        kind = type(value.dtype).__name__
+        if kind not in ("List", "Array") or not len(value):
+            return None
+        return [_flatten(chunk, name) for chunk in value.get_chunks()]
+
     def own_name(self, value: Any) -> Hashable | None:
         return value.name or None
 
@@ -131,6 +139,16 @@ class PolarsFrame(TableAdapter):
 
 
 SERIES, FRAME = PolarsSeries(), PolarsFrame()
+
+
+def _flatten(lists: Any, name: str) -> Lists:
+    if type(lists.dtype).__name__ == "Array":
+        lengths = lists.is_not_null().to_numpy() * lists.dtype.size
+    else:
+        lengths = lists.list.len().fill_null(0).to_numpy()
+    if not lengths.all():  # exploding an empty or missing list would give a null
+        lists = lists.filter(lengths > 0)
+    return Lists(flat_numbers(lists.explode().to_numpy(), name), lengths.astype(np.int64))
 
 
 def _is_extension(dtype: Any) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from fastmetrics._data.adapters import arrow
 from fastmetrics._data.adapters.base import (
     Adapter,
+    Lists,
     Numbers,
     TableAdapter,
     is_worth_copying,
@@ -20,6 +21,7 @@ from fastmetrics._data.adapters.base import (
 )
 from fastmetrics._data.adapters.numpy import (
     encode_array,
+    flat_numbers,
     is_beyond_exact_integers,
     read_array,
     read_rows,
@@ -78,6 +80,19 @@ class PyarrowArray(Adapter):
         if getattr(value.type, "extension_name", "").startswith("pandas."):
             return encode_objects(value.to_pandas().tolist(), name)
         return encode_objects(value.to_pylist(), name)
+
+    def as_lists(self, value: Any, name: str) -> list[Lists] | None:
+        types = sys.modules["pyarrow"].types
+        tests = types.is_list, types.is_large_list, types.is_fixed_size_list
+        if not len(value) or not any(is_kind(value.type) for is_kind in tests):
+            return None
+        return [
+            Lists(
+                flat_numbers(chunk.flatten().to_numpy(zero_copy_only=False), name),
+                np.asarray(chunk.value_lengths().fill_null(0)),
+            )
+            for chunk in _chunks_of(value)
+        ]
 
     def column_names(self, value: Any) -> list[str] | None:
         is_struct = sys.modules["pyarrow"].types.is_struct(value.type)

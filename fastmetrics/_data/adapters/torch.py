@@ -23,6 +23,11 @@ class TorchTensor(Adapter):
             return _read_other_numbers(value, name)
         return read_array(array, name)
 
+    def with_axis_last(self, value: Any, axis: int | str) -> Any:
+        if isinstance(axis, str):
+            return super().with_axis_last(value, axis)
+        return value.movedim(axis, -1)
+
     def read_key(self, value: Any, name: str) -> Groups:
         tensor, missing = _dense_tensor(value, name)
         return encode_array(_as_array(tensor), missing, name=name)

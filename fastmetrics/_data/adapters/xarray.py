@@ -9,6 +9,7 @@ from fastmetrics._data.adapters.base import Adapter, Numbers
 from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.indexes import are_permuted, are_the_same, made_comparable
+from fastmetrics._data.parameters import unknown_name
 
 
 class XarrayArray(Adapter):
@@ -21,6 +22,11 @@ class XarrayArray(Adapter):
     def read_key(self, value: Any, name: str) -> Groups:
         adapter, values = _values_of(value)
         return adapter.read_key(values, name)
+
+    def with_axis_last(self, value: Any, axis: int | str) -> Any:
+        if isinstance(axis, str) and axis not in value.dims:
+            raise unknown_name("dimension", axis, value.dims)
+        return value.transpose(..., axis if isinstance(axis, str) else value.dims[axis])
 
     def own_name(self, value: Any) -> Hashable | None:
         return getattr(value, "name", None)

@@ -31,7 +31,8 @@ def evaluate(
     """Score one model or several by many metrics at once, overall and by group, beside baselines.
 
     y_pred: a prediction, or a mapping from the names of models to their predictions. All models
-        are scored on the same rows.
+        are scored on the same rows. A prediction may be an `Interval`, `Quantiles`, an `Ensemble`
+        or a `Normal`.
     data: a data frame, a mapping of arrays, an Arrow stream, a Dask frame, or a path, glob or list
         of paths (see `Files`). `y_true`, `y_pred`, `by` and `sample_weight` are then column names,
         and a list of predictions for one truth is a list of models.
@@ -56,8 +57,9 @@ def evaluate(
     """
     omit = omits_missing("evaluate", nan_policy)
     baselines = check_flag("evaluate", "baselines", baselines)
-    source = Arguments(y_true, y_pred, data, sample_weight, by, omit=omit).open()
-    request = make_request(metrics, streams=not source.access.rereadable)
+    arguments = Arguments(y_true, y_pred, data, sample_weight, by, omit=omit)
+    source = arguments.open()
+    request = make_request(metrics, streams=not source.access.rereadable, kinds=arguments.kinds())
     constants = None if y_train is None else training_constants(y_train, omit)
     return run(source, make_report(source, request, constants, baselines))
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastmetrics._data.batch import AxisNames, Batch, Role
+from fastmetrics._data.batch import AxisNames, Batch
 from fastmetrics._data.columns import as_column
 from fastmetrics._data.inputs import Input
+from fastmetrics._data.roles import Role
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.request import Request, measure_batch
 from fastmetrics._metrics import catalogue

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Role
+from fastmetrics._data.batch import Batch
+from fastmetrics._data.roles import Role
 from fastmetrics._engine.baselines import Constant, predict_constants
 from fastmetrics._engine.executor import both
 from fastmetrics._reducers.moments import COUNT

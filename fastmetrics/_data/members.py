@@ -1,0 +1,54 @@
+"""Reading a wide role: an ensemble's members or a set of quantiles, along the last axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmetrics._data.adapters import adapter_for
+from fastmetrics._data.adapters.base import Lists, side_by_side
+from fastmetrics._data.columns import as_column
+from fastmetrics._data.inputs import Input
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.typing import Array, ArrayLike
+
+# Short lists are padded to the longest, so one very long list could take all the memory.
+_MAX_PADDING = 1 << 28
+_ROWS_OUTPUTS_MEMBERS = 3
+
+
+def read_members(value: ArrayLike, name: str, n_levels: int = 0) -> Input:
+    """With `n_levels`, a list in a list column must have that length. Otherwise any will do."""
+    if (chunks := adapter_for(value).as_lists(value, name)) is not None:
+        column = _pad_lists(chunks, name, n_levels)
+    elif getattr(value, "ndim", None) == _ROWS_OUTPUTS_MEMBERS:
+        _, n_outputs, width = value.shape
+        places = [(output, member) for member in range(width) for output in range(n_outputs)]
+        outputs = (as_column(value[:, output, member], name) for output, member in places)
+        return Input(side_by_side(outputs, name), name, width=width)
+    else:
+        column = as_column(value, name)
+    return Input(column, name, width=column.n_outputs)
+
+
+def _pad_lists(chunks: Sequence[Lists], name: str, n_levels: int) -> kernels.Column:
+    """A missing list, or the end of a short one, becomes NaN."""
+    lengths = np.concatenate([chunk.lengths for chunk in chunks])
+    width = n_levels or int(lengths.max(initial=1))
+    if n_levels and (is_wrong := (lengths != 0) & (lengths != n_levels)).any():
+        found = lengths[is_wrong.argmax()]
+        raise ValueError(f"{name} has a list of {found} values for {n_levels} levels.")
+    if width * len(lengths) - lengths.sum() > _MAX_PADDING:
+        raise ValueError(
+            f"The lists of {name} differ too much in length: the longest has {width:,} members, "
+            f"and the average {lengths.mean():,.0f}. Score the long ones by themselves."
+        )
+    return kernels.Column([[_pad(chunk, width) for chunk in chunks]], is_table=True)
+
+
+def _pad(chunk: Lists, width: int) -> Array:
+    n_rows = len(chunk.lengths)
+    if len(chunk.values) == n_rows * width:
+        return chunk.values.reshape(n_rows, width)
+    padded = np.full((n_rows, width), np.nan, np.result_type(chunk.values, np.float32))
+    padded[np.arange(width) < chunk.lengths[:, None]] = chunk.values
+    return padded

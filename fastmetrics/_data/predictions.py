@@ -1,0 +1,108 @@
+"""Predictions with uncertainty. Each holds arrays or, beside `data=`, the names of columns."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from fastmetrics._data.adapters import adapter_for
+from fastmetrics._data.parameters import check_share, check_shares
+from fastmetrics._data.roles import POINT, Kind, Role
+from fastmetrics._runtime.typing import ArrayLike
+
+
+class Distribution:
+    """What the four kinds have in common."""
+
+    @property
+    def kind(self) -> Kind:
+        raise NotImplementedError
+
+    def inputs(self) -> dict[Role, ArrayLike]:
+        """A wide role has its members along its last axis."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Interval(Distribution):
+    """A central interval that should hold the truth in a share `level` of the rows.
+
+    A bound may be infinite.
+    """
+
+    lower: ArrayLike
+    upper: ArrayLike
+    level: float = 0.8
+
+    def __post_init__(self) -> None:
+        check_share("Interval", "level", self.level, closed=False)
+
+    @property
+    def kind(self) -> Kind:
+        # In decimals, so that the ends of 0.8 are 0.1 and 0.9 to the last bit.
+        tail = (1 - Decimal(str(self.level))) / 2
+        return Kind((Role.LOWER, Role.UPPER), (float(tail), float(1 - tail)))
+
+    def inputs(self) -> dict[Role, ArrayLike]:
+        return {Role.LOWER: self.lower, Role.UPPER: self.upper}
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles(Distribution):
+    """Predicted quantiles, one for each of `levels` along the last axis of `values`."""
+
+    values: ArrayLike
+    levels: ArrayLike
+
+    def __post_init__(self) -> None:
+        levels = self.kind.levels
+        for level in levels:
+            check_share("Quantiles", "levels", level, closed=False)
+        if len(set(levels)) < len(levels):
+            raise ValueError(f"A level is repeated in {list(levels)}. Give each quantile once.")
+
+    @property
+    def kind(self) -> Kind:
+        levels = check_shares("Quantiles", "levels", self.levels)
+        return Kind((Role.QUANTILES,), tuple(levels.tolist()))
+
+    def inputs(self) -> dict[Role, ArrayLike]:
+        return {Role.QUANTILES: self.values}
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Distribution):
+    """Equally likely members along `axis` of `values`, which for a DataArray may be a name."""
+
+    values: ArrayLike
+    axis: int | str = -1
+
+    @property
+    def kind(self) -> Kind:
+        return Kind((Role.MEMBERS,))
+
+    def inputs(self) -> dict[Role, ArrayLike]:
+        if self.axis == -1:
+            return {Role.MEMBERS: self.values}
+        return {Role.MEMBERS: adapter_for(self.values).with_axis_last(self.values, self.axis)}
+
+
+@dataclass(frozen=True, eq=False)
+class Normal(Distribution):
+    """A normal distribution for each row. `sd` may be 0."""
+
+    mean: ArrayLike
+    sd: ArrayLike
+
+    @property
+    def kind(self) -> Kind:
+        return Kind((Role.POINT, Role.SD))
+
+    def inputs(self) -> dict[Role, ArrayLike]:
+        return {Role.POINT: self.mean, Role.SD: self.sd}
+
+
+def kind_of(prediction: object) -> Kind:
+    return prediction.kind if isinstance(prediction, Distribution) else POINT
+
+
+def inputs_of(prediction: object) -> dict[Role, ArrayLike]:
+    return prediction.inputs() if isinstance(prediction, Distribution) else {Role.POINT: prediction}
