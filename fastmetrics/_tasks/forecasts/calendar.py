@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._data.freq import SECONDS_PER_DAY, Step, Unit
 from fastmetrics._runtime.typing import Array, Integers
 from fastmetrics._tasks.forecasts.date_codes import decode_dates
-from fastmetrics._tasks.forecasts.freq import SECONDS_PER_DAY, Step, Unit
 from fastmetrics._tasks.forecasts.times import Times
 
 _DATE_UNITS = (Unit.MONTH, Unit.BUSINESS_DAY, Unit.DAY, Unit.SECOND)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._data.freq import Step, Unit
 from fastmetrics._runtime.typing import Array, Integers
-from fastmetrics._tasks.forecasts.freq import Step, Unit
 
 _FIRST_YEAR, _LAST_YEAR = 1900, 2199
 _YEAR_DIGITS = 4

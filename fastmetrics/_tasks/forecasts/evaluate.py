@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmetrics._data.batch import Batch, missing_rows
 from fastmetrics._data.columns import as_column
+from fastmetrics._data.freq import parse_freq
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.pairing import check_row_order
@@ -30,7 +31,6 @@ from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
 from fastmetrics._sources.arguments import Arguments, column_names
 from fastmetrics._sources.frames import read_frame
 from fastmetrics._tasks.forecasts.baselines import naive_errors, naive_forecast
-from fastmetrics._tasks.forecasts.freq import parse_freq
 from fastmetrics._tasks.forecasts.panel import Frame, Panel
 from fastmetrics._tasks.forecasts.report import ForecastReport, assemble
 from fastmetrics._tasks.forecasts.scoring import (

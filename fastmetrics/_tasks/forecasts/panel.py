@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._data.freq import Freq, Step, Unit
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.keys import group_rows
 from fastmetrics._data.labels import Labels, match_rows
@@ -13,7 +14,6 @@ from fastmetrics._data.shapes import check_lengths
 from fastmetrics._present.text import count, format_label
 from fastmetrics._runtime.typing import Array, ArrayLike, Integers
 from fastmetrics._tasks.forecasts.calendar import make_calendar
-from fastmetrics._tasks.forecasts.freq import Freq, Step, Unit
 from fastmetrics._tasks.forecasts.spacing import SeriesTimes
 from fastmetrics._tasks.forecasts.steps import NO_CLOCK, Steps, apply_step, find_steps
 from fastmetrics._tasks.forecasts.timeline import Timeline, count_from, sort_rows

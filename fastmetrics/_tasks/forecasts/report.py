@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fastmetrics._data.freq import Unit
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._present.result import Result, list_notes
 from fastmetrics._present.table import Table, keyed_table
 from fastmetrics._runtime.typing import Array, Floats
 from fastmetrics._tasks.evaluate.report import describe_rows
-from fastmetrics._tasks.forecasts.freq import Unit
 from fastmetrics._tasks.forecasts.panel import Panel
 from fastmetrics._tasks.forecasts.scoring import ModelScores, Score
 

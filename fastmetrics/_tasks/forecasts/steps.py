@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._data.freq import Step, Unit
 from fastmetrics._runtime.typing import Array, Integers
 from fastmetrics._tasks.forecasts.calendar import Calendar, Clock
-from fastmetrics._tasks.forecasts.freq import Step, Unit
 from fastmetrics._tasks.forecasts.spacing import SeriesTimes, Spacing
 
 NO_CLOCK = -1

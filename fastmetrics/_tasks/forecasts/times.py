@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmetrics._data.freq import SECONDS_PER_DAY
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.keys import encode
 from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._present.text import format_label, format_zoned_time
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Array, ArrayLike, Integers
-from fastmetrics._tasks.forecasts.freq import SECONDS_PER_DAY
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _DATETIME_SECONDS = (-62_135_000_000, 253_402_000_000)  # the years 1 to 9999, less a few days

@@ -61,14 +61,14 @@ def parse_freq(freq: object) -> Freq:
         return None
     if isinstance(freq, str) and freq == "rows":
         return "rows"
-    step = _as_step(freq)
+    step = as_step(freq)
     if step is None or step.size <= 0:
         expected = '"rows", a positive number, a timedelta or a step such as "15min", "D" or "1mo"'
         raise invalid("evaluate_forecasts", "freq", expected, freq)
     return step
 
 
-def _as_step(freq: Any) -> Step | None:
+def as_step(freq: Any) -> Step | None:
     if isinstance(freq, str):
         return _parse_text(freq)
     if hasattr(freq, "freqstr"):  # a pandas offset; DateOffset(months=1) has no short name
