@@ -66,6 +66,7 @@ class Definition:
     # The constant prediction that does best: the mean, a quantile, or one to be searched for.
     best_constant: Literal["mean", "search"] | float = "search"
     over_outputs: Callable[[Floats], Value] = average  # along the last axis
+    judges: bool = True  # False if a better score need not mean a better model
     unranked: str = ""  # why it cannot rank models, if it cannot
     undefined: str = ""  # when it is NaN or infinite, if it can be
     # A fuller reason than `undefined`, from the needs' values for each output.

@@ -94,6 +94,7 @@ def _description(average: Need, variance: Need) -> Definition:
         (average, variance),
         lambda average, variance: average,
         limits=_UNBOUNDED,
+        judges=False,
         unranked="it describes values, not errors",
     )
 
@@ -129,6 +130,7 @@ WAPE = Definition(
 RMSE_MAE_RATIO = Definition(
     (SQUARED_ERROR, ABSOLUTE_ERROR),
     lambda mse, mae: divide(sqrt(mse), mae),
+    judges=False,
     unranked="it describes the shape of the errors, not their size",
     undefined="every prediction is perfect",
 )
@@ -164,6 +166,7 @@ COVERAGE = Definition(
     "high",
     (Role.LOWER, Role.UPPER),
     limits=(0, 1),
+    judges=False,
     unranked="the widest interval would win",
 )
 
@@ -244,6 +247,7 @@ def area_up_to_largest_error(squared: bool = False) -> Definition:
         (SQUARED_ERROR if squared else ABSOLUTE_ERROR, *RESIDUAL_EXTREMES),
         partial(formulas.share_of_largest, 2 if squared else 1),
         limits=(0, 1),
+        judges=False,
         unranked=_BY_ONE_ROW,
     )
 
