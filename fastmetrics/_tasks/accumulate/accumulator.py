@@ -12,16 +12,18 @@ from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.columns import quick_rows
 from fastmetrics._data.pairing import check_row_order
 from fastmetrics._data.parameters import omits_missing
+from fastmetrics._data.roles import Kind
 from fastmetrics._engine.executor import run
 from fastmetrics._engine.measured import Measured
 from fastmetrics._engine.request import Request
-from fastmetrics._metrics.names import ALL, MetricsLike, make_request
+from fastmetrics._metrics.names import ALL, MetricsLike, check_kinds, make_request
 from fastmetrics._metrics.user_metric import Metric
 from fastmetrics._reducers.summary import RunningSummary, Summary, summarise
 from fastmetrics._runtime.typing import ArrayLike, Floats
 from fastmetrics._sources.arguments import Arguments
 from fastmetrics._sources.source import AlreadyRead
 from fastmetrics._tasks.accumulate import saved_labels, saved_state
+from fastmetrics._tasks.accumulate.saved_state import Contents
 from fastmetrics._tasks.evaluate.assemble import assemble
 from fastmetrics._tasks.evaluate.report import Report
 
@@ -48,13 +50,14 @@ class Accumulator:
     """
 
     def __init__(self, metrics: MetricsLike | None = None, *, nan_policy: str = "raise") -> None:
-        request = make_request(metrics, streams=True)
+        request = make_request(metrics, streams=True, kinds=())
         request.check_streams("an Accumulator")
-        self._start(request, nan_policy)
+        self._start(request, nan_policy, has_defaults=metrics is None)
 
-    def _start(self, request: Request, nan_policy: str) -> None:
+    def _start(self, request: Request, nan_policy: str, has_defaults: bool) -> None:
         self._request = request
-        self._omit = omits_missing("Accumulator", nan_policy)
+        self._has_defaults = has_defaults  # they follow the kind of the first predictions
+        self._omit, self._nan_policy = omits_missing("Accumulator", nan_policy), nan_policy
         self._locks: dict[int, threading.RLock] = {}
         self._seen: _Seen | None = None
 
@@ -72,31 +75,35 @@ class Accumulator:
         The arguments are those of `evaluate`, and `data` is a data frame or a mapping. Models,
         keys and outputs pair by name from batch to batch.
         """
-        plan, seen = self._request.plan, self._seen
+        seen = self._seen
         if by is None and data is None and seen and seen.direct_state is not None:
             if sample_weight is not None or adapter_for(y_pred).row_labels(y_pred) is not None:
                 check_row_order(
                     (("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight))
                 )
             rows = quick_rows(y_true, y_pred, sample_weight, self._omit)
-            if plan.try_add(rows, seen.direct_state):
+            if self._request.plan.try_add(rows, seen.direct_state):
                 return
-        batch = Arguments(y_true, y_pred, data, sample_weight, by, omit=self._omit).read()
+        arguments = Arguments(y_true, y_pred, data, sample_weight, by, omit=self._omit)
+        request = self._request_for(arguments.kinds())
+        batch = arguments.read()
         if batch.n_rows == 0:
             return
-        summary = summarise(batch, plan, self._request.uses_histograms)
+        summary = summarise(batch, request.plan, request.uses_histograms)
         # An overflow would be permanent. An underflow is harmless once ordinary errors arrive.
         if not np.isfinite(summary.states).all():
-            measured = Measured.of(plan, summary.states, summary.names.models)
-            for metric in self._request.metrics.values():
+            measured = Measured.of(request.plan, summary.states, summary.names.models)
+            for metric in request.metrics.values():
                 measured.check_range(metric)
-        self._add(replace(summary, labels=[saved_labels.storable(key) for key in summary.labels]))
+        labels = [saved_labels.storable(key) for key in summary.labels]
+        self._add(replace(summary, labels=labels), request)
 
     def merge(self, other: "Accumulator") -> Self:
         """Add the rows that `other` has seen, whole or not at all. `other` is unchanged."""
         if not isinstance(other, Accumulator):
             raise TypeError(f"Only an Accumulator can be merged, not {type(other).__name__}.")
-        if self._settings() != other._settings():
+        is_open = self._has_defaults and other._has_defaults and not (self._seen and other._seen)
+        if self._omit != other._omit or not (is_open or self._settings() == other._settings()):
             raise ValueError(f"Cannot merge unlike accumulators: {self!r} and {other!r}.")
         if summary := other._total():
             ours = self._seen.running.first.key_names if self._seen else summary.key_names
@@ -105,7 +112,8 @@ class Accumulator:
                     f"Cannot merge accumulators grouped by {list(ours)} and by "
                     f"{list(summary.key_names)}."
                 )
-            self._add(replace(summary, plan=self._request.plan))
+            request = other._request if is_open else self._request
+            self._add(replace(summary, plan=request.plan), request)
         return self
 
     def result(self) -> Report:
@@ -124,40 +132,50 @@ class Accumulator:
 
     def to_dict(self) -> dict[str, Any]:
         """The whole state as strict JSON, which any later release on any CPU can open."""
-        return saved_state.save(self._request, self._omit, self._total())
+        return saved_state.save(self._contents())
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any], metrics: Iterable[Metric] = ()) -> Self:
         """The accumulator that `to_dict` saved. `metrics` supplies your own, which it names."""
-        return cls._opened(*saved_state.load(saved, metrics))
+        return cls._opened(saved_state.load(saved, metrics))
 
     @classmethod
-    def _opened(cls, request: Request, nan_policy: str, summary: Summary | None) -> Self:
+    def _opened(cls, contents: Contents) -> Self:
         accumulator = cls.__new__(cls)
-        accumulator._start(request, nan_policy)
-        if summary:
-            accumulator._add(summary)
+        accumulator._start(contents.request, contents.nan_policy, contents.has_defaults)
+        if contents.summary:
+            accumulator._add(contents.summary, contents.request)
         return accumulator
 
     def __getstate__(self) -> dict[str, Any]:
         return self.to_dict()
 
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
-        vars(self).update(vars(self._opened(*saved_state.load(saved, None))))
+        vars(self).update(vars(self._opened(saved_state.load(saved, None))))
 
     def __deepcopy__(self, memo: object) -> Self:
         """Unlike a pickle, a copy keeps the code of the user's own metrics."""
-        return self._opened(self._request, "omit" if self._omit else "raise", self._total())
+        return self._opened(self._contents())
 
     def __repr__(self) -> str:
-        metrics, nan_policy = saved_state.settings_of(self._request, self._omit)
-        return f"Accumulator({metrics}, nan_policy={nan_policy!r})"
+        metrics = saved_state.metric_names(self._request)
+        return f"Accumulator({metrics}, nan_policy={self._nan_policy!r})"
+
+    def _contents(self) -> Contents:
+        with self._lock():
+            return Contents(self._request, self._nan_policy, self._has_defaults, self._total())
+
+    def _request_for(self, kinds: tuple[Kind, ...]) -> Request:
+        if self._has_defaults and self._seen is None:
+            return make_request(None, streams=True, kinds=kinds)
+        check_kinds(self._request, kinds)
+        return self._request
 
     def _settings(self) -> tuple[object, ...]:
         """What two accumulators must share to merge. "all" has more names than it once had."""
         request = self._request
         names = set(request.names) - set(ALL if request.everything else ())
-        return names, request.everything, self._omit, request.plan.fields()
+        return names, request.everything, request.plan.fields()
 
     def _lock(self) -> threading.RLock:
         """A forked child takes a new lock, because the thread that held the old one is gone.
@@ -176,9 +194,11 @@ class Accumulator:
         direct = seen.direct_state.copy().reshape(total.states.shape)
         return replace(total, states=total.plan.merge(direct, total.states))
 
-    def _add(self, summary: Summary) -> None:
+    def _add(self, summary: Summary, request: Request) -> None:
         with self._lock():
             if seen := self._seen:
+                if request.names != self._request.names:  # another thread's rows came first
+                    raise ValueError("These predictions are of another kind than the earlier ones.")
                 summary = summary.arranged_like(seen.running.first)
                 keys = zip(summary.labels, seen.running.first.labels, strict=True)
                 labels = [saved_labels.as_saved_before(new, known) for new, known in keys]
@@ -187,4 +207,5 @@ class Accumulator:
             is_plain = summary.names.models is None and summary.n_outputs == 1
             is_one_state = is_plain and not summary.labels and not summary.histograms
             direct_state = np.zeros(summary.plan.width) if is_one_state else None
+            self._request = request
             self._seen = _Seen(RunningSummary(summary), direct_state)

@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -21,22 +21,33 @@ FORMAT, VERSION = "fastmetrics.Accumulator", 2
 _BIN_TYPES = {"series": "i8", "edges": "f8", "weights": "f8", "counts": "i8"}
 
 
-def settings_of(request: Request, omit: bool) -> tuple[list[str], str]:
-    metrics = [*request.names, "all"] if request.everything else list(request.names)
-    return metrics, "omit" if omit else "raise"
+class Contents(NamedTuple):
+    request: Request
+    nan_policy: str
+    has_defaults: bool  # no metrics were named
+    summary: Summary | None
 
 
-def save(request: Request, omit: bool, summary: Summary | None) -> dict[str, Any]:
-    metrics, nan_policy = settings_of(request, omit)
-    saved = {"format": FORMAT, "version": VERSION, "metrics": metrics, "nan_policy": nan_policy}
+def metric_names(request: Request) -> list[str]:
+    return [*request.names, "all"] if request.everything else list(request.names)
+
+
+def save(contents: Contents) -> dict[str, Any]:
+    request, nan_policy, has_defaults, summary = contents
+    metrics = metric_names(request)
+    saved: dict[str, Any] = {
+        "format": FORMAT,
+        "version": VERSION,
+        "metrics": metrics,
+        "nan_policy": nan_policy,
+    }
+    saved["has_defaults"] = has_defaults
     saved["own_metrics"] = [name for name in request.names if not is_built_in(name)]
     saved["rows"] = summary and _save_summary(summary)
     return {**saved, "checksum": _checksum(saved)}
 
 
-def load(
-    saved: Mapping[str, Any], own_metrics: Iterable[Metric] | None
-) -> tuple[Request, str, Summary | None]:
+def load(saved: Mapping[str, Any], own_metrics: Iterable[Metric] | None) -> Contents:
     """Without `own_metrics`, the user's own can be merged and saved again, but not scored."""
     if not isinstance(saved, Mapping) or saved.get("format") != FORMAT:
         raise ValueError("This is not a saved Accumulator: pass what to_dict returned.")
@@ -48,14 +59,15 @@ def load(
     try:
         if saved["checksum"] != _checksum({k: v for k, v in saved.items() if k != "checksum"}):
             raise ValueError("its checksum does not match")
-        supplied = _supply(saved["own_metrics"] if saved["version"] > 1 else [], own_metrics)
+        supplied = _supply(saved.get("own_metrics", []), own_metrics)
         # Exactly the saved metrics, although "all" may have grown since.
         metrics = [supplied.get(name, name) for name in saved["metrics"] if name != "all"]
         request = Request(define_all(metrics), "all" in saved["metrics"])
         rows = saved["rows"]
         if rows and saved["version"] == 1:
             rows = _from_version_1(rows)
-        return request, saved["nan_policy"], rows and _load_summary(request, rows)
+        summary = rows and _load_summary(request, rows)
+        return Contents(request, saved["nan_policy"], saved.get("has_defaults", False), summary)
     except _AbsentMetricError:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, AttributeError) as error:
@@ -115,7 +127,7 @@ def _save_summary(summary: Summary) -> dict[str, Any]:
 
 
 def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
-    shape = int(rows["n_groups"]), int(rows["n_models"]), int(rows["n_outputs"])
+    shape = int(rows["n_groups"]), int(rows.get("n_models", 1)), int(rows["n_outputs"])
     states = np.concatenate(
         [
             np.array(rows["state"][name], np.float64).reshape(*shape, place.stop - place.start)
@@ -129,7 +141,7 @@ def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
         histograms = Histograms(weighted=rows["histograms"]["weighted"], bins=bins)
     labels = [load_labels(key) for key in rows["keys"]]
     names = tuple(key["name"] for key in rows["keys"])
-    axis_names = AxisNames(_load_names(rows["models"]), _load_names(rows["outputs"]))
+    axis_names = AxisNames(_load_names(rows.get("models")), _load_names(rows.get("outputs")))
     return Summary(request.plan, states, labels, names, histograms, True, axis_names)
 
 
@@ -142,9 +154,9 @@ def _load_names(saved: Mapping[str, Any] | None) -> tuple[Hashable, ...] | None:
 
 
 def _from_version_1(rows: Mapping[str, Any]) -> dict[str, Any]:
-    """It had one model, no names of outputs or order of categories, and zoned times in UTC."""
+    """It had no order of categories, and held zoned times in UTC."""
     keys = [
         {**key, "zone": UNSTATED if key["type"].startswith("datetime") else None, "positions": None}
         for key in rows["keys"]
     ]
-    return {**rows, "keys": keys, "n_models": 1, "models": None, "outputs": None}
+    return {**rows, "keys": keys}
