@@ -63,6 +63,9 @@ class Oracle:
     def __init__(self, y, p, w=None):
         rows = zip(exact(y), exact(p), exact(np.ones(len(y)) if w is None else w), strict=True)
         self.y, self.p, self.w = zip(*(row for row in rows if row[2]), strict=True)
+        # A tiny weight has over 150 digits, and a tie between ranks depends on all of them.
+        given = np.ones(len(y)) if w is None else np.asarray(w)
+        self.exact_w = [Fraction(*v.as_integer_ratio()) for v in given.astype(object) if v]
         self.e = [y - p for y, p in zip(self.y, self.p, strict=True)]
 
     @precise
@@ -128,7 +131,7 @@ class Oracle:
         return self.rmse() / self.mae()
 
     def percentile(self, percent):
-        return quantile(map(abs, self.e), self.w, percent / 100)
+        return quantile(map(abs, self.e), self.exact_w, percent / 100)
 
     def medae(self):
         return self.percentile(Decimal(50))
@@ -167,7 +170,7 @@ class Oracle:
         return self.variance(self.e) * self.total_weight**2 / 2
 
     def optimal_shift(self, alpha):
-        return quantile(self.e, self.w, alpha)
+        return quantile(self.e, self.exact_w, alpha)
 
     def msle(self):
         return self.mean_of(lambda y, p: log((1 + y) / (1 + p)) ** 2)
@@ -204,7 +207,7 @@ class Oracle:
         return self.mean(min(abs(e), tolerance) for e in self.e) / tolerance
 
     def d2_pinball(self, alpha):
-        best = quantile(self.y, self.w, alpha)
+        best = quantile(self.y, self.exact_w, alpha)
         return 1 - self.pinball(alpha) / self.pinball(alpha, [y - best for y in self.y])
 
     def d2_absolute_error(self):
