@@ -12,6 +12,7 @@ import numpy as np
 import fastmetrics as fm
 from benchmarks.data import ROWS, predictions, with_missing_values
 from benchmarks.files import THREE, parquet_file, score_npy_arguments
+from benchmarks.models import CUBED
 
 MB = 1e6
 FIXED = 16 * MB
@@ -75,6 +76,7 @@ CASES = {
     "11 default metrics, 1% NaN": on_arrays(
         fm.evaluate, change=with_missing_values, nan_policy="omit"
     ),
+    "A user's loss": on_arrays(fm.evaluate, metrics=CUBED),
     "Full REC curve": on_arrays(fm.rec_curve, CURVE),
     "Full REC curve, weighted": on_arrays(fm.rec_curve, CURVE, weighted=True),
     "Full REC curve, float32": on_arrays(fm.rec_curve, CURVE, change=np.float32),
