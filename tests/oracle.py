@@ -13,6 +13,10 @@ def exact(values):
     return [Decimal(top) / bottom for top, bottom in ratios]
 
 
+def fractions(values):
+    return [Fraction(*v.as_integer_ratio()) for v in np.asarray(values).astype(object)]
+
+
 def precise(method):
     @wraps(method)
     def wrapper(*args, **kwargs):
@@ -63,9 +67,11 @@ class Oracle:
     def __init__(self, y, p, w=None):
         rows = zip(exact(y), exact(p), exact(np.ones(len(y)) if w is None else w), strict=True)
         self.y, self.p, self.w = zip(*(row for row in rows if row[2]), strict=True)
-        # A tiny weight has over 150 digits, and a tie between ranks depends on all of them.
-        given = np.ones(len(y)) if w is None else np.asarray(w)
-        self.exact_w = [Fraction(*v.as_integer_ratio()) for v in given.astype(object) if v]
+        # A tiny value has over 150 digits, and a tie in a quantile depends on all of them.
+        rows = zip(
+            fractions(y), fractions(p), fractions(np.ones(len(y)) if w is None else w), strict=True
+        )
+        self.exact_e, self.exact_w = zip(*((y - p, w) for y, p, w in rows if w), strict=True)
         self.e = [y - p for y, p in zip(self.y, self.p, strict=True)]
 
     @precise
@@ -170,7 +176,7 @@ class Oracle:
         return self.variance(self.e) * self.total_weight**2 / 2
 
     def optimal_shift(self, alpha):
-        return quantile(self.e, self.exact_w, alpha)
+        return quantile(self.exact_e, self.exact_w, alpha)
 
     def msle(self):
         return self.mean_of(lambda y, p: log((1 + y) / (1 + p)) ** 2)
