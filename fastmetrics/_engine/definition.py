@@ -71,6 +71,7 @@ class Definition:
     undefined: str = ""  # when it is NaN or infinite, if it can be
     # A fuller reason than `undefined`, from the needs' values for each output.
     explain: Callable[..., str] | None = None
+    user_metric: object = None  # the Metric that it comes from, unless it is built in
 
     @cached_property
     def statistics(self) -> tuple[Statistic, ...]:

@@ -62,6 +62,7 @@ class Metric:
             self.best,
             limits=(-math.inf, math.inf),
             undefined="its finish gives no number for this mean loss",
+            user_metric=self,
         )
 
     def _finish_each(self, means: Value) -> Value:

@@ -137,7 +137,9 @@ class Accumulator:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any], metrics: Iterable[Metric] = ()) -> Self:
         """The accumulator that `to_dict` saved. `metrics` supplies your own, which it names."""
-        return cls._opened(saved_state.load(saved, metrics))
+        return cls._opened(
+            saved_state.load(saved, [metrics] if isinstance(metrics, Metric) else metrics)
+        )
 
     @classmethod
     def _opened(cls, contents: Contents) -> Self:
@@ -148,13 +150,13 @@ class Accumulator:
         return accumulator
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.to_dict()
+        return saved_state.save_for_pickle(self._contents())
 
     def __setstate__(self, saved: Mapping[str, Any]) -> None:
-        vars(self).update(vars(self._opened(saved_state.load(saved, None))))
+        vars(self).update(vars(self._opened(saved_state.load_from_pickle(saved))))
 
     def __deepcopy__(self, memo: object) -> Self:
-        """Unlike a pickle, a copy keeps the code of the user's own metrics."""
+        """Unlike a pickle, a copy keeps even a loss that is a lambda."""
         return self._opened(self._contents())
 
     def __repr__(self) -> str:

@@ -1,6 +1,8 @@
 """The Accumulator's saved state, format version 2. docs/streaming.md describes it."""
 
+import contextlib
 import json
+import pickle
 import zlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
@@ -18,6 +20,7 @@ from fastmetrics._reducers.summary import Summary
 from fastmetrics._tasks.accumulate.saved_labels import UNSTATED, load_labels, save_labels, storable
 
 FORMAT, VERSION = "fastmetrics.Accumulator", 2
+_PICKLED_METRICS = "pickled_metrics"
 _BIN_TYPES = {"series": "i8", "edges": "f8", "weights": "f8", "counts": "i8"}
 
 
@@ -47,8 +50,26 @@ def save(contents: Contents) -> dict[str, Any]:
     return {**saved, "checksum": _checksum(saved)}
 
 
-def load(saved: Mapping[str, Any], own_metrics: Iterable[Metric] | None) -> Contents:
-    """Without `own_metrics`, the user's own can be merged and saved again, but not scored."""
+def save_for_pickle(contents: Contents) -> dict[str, Any]:
+    """With those of the user's metrics that pickle can refer to, so that a worker can go on."""
+    pickled = []
+    for definition in contents.request.metrics.values():
+        if definition.user_metric is not None:
+            with contextlib.suppress(pickle.PicklingError, AttributeError, TypeError):
+                pickled.append(pickle.dumps(definition.user_metric))
+    return {**save(contents), _PICKLED_METRICS: pickled}
+
+
+def load_from_pickle(saved: Mapping[str, Any]) -> Contents:
+    """A metric whose code is absent can still be merged and saved again, but not scored."""
+    metrics = [_without_code(name) for name in saved.get("own_metrics", [])]
+    for pickled in saved.get(_PICKLED_METRICS, []):
+        with contextlib.suppress(ImportError, AttributeError):
+            metrics.append(pickle.loads(pickled))
+    return load({key: value for key, value in saved.items() if key != _PICKLED_METRICS}, metrics)
+
+
+def load(saved: Mapping[str, Any], own_metrics: Iterable[Metric]) -> Contents:
     if not isinstance(saved, Mapping) or saved.get("format") != FORMAT:
         raise ValueError("This is not a saved Accumulator: pass what to_dict returned.")
     if saved.get("version") not in (1, VERSION):
@@ -78,11 +99,14 @@ class _AbsentMetricError(ValueError):
     """A metric of the user's own is needed, but only its name and sums were saved."""
 
 
-def _supply(names: list[str], given: Iterable[Metric] | None) -> dict[str, Metric]:
-    if given is None:
-        return {n: Metric(n, partial(_refuse, n), finish=partial(_refuse, n)) for n in names}
-    by_name = {own.name: own for own in ([given] if isinstance(given, Metric) else given)}
+def _supply(names: list[str], given: Iterable[Metric]) -> dict[str, Metric]:
+    """`given` may be the whole list that the accumulator was made with."""
+    by_name = {own.name: own for own in given if isinstance(own, Metric)}
     return {name: by_name.get(name) or _refuse(name) for name in names}
+
+
+def _without_code(name: str) -> Metric:
+    return Metric(name, partial(_refuse, name), finish=partial(_refuse, name))
 
 
 def _refuse(name: str, *values: object) -> NoReturn:
