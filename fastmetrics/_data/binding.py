@@ -146,7 +146,8 @@ class Binding:
         elif ours != theirs:
             raise ValueError(
                 f"{truth.name} and {prediction.name} have different number of output "
-                f"({ours}!={theirs}). Give them the same columns."
+                f"({ours}!={theirs}). Give them the same columns. Several models go to "
+                "evaluate as a mapping from their names to their predictions."
             )
         elif self.single_output and ours > 1:
             raise ValueError(

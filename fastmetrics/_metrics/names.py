@@ -1,5 +1,6 @@
 """From what `metrics=` takes (names, functions and users' own Metrics) to a Request."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
@@ -89,6 +90,16 @@ def short_name(metric: str | Callable[..., object]) -> str:
     return _short_name_of_function(metric)
 
 
+def key_of(metric: object) -> str:
+    """What a result calls the metric, for anything that `metrics=` takes. Otherwise ""."""
+    if isinstance(metric, Metric):
+        return metric.name
+    if isinstance(metric, str) or callable(metric):
+        with contextlib.suppress(TypeError, ValueError):
+            return short_name(metric)
+    return ""
+
+
 def define_all(
     metrics: Iterable[str | Metric], also_known: Iterable[str] = ()
 ) -> dict[str, Definition]:
@@ -134,6 +145,8 @@ def _short_name_of_text(text: str) -> str:
     spelt = "".join(text.split()).lower()
     name, bracket, rest = spelt.partition("(")
     if name == catalogue.PERCENTILE_FUNCTION:
+        if not bracket:
+            raise ValueError(f"{name} needs its level. Write it as a percentile, such as p90.")
         return _percentile(_parse_parameter(rest.removesuffix(")")))
     if name not in _NAME_OF_FUNCTION:
         return spelt

@@ -75,7 +75,10 @@ class Summary:
         if self.names.models != other.names.models:
             ours, theirs = (list(map(str, own.names.models or ())) for own in (self, other))
             if sorted(ours) != sorted(theirs):
-                raise ValueError(f"These rows have the models {ours}, not {theirs}.")
+                these, those = (
+                    f"the models {n}" if n else "one unnamed model" for n in (ours, theirs)
+                )
+                raise ValueError(f"These rows have {these}, but the earlier ones had {those}.")
             models = [ours.index(name) for name in theirs]
             arranged = arranged._reordered(
                 models, 1, other.names._replace(outputs=self.names.outputs)

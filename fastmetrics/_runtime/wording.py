@@ -3,7 +3,7 @@
 import contextlib
 import json
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 _RENAMED_FLAGS = {"y_true": "true", "y_pred": "pred", "sample_weight": "weight", "y_train": "train"}
 
@@ -24,6 +24,15 @@ def command_line_wording() -> Iterator[None]:
 
 def on_command_line() -> bool:
     return _on_command_line
+
+
+def listed(words: Sequence[str]) -> str:
+    """As in a sentence.
+
+    >>> listed(["a"]), listed(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
 
 
 def option(name: str, value: str | int | None = None, *, of: str | None = None) -> str:

@@ -1,8 +1,10 @@
 """From the arguments of a call, with or without `data=`, to a source of batches."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, KeysView, Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from fastmetrics._data.batch import AxisNames, Batch
 from fastmetrics._data.binding import Binding, Bound, Columns
@@ -63,14 +65,14 @@ class Arguments(NamedTuple):
         if isinstance(self.y_pred, Mapping):
             if not self.y_pred:
                 raise ValueError("The mapping of models is empty.")
+            _check_model_names(list(self.y_pred))
             return dict(self.y_pred)
-        if self.data is None or not isinstance(self.y_pred, list | tuple):
+        if self.data is None or not _lists_names(self.y_pred):
             return None
         names = column_names(self.y_pred, "y_pred")
-        if isinstance(self.y_true, list | tuple) and (len(self.y_true) > 1 or len(names) == 1):
+        if _lists_names(self.y_true) and (len(self.y_true) > 1 or len(names) == 1):
             return None  # a column for each output
-        if len(set(names)) < len(names):
-            raise ValueError(f"A model is named twice in {list(names)}.")
+        _check_model_names(names)
         return {name: name for name in names}
 
     def kinds(self) -> tuple[Kind, ...]:
@@ -222,10 +224,24 @@ def require_models(arguments: Arguments) -> list[Hashable]:
 
 
 def column_names(value: Any, argument: str) -> tuple[Hashable, ...]:
-    names = tuple(value) if isinstance(value, list | tuple) else (value,)
+    names = tuple(value) if _lists_names(value) else (value,)
     if not names or not all(isinstance(name, str | int) for name in names):
         raise TypeError(f"With data=, {argument} must name columns. Got {value!r:.80} instead.")
     return names
+
+
+def _lists_names(value: object) -> bool:
+    """Whether it is a list, or text in the other forms in which a frame's columns come."""
+    if isinstance(value, list | tuple | KeysView):
+        return True
+    is_index = hasattr(value, "get_indexer") or isinstance(value, np.ndarray)
+    return is_index and all(isinstance(name, str) for name in np.array(value, object, ndmin=1))
+
+
+def _check_model_names(names: Sequence[Hashable]) -> None:
+    """As text, which is how tables print them and JSON stores them."""
+    if len(set(map(str, names))) < len(names):
+        raise ValueError(f"A model is named twice in {list(names)}.")
 
 
 def _check_distinct(truth: Sequence[Bound], prediction: Sequence[Bound]) -> None:

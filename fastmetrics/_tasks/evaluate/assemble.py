@@ -50,6 +50,8 @@ def assemble(
     found += notes.on_the_request(dropped, approximate)
 
     names, of_baselines = baselines or _mean_baseline(metrics, overall)
+    if baselines and names == ["mean"]:  # the truth's own variance gives an R² of exactly 0
+        of_baselines = of_baselines | _mean_baseline(metrics, overall).scores
     columns = {name: own[0] for name, own in _over_outputs(metrics, of_baselines).items()}
     return Report(
         {name: _by_model(own[0].tolist(), model_names) for name, own in scores.items()},

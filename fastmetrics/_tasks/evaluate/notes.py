@@ -12,6 +12,7 @@ from fastmetrics._present.text import count
 from fastmetrics._reducers.statistics import SQUARED_ERROR, TRUTH_VARIANCE
 from fastmetrics._reducers.summary import Summary
 from fastmetrics._runtime.typing import Flags, Floats
+from fastmetrics._runtime.wording import listed
 
 _MAX_NAMED_MODELS = 5
 
@@ -58,7 +59,7 @@ def on_undefined_scores(
             state += f" in {count(n_groups, 'group')}"
         affected[state, _reason(metric, overall)].append(name)
     for (state, reason), names in affected.items():
-        yield f"{' and '.join(names)} {'are' if len(names) > 1 else 'is'} {state}: {reason}."
+        yield f"{listed(names)} {'are' if len(names) > 1 else 'is'} {state}: {reason}."
 
 
 def on_groups(summary: Summary, by_group: Measured, untyped_keys: Sequence[str]) -> Iterator[str]:
@@ -83,7 +84,7 @@ def on_the_request(dropped: Sequence[str], approximate: Sequence[str]) -> Iterat
 def _reason(metric: Definition, overall: Measured) -> str:
     if metric.explain and overall.model_names is None:
         return metric.explain(*(overall.values[need] for need in metric.needs))
-    return metric.undefined or "a prediction is too low for it"
+    return metric.undefined or "a prediction is too low"
 
 
 def _name_models(names: Sequence[Hashable], is_chosen: Flags) -> str:
@@ -92,4 +93,4 @@ def _name_models(names: Sequence[Hashable], is_chosen: Flags) -> str:
         return f"model {chosen[0]}"
     if len(chosen) > _MAX_NAMED_MODELS:
         chosen[_MAX_NAMED_MODELS - 1 :] = [f"{len(chosen) - _MAX_NAMED_MODELS + 1:,} more"]
-    return f"models {', '.join(chosen[:-1])} and {chosen[-1]}"
+    return f"models {listed(chosen)}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._data.parameters import unknown_name
-from fastmetrics._metrics.names import short_name
+from fastmetrics._metrics.names import key_of
 from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.result import Result, list_notes
 from fastmetrics._present.table import Table
@@ -47,13 +47,13 @@ class Report(Result, FrozenDict[Any]):
         self.models, self.groups, self.outputs = models, groups, outputs
         self.baselines, self.notes, self.approximate = baselines, notes, approximate
 
-    def __missing__(self, name: str) -> Any:
-        if not isinstance(name, str) or short_name(name) not in self.metrics:
+    def __missing__(self, name: Any) -> Any:
+        if name not in self:
             raise unknown_name("metric in this report called", name, self.metrics)
-        return self.metrics[short_name(name)]
+        return self.metrics[key_of(name)]
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and (name in self.metrics or short_name(name) in self.metrics)
+        return name in self.metrics or key_of(name) in self.metrics
 
     def get(self, name: str, default: Any = None) -> Any:
         return self[name] if name in self else default  # noqa: SIM401 (this is get)
