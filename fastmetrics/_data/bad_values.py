@@ -17,23 +17,27 @@ def describe_first_bad_value(
     rows: range,
     omit: bool,
     locate: Callable[[int], str],
+    where: Input | None = None,
 ) -> str | None:
     """None if every value is finite, or else missing where that is allowed."""
     inputs = [*values, weights] if weights else values
     for block in _blocks(rows, inputs):
         faults = []
+        takes_part = where.values_at(block) > 0 if where else True
         for place, own in enumerate(inputs):
             found = own.values_at(block)
             is_bad = np.isinf(found) if omit else ~np.isfinite(found)
             if place == len(values):
                 is_bad |= found < 0
+            is_bad = is_bad & takes_part
             if is_bad.any():
                 row, output = _first(is_bad)
+                output %= len(found)  # one output may serve all of the mask's
                 faults.append((row, place, own.name_of(output), found[output, row]))
         if faults:
             row, place, name, value = min(faults)
-            where = f"{name} at {locate(int(block[row]))}"
-            return _describe(value, where, is_weight=place == len(values))
+            position = f"{name} at {locate(int(block[row]))}"
+            return _describe(value, position, is_weight=place == len(values))
     return None
 
 
@@ -41,17 +45,13 @@ def find_first(
     is_wrong: Callable[[Floats, Floats], Flags],
     truth: Input,
     prediction: Input,
-    weights: Input | None,
-    skip: Flags | None,
+    counted: Callable[[int, int], Flags],
 ) -> tuple[int, int] | None:
-    """The first (row, output) that counts, and for which is_wrong(truth, prediction)."""
+    """The first (row, output) for which is_wrong(truth, prediction). See `Batch.counted`."""
     for block in _blocks(range(truth.column.n_rows), [truth, prediction]):
         y, p = truth.values_at(block), prediction.values_at(block)
         wrong = is_wrong(y, p) & ~np.isnan(y) & ~np.isnan(p)
-        if weights:
-            wrong &= weights.values_at(block) > 0
-        if skip is not None:
-            wrong &= ~skip[block]
+        wrong &= counted(int(block[0]), int(block[-1]) + 1)
         if wrong.any():
             row, output = _first(wrong)
             return int(block[row]), output

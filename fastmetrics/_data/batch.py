@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
 from fastmetrics._data.bad_values import describe_first_bad_value
+from fastmetrics._data.columns import select_outputs, slice_rows, take_rows
+from fastmetrics._data.grid import Grid
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.roles import Role
@@ -27,6 +29,7 @@ class AxisNames(NamedTuple):
 
     models: Sequence[Hashable] | None = None
     outputs: Sequence[Hashable] | None = None
+    grid: Grid | None = None  # the outputs' shape, if the caller chose which axes to reduce
 
 
 UNNAMED = AxisNames()
@@ -51,6 +54,11 @@ class Batch:
     locate: Callable[[int], str] = _row_number  # describes one of its rows to the user
     number: Hashable = 0  # tells it from its source's other batches
     first_row: int = 0  # among all of its source's rows, where that is known
+    # A value takes no part where this is False. Like the weights, it has one output or all.
+    where: Input | None = None
+    # If set, each output keeps its own rows: those that all points and these columns have.
+    gaps: tuple[kernels.Column, ...] | None = None
+    tile: int | None = None  # which outputs it has, if its source's batches differ in that
 
     @classmethod
     def of_pair(cls, truth: Input, prediction: Input, weights: Input | None = None) -> "Batch":
@@ -84,13 +92,42 @@ class Batch:
             yield from model.values()
         if self.weights:
             yield self.weights
+        if self.where:
+            yield self.where
 
     def rows(self) -> kernels.Rows:
         """The truth and the point predictions, as every kernel takes them."""
         codes = (self.groups.codes, self.groups.first, len(self.groups)) if self.groups else ()
         points = [point.column for point in self.points]
         weights = self.weights.column if self.weights else None
-        return kernels.Rows(self.truth.column, points, weights, self.omit, self.skip, *codes)
+        masks: dict[str, Any] = {}
+        if self.where:
+            masks["where"] = self.where.column
+        if self.gaps is not None:
+            masks["gaps_of"] = list(dict.fromkeys([*points, *self.gaps]))
+        return kernels.Rows(
+            self.truth.column, points, weights, self.omit, self.skip, *codes, **masks
+        )
+
+    def counted(self, start: int, stop: int) -> Flags:
+        """Outputs by rows: whether each takes part, has a weight, and lacks no value."""
+        flags = np.ones((self.n_outputs, stop - start), bool)
+        for column in (self.truth.column, *self._all_gaps()):
+            flags &= ~np.isnan(column.read(start, stop))
+        for own in (self.weights, self.where):
+            if own:
+                flags &= own.column.read(start, stop) > 0
+        if self.skip is not None:
+            flags &= ~self.skip[start:stop]
+        return flags
+
+    def _all_gaps(self) -> tuple[kernels.Column, ...]:
+        points = (point.column for point in self.points)
+        return tuple(dict.fromkeys([*points, *(self.gaps or ())]))
+
+    def shared_gaps(self) -> tuple[kernels.Column, ...] | None:
+        """The `gaps` with which other models keep the rows of these."""
+        return None if self.gaps is None else self._all_gaps()
 
     def with_inputs(self, change: Callable[[Input], Input]) -> "Batch":
         return replace(
@@ -98,20 +135,54 @@ class Batch:
             truth=change(self.truth),
             models=tuple({role: change(own) for role, own in m.items()} for m in self.models),
             weights=change(self.weights) if self.weights else None,
+            where=change(self.where) if self.where else None,
         )
 
     def with_points(self, points: Sequence[Input]) -> "Batch":
         """The same rows with other models. A row that the present ones lack stays missing."""
         skip = self.skip
-        if self.omit and skip is None:
+        if self.omit and skip is None and self.gaps is None:
             skip = missing_rows([point.column for point in self.points])
         models = tuple({Role.POINT: point} for point in points)
-        return replace(self, models=models, skip=skip, names=AxisNames(outputs=self.names.outputs))
+        names = self.names._replace(models=None)
+        return replace(self, models=models, skip=skip, gaps=self.shared_gaps(), names=names)
+
+    def between(self, start: int, stop: int) -> "Batch":
+        """A view of some rows."""
+        view = self.with_inputs(lambda own: own.between(start, stop))
+        view.skip = None if self.skip is None else self.skip[start:stop]
+        view.gaps = self.gaps and tuple(slice_rows(own, start, stop) for own in self.gaps)
+        view.groups, view.clusters = (
+            replace(own, codes=slice_rows(own.codes, start, stop)) if own else None
+            for own in (self.groups, self.clusters)
+        )
+        view.locate = lambda row: self.locate(start + row)
+        view.first_row = self.first_row + start
+        return view
+
+    def one_output(self, output: int) -> "Batch":
+        """A view of one output."""
+        n_outputs = self.n_outputs
+
+        def select(column: kernels.Column, width: int = 1) -> kernels.Column:
+            if column.n_outputs == width:
+                return column
+            return select_outputs(column, range(output, width * n_outputs, n_outputs))
+
+        def select_input(own: Input) -> Input:
+            name = own.name_of(output) if own.column.n_outputs > own.width else own.name
+            return own._replace(column=select(own.column, own.width), name=name, output_names=())
+
+        view = self.with_inputs(select_input)
+        view.gaps = self.gaps and tuple(map(select, self.gaps))
+        view.names = AxisNames(self.names.models)
+        return view
 
     def take(self, rows: Integers) -> "Batch":
         """A copy of some rows, without their groups."""
         taken = self.with_inputs(lambda own: own.take(rows))
         taken.skip = None if self.skip is None else self.skip[rows]
+        taken.gaps = self.gaps and tuple(take_rows(own, rows) for own in self.gaps)
         taken.groups = taken.clusters = None
         taken.locate = lambda row: self.locate(int(rows[row]))
         return taken
@@ -140,7 +211,9 @@ class Batch:
         """Explain the first bad row in a range that a kernel rejected."""
         values = [self.truth, *self.points]
         rows = range(start, stop)
-        if fault := describe_first_bad_value(values, self.weights, rows, self.omit, self.locate):
+        if fault := describe_first_bad_value(
+            values, self.weights, rows, self.omit, self.locate, self.where
+        ):
             raise ValueError(fault)
         called = " or ".join(point.name for point in self.points[:10])
         raise out_of_range(f"The difference of {self.truth.name} and {called}")
@@ -152,8 +225,8 @@ def ungrouped(batch: Batch) -> Batch:
 
 def one_model(index: int, batch: Batch) -> Batch:
     """Just one of the models, on the rows that all of them have."""
-    names = AxisNames(outputs=batch.names.outputs)
-    return replace(batch, models=(batch.models[index],), names=names)
+    names = batch.names._replace(models=None)
+    return replace(batch, models=(batch.models[index],), gaps=batch.shared_gaps(), names=names)
 
 
 def missing_rows(columns: Sequence[kernels.Column]) -> Flags | None:

@@ -1,5 +1,6 @@
 """Chunks: ndarrays as the kernels read them, with what is needed to decode each."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,11 @@ class Chunk(NamedTuple):
         missing = None if self.missing is None else self.missing[rows]
         first_bit = self.first_bit + rows.start
         return self._replace(values=self.values[rows], missing=missing, first_bit=first_bit)
+
+    def viewed(self, view: Callable[[Array], Array]) -> "Chunk":
+        """The same view of the values and of their flags. It must have no bitmap."""
+        missing = None if self.missing is None else view(self.missing)
+        return self._replace(values=view(self.values), missing=missing)
 
 
 def as_pairs(high: Array, low: Array) -> Array:

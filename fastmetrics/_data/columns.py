@@ -1,7 +1,9 @@
 """Columns: any library's numbers as the kernels read them, and views of those."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+import math
+import operator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -76,8 +78,10 @@ def constant_column(row: Array, n_rows: int) -> kernels.Column:
 
 def join_columns(columns: Iterable[kernels.Column]) -> kernels.Column:
     """One after another, with no copy of their values."""
+    columns = list(columns)
     by_output = zip(*(column.parts for column in columns), strict=True)
-    return kernels.Column([list(itertools.chain(*chunks)) for chunks in by_output])
+    parts = [list(itertools.chain(*chunks)) for chunks in by_output]
+    return _column_like(columns[0], parts)
 
 
 def take_rows(column: kernels.Column, rows: Integers) -> kernels.Column:
@@ -87,6 +91,9 @@ def take_rows(column: kernels.Column, rows: Integers) -> kernels.Column:
 
 def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
     """A view of some rows."""
+    if n_row_axes(column) != 1:
+        parts = [_slice_blocks(chunks, n_row_axes(column), start, stop) for chunks in column.parts]
+        return _column_like(column, parts)
 
     def slice_chunks(chunks: list[Any]) -> list[Any]:
         sliced, first = [], 0
@@ -101,18 +108,64 @@ def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
     return kernels.Column([slice_chunks(chunks) for chunks in column.parts])
 
 
+def _slice_blocks(chunks: list[Any], n_axes: int, start: int, stop: int) -> list[Chunk]:
+    sliced, first = [], 0
+    for chunk in map(_as_chunk, chunks):
+        shape = chunk.values.shape[:n_axes]
+        n_rows = math.prod(shape)
+        for block in _blocks_between(shape, max(start - first, 0), min(stop - first, n_rows)):
+            sliced.append(chunk.viewed(operator.itemgetter((*block, ...))))
+        first += n_rows
+    return sliced
+
+
+def _blocks_between(shape: tuple[int, ...], start: int, stop: int) -> Iterator[tuple[slice, ...]]:
+    """The few rectangular blocks that hold the entries start:stop of an array in C order."""
+    if not shape:
+        if start < stop:
+            yield ()
+        return
+    size = math.prod(shape[1:])
+    while start < stop:
+        place, offset = divmod(start, size)
+        if offset == 0 and (n_whole := (stop - start) // size):
+            yield (slice(place, place + n_whole),)
+            start += n_whole * size
+            continue
+        end = min(stop - place * size, size)
+        for inner in _blocks_between(shape[1:], offset, end):
+            yield (slice(place, place + 1), *inner)
+        start = place * size + end
+
+
+def n_row_axes(column: kernels.Column) -> int:
+    return getattr(column, "n_row_axes", 1)
+
+
+def _column_like(
+    column: kernels.Column, parts: list[list[Any]], is_table: bool = False
+) -> kernels.Column:
+    if n_row_axes(column) == 1:
+        return kernels.Column(parts, is_table)
+    return kernels.Column(parts, is_table, n_row_axes=n_row_axes(column))  # type: ignore[call-arg,unused-ignore]
+
+
+def _as_chunk(given: Any) -> Chunk:
+    return given if isinstance(given, Chunk) else Chunk(np.asarray(given))
+
+
 def select_outputs(column: kernels.Column, outputs: Sequence[int]) -> kernels.Column:
     """A view of some outputs, in the order given."""
     if len(column.parts) == column.n_outputs:
-        return kernels.Column([column.parts[output] for output in outputs], is_table=True)
+        return _column_like(column, [column.parts[output] for output in outputs], is_table=True)
 
     def one_output(whole: Array | Chunk, output: int) -> Chunk:
-        chunk = whole if isinstance(whole, Chunk) else Chunk(whole)
-        missing = None if chunk.missing is None else chunk.missing[:, output]
-        return chunk._replace(values=chunk.values[:, output], missing=missing)
+        chunk = _as_chunk(whole)
+        place = np.unravel_index(output, chunk.values.shape[n_row_axes(column) :])
+        return chunk.viewed(operator.itemgetter((..., *place)))
 
     parts = [[one_output(chunk, output) for chunk in column.parts[0]] for output in outputs]
-    return kernels.Column(parts, is_table=True)
+    return _column_like(column, parts, is_table=True)
 
 
 def is_dask(value: object) -> bool:

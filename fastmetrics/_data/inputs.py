@@ -1,8 +1,9 @@
 """Inputs: the columns of a batch, each with what error messages call it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from fastmetrics._data.columns import take_rows
+from fastmetrics._data.columns import slice_rows, take_rows
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Floats, Integers
 
@@ -10,7 +11,7 @@ from fastmetrics._runtime.typing import Floats, Integers
 class Input(NamedTuple):
     column: kernels.Column
     name: str
-    output_names: tuple[str, ...] = ()  # if its outputs were given one by one
+    output_names: Sequence[str] = ()  # if messages should tell its outputs apart
     # A wide role has `width` values for each output of the truth, member by member.
     width: int = 1
     levels: tuple[float, ...] = ()  # of a bound or of quantiles, in the caller's order
@@ -25,3 +26,6 @@ class Input(NamedTuple):
 
     def take(self, rows: Integers) -> "Input":
         return self._replace(column=take_rows(self.column, rows))
+
+    def between(self, start: int, stop: int) -> "Input":
+        return self._replace(column=slice_rows(self.column, start, stop))

@@ -25,7 +25,7 @@ class Domain(NamedTuple):
 
     def refuse(self, batch: Batch) -> NoReturn:
         for point in batch.points:
-            if found := find_first(self.excludes, batch.truth, point, batch.weights, batch.skip):
+            if found := find_first(self.excludes, batch.truth, point, batch.counted):
                 row, output = found
                 where = batch.locate(row)
                 if batch.n_models * batch.n_outputs > 1:

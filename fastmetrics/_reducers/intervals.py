@@ -51,7 +51,7 @@ def _sum_bounded(batch: Batch, lower: Input, upper: Input) -> Floats:
     reached, below = totals(_FROM_LOWER, _pair(batch, batch.truth, lower))
     passed, above = totals(_FROM_UPPER, _pair(batch, batch.truth, upper))
     width, crossed = totals(_BETWEEN, _pair(batch, upper, lower))
-    if crossed.any() and (found := find_first(np.less, upper, lower, batch.weights, batch.skip)):
+    if crossed.any() and (found := find_first(np.less, upper, lower, batch.counted)):
         row, _ = found
         raise ValueError(
             f"The bounds cross: {lower.name} is above {upper.name} at {batch.locate(row)}. "

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.groups import Groups
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array
@@ -33,6 +34,11 @@ class Adapter:
     def read_numbers(self, value: Any, name: str) -> Numbers:
         """As a truth, a prediction or weights; in place wherever that is possible."""
         raise NotImplementedError
+
+    def read_any_shape(self, value: Any, name: str) -> Chunk | kernels.Column:
+        """`read_numbers` without its limit of two dimensions."""
+        found = self.read_numbers(value, name)
+        return found if isinstance(found, kernels.Column) else Chunk(found)
 
     def read_key(self, value: Any, name: str) -> Groups:
         raise NotImplementedError

@@ -30,10 +30,12 @@ class NumpyArray(Adapter):
             value = list(value)
         if type(value) is list and (plain := read_list(value)) is not None:
             return plain
-        array, missing = _as_array(value, name)
-        if isinstance(value, list) and array.dtype.kind == "f" and is_beyond_exact_integers(array):
-            array = np.array(value, object)  # NumPy may have rounded integers
+        array, missing = _as_exact_array(value, name)
         return read_array(array, name, missing)
+
+    def read_any_shape(self, value: Any, name: str) -> Chunk:
+        array, missing = _as_exact_array(list(value) if type(value) is tuple else value, name)
+        return as_chunk(array, name, missing)
 
     def as_lists(self, value: Any, name: str) -> list[Lists] | None:
         is_objects = isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.ndim == 1
@@ -68,9 +70,16 @@ def read_array(array: Array, name: str, missing: Flags | None = None) -> Numbers
     if missing is None and array.ndim == 1 and array.dtype in _COMMON_FLOATS:
         return array  # the checks below take as long as scoring a short column
     check_shape(array.shape, name)
+    chunk = as_chunk(array, name, missing)
+    if missing is None and not chunk.swapped and not chunk.bfloat16:
+        return chunk.values
+    return kernels.Column([[chunk]])
+
+
+def as_chunk(array: Array, name: str, missing: Flags | None = None) -> Chunk:
     if array.dtype.isbuiltin == _REGISTERED_BY_A_LIBRARY:
         if array.dtype.name == "bfloat16":
-            return kernels.Column([[Chunk(array.view(np.uint16), missing, bfloat16=True)]])
+            return Chunk(array.view(np.uint16), missing, bfloat16=True)
         array = _as_builtin_type(array)
     kind = array.dtype.kind
     if kind == "T":  # its missing values cannot be cast to floats
@@ -83,8 +92,8 @@ def read_array(array: Array, name: str, missing: Flags | None = None) -> Numbers
         raise not_numbers(name, array.dtype, is_time=kind in "mM")
     if not array.dtype.isnative:
         native = array.view(array.dtype.newbyteorder("="))
-        return kernels.Column([[Chunk(native, missing, swapped=True)]])
-    return array if missing is None else kernels.Column([[Chunk(array, missing)]])
+        return Chunk(native, missing, swapped=True)
+    return Chunk(array, missing)
 
 
 def flat_numbers(values: Array, name: str) -> Array:
@@ -114,6 +123,13 @@ def encode_array(array: Array, missing: Flags | None = None, *, name: str) -> Gr
     if missing is not None:
         array = np.where(missing, np.nan, array.astype(object))
     return encode_objects(array.tolist(), name)
+
+
+def _as_exact_array(value: Any, name: str) -> tuple[Array, Flags | None]:
+    array, missing = _as_array(value, name)
+    if isinstance(value, list) and array.dtype.kind == "f" and is_beyond_exact_integers(array):
+        array = np.array(value, object)  # NumPy may have rounded integers
+    return array, missing
 
 
 def _as_array(value: Any, name: str) -> tuple[Array, Flags | None]:

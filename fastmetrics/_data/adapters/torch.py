@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmetrics._data.adapters import refused
 from fastmetrics._data.adapters.base import Adapter, Numbers
-from fastmetrics._data.adapters.numpy import encode_array, read_array
+from fastmetrics._data.adapters.numpy import as_chunk, encode_array, read_array
 from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.shapes import check_shape
@@ -20,8 +20,18 @@ class TorchTensor(Adapter):
         try:  # asking first whether NumPy can view it takes longer than scoring a short one
             array = (value.detach() if value.requires_grad else value).numpy()
         except (TypeError, RuntimeError):
-            return _read_other_numbers(value, name)
+            chunk = self.read_any_shape(value, name)
+            check_shape(chunk.values.shape, name)
+            return kernels.Column([[chunk]])
         return read_array(array, name)
+
+    def read_any_shape(self, value: Any, name: str) -> Chunk:
+        torch = sys.modules["torch"]
+        tensor, missing = _dense_tensor(value, name)
+        if tensor.dtype == torch.bfloat16:
+            return Chunk(tensor.resolve_neg().view(torch.int16).numpy(), missing, bfloat16=True)
+        is_half = tensor.dtype == torch.float16
+        return as_chunk(tensor.numpy(force=True) if is_half else _as_array(tensor), name, missing)
 
     def with_axis_last(self, value: Any, axis: int | str) -> Any:
         if isinstance(axis, str):
@@ -34,16 +44,6 @@ class TorchTensor(Adapter):
 
 
 TENSOR = TorchTensor()
-
-
-def _read_other_numbers(value: Any, name: str) -> Numbers:
-    torch = sys.modules["torch"]
-    tensor, missing = _dense_tensor(value, name)
-    if tensor.dtype != torch.bfloat16:
-        return read_array(_as_array(tensor), name, missing)
-    check_shape(tuple(tensor.shape), name)
-    bits = tensor.resolve_neg().view(torch.int16).numpy()
-    return kernels.Column([[Chunk(bits, missing, bfloat16=True)]])
 
 
 def _dense_tensor(tensor: Any, name: str) -> tuple[Any, Flags | None]:

@@ -1,15 +1,20 @@
 """xarray's DataArrays and Variables: their values, paired by dimension and by coordinate."""
 
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
+
+import numpy as np
 
 from fastmetrics._data.adapters import pandas
 from fastmetrics._data.adapters.base import Adapter, Numbers
 from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
+from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.indexes import are_permuted, are_the_same, made_comparable
 from fastmetrics._data.parameters import unknown_name
+from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.typing import Integers
 
 
 class XarrayArray(Adapter):
@@ -18,6 +23,10 @@ class XarrayArray(Adapter):
     def read_numbers(self, value: Any, name: str) -> Numbers:
         adapter, values = _values_of(value)
         return adapter.read_numbers(values, name)
+
+    def read_any_shape(self, value: Any, name: str) -> Chunk | kernels.Column:
+        adapter, values = _values_of(value)
+        return adapter.read_any_shape(values, name)
 
     def read_key(self, value: Any, name: str) -> Groups:
         adapter, values = _values_of(value)
@@ -32,11 +41,11 @@ class XarrayArray(Adapter):
         return getattr(value, "name", None)
 
     def column_names(self, value: Any) -> list[Hashable] | None:
-        index = _index_of(value, value.dims[1]) if value.ndim == 2 else None
+        index = index_of(value, value.dims[1]) if value.ndim == 2 else None
         return None if index is None else list(index)
 
     def row_labels(self, value: Any) -> Any:
-        return _index_of(value, value.dims[0]) if value.ndim else None
+        return index_of(value, value.dims[0]) if value.ndim else None
 
     def aligned(self, value: Any, truth: Any, name: str, strict: bool) -> Any:
         xarray = sys.modules["xarray"]
@@ -44,29 +53,93 @@ class XarrayArray(Adapter):
             return value
         value = value.transpose(*_dimensions_in_order(value, truth, name))
         for dimension in value.dims:
-            ours, theirs = _index_of(value, dimension), _index_of(truth, dimension)
+            ours, theirs = index_of(value, dimension), index_of(truth, dimension)
             if ours is None or theirs is None:
                 continue
-            ours, theirs = made_comparable(ours, theirs)
-            if are_the_same(ours, theirs):
-                continue
-            if are_permuted(ours, theirs):
-                if not ours.is_unique:
-                    raise ValueError(
-                        f"{name} cannot be paired with the truth along {dimension!r}: its labels "
-                        "are in another order, and some of them repeat."
-                    )
-                value = value.isel({dimension: ours.get_indexer(theirs)})
-            elif strict:
-                raise ValueError(
-                    f"{name} and the truth have different labels along {dimension!r}. Give them "
-                    "the same ones with .reindex_like or xarray.align, or pass .to_numpy() to "
-                    "pair them by position."
-                )
+            places = places_of_labels(ours, theirs, dimension, (name, "the truth"), strict)
+            if places is not None:
+                value = value.isel({dimension: places})
         return value
 
 
 ARRAY = XarrayArray()
+
+
+class Labels:
+    """Along each dimension, the labels of the first DataArray that has any."""
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, tuple[Any, str]] = {}
+
+    def index(self, dimension: Hashable) -> Any:
+        return self._known[dimension][0] if dimension in self._known else None
+
+    def pair(self, value: Any, name: str, is_wide: bool = False) -> Any:
+        """With its labels in the known order. Those of a wide value's members pair with none."""
+        dimensions = dims_of(value) or ()
+        for dimension in dimensions[:-1] if is_wide else dimensions:
+            if (own := index_of(value, dimension)) is None:
+                continue
+            known, holder = self._known.setdefault(dimension, (own, name))
+            places = places_of_labels(own, known, dimension, (name, holder), strict=True)
+            if places is not None:
+                value = value.isel({dimension: places})
+        return value
+
+
+def dims_of(value: Any) -> tuple[Hashable, ...] | None:
+    """None unless it is a DataArray or a Variable."""
+    if type(value) is np.ndarray or (xarray := sys.modules.get("xarray")) is None:
+        return None
+    return tuple(value.dims) if isinstance(value, xarray.DataArray | xarray.Variable) else None
+
+
+def places_of_labels(
+    found: Any, wanted: Any, dimension: Hashable, names: tuple[str, str], strict: bool
+) -> Integers | slice | None:
+    """Where each wanted label is found; None to pair by position. `names` are of their holders."""
+    if found is wanted:
+        return None
+    found, wanted = made_comparable(found, wanted)
+    if are_the_same(found, wanted):
+        return None
+    if are_permuted(found, wanted):
+        if not found.is_unique:
+            raise ValueError(
+                f"{names[0]} cannot be paired with {names[1]} along {dimension!r}: its labels "
+                "are in another order, and some of them repeat."
+            )
+        if are_the_same(found[::-1], wanted):  # as latitudes often are; a slice copies nothing
+            return slice(None, None, -1)
+        return np.asarray(found.get_indexer(wanted), np.int64)
+    if strict:
+        raise ValueError(
+            f"{names[0]} and {names[1]} have different labels along {dimension!r}. Give them "
+            "the same ones with .reindex_like or xarray.align, or pass .to_numpy() to "
+            "pair them by position."
+        )
+    return None
+
+
+def coordinates_along(dimensions: Sequence[Hashable], values: Sequence[Any]) -> Any:
+    """A Dataset of the coordinates that run only along these, each from its first holder."""
+    xarray = sys.modules["xarray"]
+    found = None
+    for value in values:
+        if not isinstance(value, xarray.DataArray):
+            continue
+        # A prediction's scalar coordinates, such as its model's name, are not those of the result.
+        wanted = [
+            name
+            for name, own in value.coords.variables.items()
+            if set(own.dims) <= set(dimensions)
+            and (found is None or (own.dims and name not in found.variables))
+        ]
+        if found is None or wanted:
+            own = value.coords.to_dataset()
+            own = own.drop_vars([name for name in own.variables if name not in wanted])
+            found = own if found is None else found.assign_coords(own.coords)
+    return xarray.Dataset() if found is None else found
 
 
 def _values_of(value: Any) -> tuple[Adapter, Any]:
@@ -76,7 +149,8 @@ def _values_of(value: Any) -> tuple[Adapter, Any]:
     return NUMPY, value.to_numpy()
 
 
-def _index_of(value: Any, dimension: Hashable) -> Any:
+def index_of(value: Any, dimension: Hashable) -> Any:
+    """Of a DataArray or a Dataset: a pandas Index, or None."""
     if dimension not in value.dims or dimension not in getattr(value, "xindexes", ()):
         return None
     return value.get_index(dimension)
