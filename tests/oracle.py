@@ -39,10 +39,13 @@ def power(x, exponent):
 def quantile(values, weights, level):
     """NumPy's averaged_inverted_cdf, with weights."""
     rows = sorted(zip(values, map(Fraction, weights), strict=True))
-    rank = Fraction(str(level)) * sum(weight for _, weight in rows)
+    whole = sum(weight for _, weight in rows)
+    rank = Fraction(str(level)) * whole
+    # By the manual's rule, a tie survives the rounding that rescaling the weights brings.
+    slack = 0 if all(weight == 1 for _, weight in rows) else whole / 2**50
     for i, total in enumerate(itertools.accumulate(weight for _, weight in rows)):
-        if total >= rank:
-            is_tie = total == rank and i + 1 < len(rows)
+        if total >= rank - slack:
+            is_tie = total <= rank + slack and i + 1 < len(rows)
             return (rows[i][0] + rows[i + 1][0]) / 2 if is_tie else rows[i][0]
     raise AssertionError("the level is above 1")
 
