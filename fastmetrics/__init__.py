@@ -5,6 +5,10 @@ fractions, and `sample_weight` weights every mean and quantile. With several out
 `multioutput` is "uniform_average", "raw_values" (a score for each) or an array of weights.
 """
 
+import importlib
+import sys
+from typing import TYPE_CHECKING
+
 from fastmetrics._data.predictions import Ensemble, Interval, Normal, Quantiles
 from fastmetrics._metrics.agreement import (
     concordance_correlation,
@@ -51,18 +55,38 @@ from fastmetrics._runtime.config import __version__ as __version__
 from fastmetrics._runtime.config import show_config
 from fastmetrics._runtime.threads import get_num_threads, set_num_threads
 from fastmetrics._sources.files.file_set import Files
-from fastmetrics._tasks.accumulate.accumulator import Accumulator
-from fastmetrics._tasks.compare.compare import Comparison, compare
-from fastmetrics._tasks.diagnose.diagnose import diagnose
-from fastmetrics._tasks.diagnose.finding import Finding
-from fastmetrics._tasks.diagnose.worst import WorstErrors, worst_errors
 from fastmetrics._tasks.evaluate.evaluate import evaluate
 from fastmetrics._tasks.evaluate.report import Report
-from fastmetrics._tasks.forecasts.evaluate import evaluate_forecasts
-from fastmetrics._tasks.forecasts.report import ForecastReport
-from fastmetrics._tasks.html_report.page import write_html_report
-from fastmetrics._tasks.plots.curves import plot_rec_curve_with_annotations, plot_rroc_curve
-from fastmetrics._tasks.plots.scatter import plot_predicted_vs_actual, plot_residuals
+
+if TYPE_CHECKING:
+    from fastmetrics._tasks.accumulate.accumulator import Accumulator
+    from fastmetrics._tasks.compare.compare import Comparison, compare
+    from fastmetrics._tasks.diagnose.diagnose import diagnose
+    from fastmetrics._tasks.diagnose.finding import Finding
+    from fastmetrics._tasks.diagnose.worst import WorstErrors, worst_errors
+    from fastmetrics._tasks.forecasts.evaluate import evaluate_forecasts
+    from fastmetrics._tasks.forecasts.report import ForecastReport
+    from fastmetrics._tasks.html_report.page import write_html_report
+    from fastmetrics._tasks.plots.curves import plot_rec_curve_with_annotations, plot_rroc_curve
+    from fastmetrics._tasks.plots.scatter import plot_predicted_vs_actual, plot_residuals
+
+# These tasks are imported when they are first used, which keeps a script's start-up short.
+_TASK_MODULES = {
+    "Accumulator": "accumulate.accumulator",
+    "Comparison": "compare.compare",
+    "Finding": "diagnose.finding",
+    "ForecastReport": "forecasts.report",
+    "WorstErrors": "diagnose.worst",
+    "compare": "compare.compare",
+    "diagnose": "diagnose.diagnose",
+    "evaluate_forecasts": "forecasts.evaluate",
+    "plot_predicted_vs_actual": "plots.scatter",
+    "plot_rec_curve_with_annotations": "plots.curves",
+    "plot_residuals": "plots.scatter",
+    "plot_rroc_curve": "plots.curves",
+    "worst_errors": "diagnose.worst",
+    "write_html_report": "html_report.page",
+}
 
 __all__ = [
     "Accumulator",
@@ -129,6 +153,28 @@ __all__ = [
     "write_html_report",
 ]
 
-# Pickles, such as a fitted GridSearchCV, then name the public module and outlive any refactoring.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+
+def _publish() -> None:
+    """Give each loaded name this module, so that pickles outlive any refactoring."""
+    for name, task in _TASK_MODULES.items():
+        if hasattr(module := sys.modules.get(f"{__name__}._tasks.{task}"), name):
+            globals()[name] = getattr(module, name)
+    for name in globals().keys() & __all__:
+        globals()[name].__module__ = __name__
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for a task
+
+    def __getattr__(name: str) -> object:
+        if name not in _TASK_MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        importlib.import_module(f"{__name__}._tasks.{_TASK_MODULES[name]}")
+        _publish()
+        return globals()[name]
+
+
+_publish()
