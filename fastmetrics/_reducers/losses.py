@@ -14,8 +14,8 @@ from fastmetrics._runtime.typing import ArrayLike, Flags, Floats
 
 Loss = Callable[[Floats, Floats], ArrayLike]
 
-# A loss's temporaries should stay in the cache, and each call should outlast Python's own costs.
-_BLOCK_ROWS = 1 << 16
+# A loss's temporaries should stay small, and each call should outlast its waits for the GIL.
+_BLOCK_ROWS = 1 << 18
 _BLOCK_ROWS_PER_GROUP, _MAX_BLOCK_ROWS = 32, 1 << 20
 
 
