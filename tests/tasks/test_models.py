@@ -57,7 +57,10 @@ def scores_of(rows, prediction, references):
 @pytest.mark.parametrize("gaps", [False, True], ids=["whole", "gaps"])
 @pytest.mark.parametrize("way", WAYS)
 def test_every_model_and_group_is_scored_on_the_rows_that_all_models_have(way, gaps, tmp_path):
-    frame, references = make_frame(gaps=gaps), ONE_READ | ({} if way in READ_ONCE else FURTHER_READS)
+    frame, references = (
+        make_frame(gaps=gaps),
+        ONE_READ | ({} if way in READ_ONCE else FURTHER_READS),
+    )
     options = {"by": "shop", "sample_weight": "w", "nan_policy": "omit" if gaps else "raise"}
     report = WAYS[way](frame, tmp_path, metrics=list(references), **options)
 
@@ -234,7 +237,9 @@ def test_a_stream_has_baselines_only_from_training_targets(tmp_path):
     frame, evaluate = make_frame(), WAYS["stream"]
     with pytest.raises(ValueError, match="second read"):
         evaluate(frame, tmp_path, baselines=True)
-    baselines = evaluate(frame, tmp_path, metrics="mae", baselines=True, y_train=[9, 30, 3]).baselines
+    baselines = evaluate(
+        frame, tmp_path, metrics="mae", baselines=True, y_train=[9, 30, 3]
+    ).baselines
     assert baselines["mae"] == pytest.approx([abs(frame["y"] - c).mean() for c in (14, 9, 3)])
 
 

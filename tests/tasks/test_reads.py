@@ -57,6 +57,8 @@ def test_compare_reads_at_most_three_times(count_reads, metric, options):
     assert 1 <= count_reads(fm.compare, metric=metric, **options) <= 3
 
 
-@pytest.mark.parametrize("options", [{}, {"by": "shop", "metrics": "all", "metric": "mae"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"by": "shop", "metrics": "all", "metric": "mae"}], ids=str
+)
 def test_a_report_on_five_models_reads_at_most_five_times(count_reads, options, tmp_path):
     assert 1 <= count_reads(fm.write_html_report, tmp_path / "r.html", **options) <= 5

@@ -136,7 +136,7 @@ def _save_summary(summary: Summary) -> dict[str, Any]:
         "n_groups": len(states),
         "n_models": summary.n_models,
         "n_outputs": summary.n_outputs,
-        "models": _save_names(summary.names.models),
+        "models": _save_models(summary.names.models),
         "outputs": _save_names(summary.names.outputs),
         "keys": [
             {"name": name, **save_labels(labels)}
@@ -165,7 +165,7 @@ def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
         histograms = Histograms(weighted=rows["histograms"]["weighted"], bins=bins)
     labels = [load_labels(key) for key in rows["keys"]]
     names = tuple(key["name"] for key in rows["keys"])
-    axis_names = AxisNames(_load_names(rows.get("models")), _load_names(rows.get("outputs")))
+    axis_names = AxisNames(_load_models(rows.get("models")), _load_names(rows.get("outputs")))
     return Summary(request.plan, states, labels, names, histograms, True, axis_names)
 
 
@@ -175,6 +175,19 @@ def _save_names(names: Sequence[Hashable] | None) -> dict[str, Any] | None:
 
 def _load_names(saved: Mapping[str, Any] | None) -> tuple[Hashable, ...] | None:
     return None if saved is None else tuple(load_labels(saved).as_array().tolist())
+
+
+def _save_models(names: Sequence[Hashable] | None) -> list[dict[str, Any] | None] | None:
+    """Each by itself, because one column would turn the 3 of a grid (0.5, 3) into 3.0."""
+    return None if names is None else [_save_names([name]) for name in names]
+
+
+def _load_models(
+    saved: list[Mapping[str, Any]] | Mapping[str, Any] | None,
+) -> tuple[Hashable, ...] | None:
+    if not isinstance(saved, list):  # they may also be saved as one column
+        return _load_names(saved)
+    return tuple(name for own in saved for name in _load_names(own) or ())
 
 
 def _from_version_1(rows: Mapping[str, Any]) -> dict[str, Any]:
