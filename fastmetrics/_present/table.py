@@ -51,7 +51,8 @@ class Table(FrozenDict[Array]):
         zones: Mapping[str, datetime.tzinfo] | None = None,
         formats: Mapping[str, Callable[[Any], str]] | None = None,
     ) -> None:
-        super().__init__((name, np.asarray(values)) for name, values in columns.items())
+        # pandas 2 copies a mapping by calling its class on pairs.
+        super().__init__((name, np.asarray(values)) for name, values in dict(columns).items())
         self.n_keys = n_keys
         self.zones = {name: zone for name, zone in (zones or {}).items() if name in self}
         self._formats = dict(formats or {})
