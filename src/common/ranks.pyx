@@ -1,0 +1,343 @@
+"""Ranks within segments of an array, and the sums and counts that rank correlations take.
+
+Segment s is values[bounds[s]:bounds[s + 1]]. Each value becomes one integer that holds its segment,
+its leading bits and its row, so NumPy's vectorised sort of plain integers orders them all. The few
+neighbours whose leading bits are equal are then compared in full.
+"""
+
+cimport cython
+from libc.stdint cimport INT64_MAX, INT64_MIN, UINT32_MAX, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+from libcpp.algorithm cimport sort
+from libcpp.vector cimport vector
+
+from _fastmetrics_native.numerics cimport DoubleDouble, add_to, difference, minus, order_key, rounded
+from _fastmetrics_native.portability cimport FloatMode, prefetch
+
+import numpy as np
+
+cdef enum:
+    ROWS_AHEAD = 32  # at which a loop in the order of the values asks for memory
+    TERMS_PER_BLOCK = 64  # that are added plainly, before their sum joins a compensated one
+    MAX_COMPARED_IN_PAIRS = 48  # So few ranks are quicker to compare than to partition.
+
+# In a finished order, an entry is a row, with this bit set if it ties with the one before.
+cdef uint64_t TIED = <uint64_t> 1 << 32
+
+
+cdef struct Exact:
+    double high, low
+    uint32_t row
+
+
+cdef bint is_less(const Exact& a, const Exact& b) noexcept nogil:
+    return a.high < b.high or (a.high == b.high and a.low < b.low)
+
+
+cdef inline int bit_length(uint64_t value) noexcept nogil:
+    cdef int length = 0
+    while value:
+        length, value = length + 1, value >> 1
+    return length
+
+
+cdef int check_bounds(const int64_t[::1] bounds, Py_ssize_t n) except -1:
+    cdef Py_ssize_t i, last = bounds.shape[0] - 1
+    if last < 1 or bounds[0] != 0 or bounds[last] != n or n > UINT32_MAX // 2:
+        raise ValueError("The segments must cover the values, of which there are under 2**31.")
+    for i in range(last):
+        if bounds[i] >= bounds[i + 1]:
+            raise ValueError("Each segment must have a value.")
+    return 0
+
+
+cdef const double* optional(const double[::1] values, Py_ssize_t n) except? NULL:
+    if values is None:
+        return NULL
+    if values.shape[0] != n:
+        raise ValueError("The arrays differ in length.")
+    return &values[0]
+
+
+@cython.final
+cdef class Order:
+    """The ascending order of the finite values + low in each segment, and their ties."""
+
+    cdef uint64_t[::1] entries
+    cdef const int64_t[::1] bounds
+    cdef Py_ssize_t n, n_segments
+    cdef int row_bits
+
+    def __cinit__(
+        self, const double[::1] values not None, const double[::1] low,
+        const int64_t[::1] bounds not None,
+    ):
+        cdef FloatMode float_mode
+        cdef bint are_whole
+        float_mode.use_default()
+        self.n, self.n_segments, self.bounds = values.shape[0], bounds.shape[0] - 1, bounds
+        check_bounds(bounds, self.n)
+        cdef const double* low_parts = optional(low, self.n)
+        self.row_bits = bit_length(self.n - 1)
+        self.entries = entries = np.empty(self.n, np.uint64)
+        with nogil:
+            are_whole = self.write_keys(&values[0])
+        entries.sort()
+        with nogil:
+            self.finish(&values[0], low_parts, are_whole and low_parts == NULL)
+
+    cdef bint write_keys(self, const double* values) noexcept nogil:
+        """Returns whether the keys kept every bit in which the values differ."""
+        cdef uint64_t* keys = &self.entries[0]
+        cdef int row_bits = self.row_bits
+        cdef int value_bits = 63 - row_bits - bit_length(self.n_segments - 1), shift
+        cdef Py_ssize_t segment, i, start, stop
+        cdef int64_t key, least, greatest
+        cdef uint64_t offset, prefix, bits_in_use, lost = 0
+        for segment in range(self.n_segments):
+            start, stop = self.bounds[segment], self.bounds[segment + 1]
+            least, greatest = INT64_MAX, INT64_MIN
+            for i in range(start, stop):
+                key = order_key(values[i])
+                least, greatest = min(least, key), max(greatest, key)
+            shift = max(bit_length(<uint64_t> greatest - <uint64_t> least) - value_bits, 0)
+            prefix, bits_in_use = <uint64_t> segment << (value_bits + row_bits), 0
+            for i in range(start, stop):
+                offset = <uint64_t> order_key(values[i]) - <uint64_t> least
+                bits_in_use |= offset
+                keys[i] = prefix | (offset >> shift << row_bits) | <uint64_t> i
+            lost |= bits_in_use & ((<uint64_t> 1 << shift) - 1)
+        return lost == 0
+
+    cdef int finish(self, const double* values, const double* low, bint are_whole) except -1 nogil:
+        """Turn the sorted keys into entries."""
+        cdef uint64_t* entries = &self.entries[0]
+        cdef int row_bits = self.row_bits
+        cdef uint64_t row_mask = (<uint64_t> 1 << row_bits) - 1, leading, before = ~(<uint64_t> 0)
+        cdef Py_ssize_t i, start = 0, stop, n = self.n
+        cdef vector[Exact] run
+        for i in range(n):
+            leading = entries[i] >> row_bits
+            entries[i] = (entries[i] & row_mask) | (TIED if leading == before else 0)
+            before = leading
+        if are_whole:
+            return 0
+        while start < n:
+            stop = end_of_tie(entries, start, n)
+            if stop - start > 1 and not are_equal(entries, start, stop, n, values, low):
+                order_exactly(entries + start, stop - start, values, low, run)
+            start = stop
+        return 0
+
+    def median_rows(self):
+        """A row from the middle of each segment's order."""
+        bounds = np.asarray(self.bounds)
+        return np.asarray(self.entries)[(bounds[: self.n_segments] + bounds[1:]) // 2].astype("u4")
+
+    def centred_ranks(self, const double[::1] weights):
+        """For each row, the weight below it less that above: twice its mid-rank less their mean."""
+        cdef FloatMode float_mode
+        cdef const double* weight_of = optional(weights, self.n)
+        cdef Py_ssize_t segment
+        float_mode.use_default()
+        result = np.empty(self.n)
+        cdef double[::1] ranks = result
+        with nogil:
+            for segment in range(self.n_segments):
+                if weight_of:
+                    self.write_weighted_ranks(segment, weight_of, &ranks[0])
+                else:
+                    self.write_ranks(segment, &ranks[0])
+        return result
+
+    cdef void write_ranks(self, Py_ssize_t segment, double* ranks) noexcept nogil:
+        cdef const uint64_t* entries = &self.entries[0]
+        cdef Py_ssize_t first = self.bounds[segment], end = self.bounds[segment + 1]
+        cdef Py_ssize_t i, stop, start = first, last = self.n - 1
+        while start < end:
+            stop = end_of_tie(entries, start, end)
+            for i in range(start, stop):
+                prefetch(ranks + <uint32_t> entries[min(i + ROWS_AHEAD, last)])
+                ranks[<uint32_t> entries[i]] = (start - first) - (end - stop)
+            start = stop
+
+    cdef void write_weighted_ranks(
+        self, Py_ssize_t segment, const double* weights, double* ranks
+    ) noexcept nogil:
+        cdef const uint64_t* entries = &self.entries[0]
+        cdef Py_ssize_t start = self.bounds[segment], end = self.bounds[segment + 1]
+        cdef Py_ssize_t i, stop, last = self.n - 1
+        cdef DoubleDouble total = DoubleDouble(0, 0), below = total, up_to = total
+        cdef double rank
+        for i in range(start, end):
+            add_to(&total, weights[i], 0)
+        while start < end:
+            stop = end_of_tie(entries, start, end)
+            for i in range(start, stop):
+                prefetch(weights + <uint32_t> entries[min(i + ROWS_AHEAD, last)])
+                add_to(&up_to, weights[<uint32_t> entries[i]], 0)
+            # The sums were taken in two orders, and a constant column must have ranks of 0.
+            rank = rounded(below) if stop == end else difference(below, minus(total, up_to))
+            for i in range(start, stop):
+                prefetch(ranks + <uint32_t> entries[min(i + ROWS_AHEAD, last)])
+                ranks[<uint32_t> entries[i]] = rank
+            start, below = stop, up_to
+
+    def lowest_ranks(self):
+        """For each row, the first place of its value in the order; and each segment's ties."""
+        cdef const uint64_t* entries = &self.entries[0]
+        cdef Py_ssize_t segment, i, start = 0, last = self.n - 1
+        cdef int64_t n_tied
+        rank_array, tie_array = np.empty(self.n, np.uint32), np.empty(self.n_segments, np.int64)
+        cdef uint32_t[::1] ranks = rank_array
+        cdef int64_t[::1] ties = tie_array
+        with nogil:
+            for segment in range(self.n_segments):
+                n_tied = 0
+                for i in range(self.bounds[segment], self.bounds[segment + 1]):
+                    prefetch(&ranks[<uint32_t> entries[min(i + ROWS_AHEAD, last)]])
+                    start = start if entries[i] & TIED else i
+                    ranks[<uint32_t> entries[i]] = start
+                    n_tied += i - start
+                ties[segment] = n_tied
+        return rank_array, tie_array
+
+
+cdef inline Py_ssize_t end_of_tie(
+    const uint64_t* entries, Py_ssize_t start, Py_ssize_t end
+) noexcept nogil:
+    cdef Py_ssize_t stop = start + 1
+    while stop < end and entries[stop] & TIED:
+        stop += 1
+    return stop
+
+
+cdef inline Exact exact_at(uint64_t entry, const double* values, const double* low) noexcept nogil:
+    cdef uint32_t row = <uint32_t> entry
+    return Exact(values[row], low[row] if low else 0, row)
+
+
+cdef bint are_equal(
+    const uint64_t* entries, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t n,
+    const double* values, const double* low,
+) noexcept nogil:
+    cdef Exact other, first = exact_at(entries[start], values, low)
+    cdef Py_ssize_t i
+    for i in range(start + 1, stop):
+        prefetch(values + <uint32_t> entries[min(i + ROWS_AHEAD, n - 1)])
+        other = exact_at(entries[i], values, low)
+        if other.high != first.high or other.low != first.low:
+            return False
+    return True
+
+
+cdef int order_exactly(
+    uint64_t* entries, Py_ssize_t n, const double* values, const double* low, vector[Exact]& run
+) except -1 nogil:
+    cdef Py_ssize_t i
+    run.resize(n)
+    for i in range(n):
+        run[i] = exact_at(entries[i], values, low)
+    sort(run.begin(), run.end(), is_less)
+    entries[0] = run[0].row
+    for i in range(1, n):
+        entries[i] = run[i].row | (0 if is_less(run[i - 1], run[i]) else TIED)
+    return 0
+
+
+def sum_products(
+    const double[::1] a not None, const double[::1] b not None, const double[::1] weights,
+    const int64_t[::1] bounds not None,
+):
+    """The weighted sums of a * a, a * b and b * b: an array of 3 by segments."""
+    cdef FloatMode float_mode
+    cdef Py_ssize_t segment, i, start, stop, n = a.shape[0]
+    cdef const double* second = optional(b, n)
+    cdef const double* weight_of = optional(weights, n)
+    cdef DoubleDouble total_aa, total_ab, total_bb
+    cdef double aa, ab, bb, weight
+    float_mode.use_default()
+    check_bounds(bounds, n)
+    result = np.empty((3, bounds.shape[0] - 1))
+    cdef double[:, ::1] sums = result
+    with nogil:
+        for segment in range(bounds.shape[0] - 1):
+            total_aa = total_ab = total_bb = DoubleDouble(0, 0)
+            start = bounds[segment]
+            while start < bounds[segment + 1]:
+                stop = min(start + TERMS_PER_BLOCK, bounds[segment + 1])
+                aa = ab = bb = 0
+                for i in range(start, stop):
+                    weight = weight_of[i] if weight_of else 1
+                    aa += weight * a[i] * a[i]
+                    ab += weight * a[i] * second[i]
+                    bb += weight * second[i] * second[i]
+                add_to(&total_aa, aa, 0)
+                add_to(&total_ab, ab, 0)
+                add_to(&total_bb, bb, 0)
+                start = stop
+            sums[0, segment], sums[1, segment] = rounded(total_aa), rounded(total_ab)
+            sums[2, segment] = rounded(total_bb)
+    return result
+
+
+cdef int64_t count_inversions(
+    uint32_t* ranks, Py_ssize_t n, int n_bits, uint32_t* spare
+) noexcept nogil:
+    """Of ranks that differ only in their last bits. It reorders them.
+
+    A stable partition by the highest of those bits counts the pairs that it puts out of order.
+    """
+    cdef Py_ssize_t i, j, n_zeros = 0, n_ones = 0, is_one
+    cdef int64_t total = 0
+    cdef uint32_t rank, n_greater = 0
+    if n_bits == 0:
+        return 0
+    if n <= MAX_COMPARED_IN_PAIRS:
+        for i in range(n):
+            for j in range(i):
+                n_greater += <int> ranks[j] > <int> ranks[i]
+        return n_greater
+    for i in range(n):
+        rank = ranks[i]
+        is_one = (rank >> (n_bits - 1)) & 1
+        ranks[i - n_ones] = rank
+        spare[n_ones] = rank
+        total += n_ones & (is_one - 1)
+        n_ones += is_one
+    n_zeros = n - n_ones
+    memcpy(ranks + n_zeros, spare, n_ones * sizeof(uint32_t))
+    total += count_inversions(ranks, n_zeros, n_bits - 1, spare)
+    return total + count_inversions(ranks + n_zeros, n_ones, n_bits - 1, spare)
+
+
+def count_pairs(
+    const uint32_t[::1] a not None, const uint32_t[::1] b not None,
+    const int64_t[::1] bounds not None,
+):
+    """From two columns' `lowest_ranks`: each segment's discordant pairs, and those tied in both."""
+    cdef Py_ssize_t segment, i, start, stop, first_equal = 0, n = a.shape[0]
+    check_bounds(bounds, n)
+    if b.shape[0] != n:
+        raise ValueError("The arrays differ in length.")
+    pair_array, result = np.empty(n, np.uint64), np.zeros((2, bounds.shape[0] - 1), np.int64)
+    cdef uint64_t[::1] pairs = pair_array
+    cdef int64_t[:, ::1] counts = result
+    cdef uint32_t[::1] ranks = np.empty(n, np.uint32)
+    with nogil:
+        for i in range(n):
+            pairs[i] = <uint64_t> a[i] << 32 | b[i]
+    pair_array.sort()
+    with nogil:
+        for segment in range(bounds.shape[0] - 1):
+            start, stop = bounds[segment], bounds[segment + 1]
+            first_equal = start
+            for i in range(start, stop):
+                first_equal = first_equal if pairs[i] == pairs[first_equal] else i
+                counts[1, segment] += i - first_equal
+                ranks[i] = <uint32_t> pairs[i] - start
+            # This segment's pairs are no longer needed, so their memory is the spare room.
+            counts[0, segment] = count_inversions(
+                &ranks[start], stop - start, bit_length(stop - start - 1), <uint32_t*> &pairs[start]
+            )
+    return result
