@@ -1,6 +1,6 @@
 """From the keys in a `by` argument to the groups of their rows."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.adapters.base import TableAdapter
 from fastmetrics._data.batch import Batch
 from fastmetrics._data.columns import is_dask
+from fastmetrics._data.derived_keys import DerivedKey, column_of
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.labels import Labels
 from fastmetrics._data.shapes import check_lengths
@@ -19,7 +20,7 @@ from fastmetrics._runtime.typing import ArrayLike
 
 def name_keys(by: Any) -> dict[str, ArrayLike]:
     """The keys in a `by` argument that holds arrays: one, a list or table of them, or a mapping."""
-    if isinstance(by, str):
+    if isinstance(column_of(by), str):
         raise TypeError(
             f"by={by!r} names a column, which needs data=. Or pass the keys themselves."
         )
@@ -32,10 +33,25 @@ def name_keys(by: Any) -> dict[str, ArrayLike]:
     if is_dask(by) and hasattr(by, "dtypes") and by.ndim == 2:
         return _named(list(by.columns), [by[name] for name in by.columns])
     keys = list(by) if _is_list_of_keys(by) else [by]
-    own_names = [_own_name(key) for key in keys]
+    own_names = [_own_name(column_of(key)) for key in keys]
     if all(own_names) and len(set(own_names)) == len(keys):
         return _named(own_names, keys)
     return _named(["group"] if len(keys) == 1 else [f"group_{i}" for i in range(len(keys))], keys)
+
+
+def name_key_columns(by: Any, argument: str) -> dict[str, Hashable]:
+    """The keys in an argument that names columns.
+
+    A derived key is called after its column, unless another key reads that column too.
+    """
+    keys = list(by) if isinstance(by, list | tuple) else [by]
+    columns = [column_of(key) for key in keys]
+    if not keys or not all(isinstance(column, str | int) for column in columns):
+        raise TypeError(f"With data=, {argument} must name columns. Got {by!r:.80} instead.")
+    return {
+        str(column if columns.count(column) == 1 else key): key
+        for key, column in zip(keys, columns, strict=True)
+    }
 
 
 def group_rows(keys: Mapping[str, ArrayLike], n_rows: int) -> Groups:
@@ -54,6 +70,8 @@ def encode(key: ArrayLike, name: str) -> Groups:
     """The groups of one key."""
     if isinstance(key, Groups):
         return key
+    if isinstance(key, DerivedKey):
+        return key.groups(key.column, name)
     with DefaultFloatMode():  # or a caller's flush-to-zero mode would make tiny keys equal
         return adapter_for(key).read_key(key, name)
 
@@ -75,7 +93,7 @@ def _is_list_of_keys(by: Any) -> bool:
     """As opposed to one key that is a list of labels."""
     if not isinstance(by, list | tuple) or not by or isinstance(by[0], str | bytes):
         return False
-    return bool(getattr(by[0], "ndim", hasattr(by[0], "__len__")))
+    return isinstance(by[0], DerivedKey) or bool(getattr(by[0], "ndim", hasattr(by[0], "__len__")))
 
 
 def _own_name(key: Any) -> str | None:

@@ -1,7 +1,15 @@
-"""Time zones, and their names as Arrow, polars and saved states spell them."""
+"""Time zones: their offsets, and their names as Arrow, polars and saved states spell them."""
 
 import datetime
 from collections.abc import Iterable
+
+import numpy as np
+
+from fastmetrics._runtime.typing import Array, Integers
+
+SECONDS_PER_DAY = 86_400
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_DATETIME_SECONDS = (-62_135_000_000, 253_402_000_000)  # the years 1 to 9999, less a few days
 
 # Of times from a saved state that did not record whether they had a zone. It goes with any other.
 UNSTATED_ZONE = datetime.timezone(datetime.timedelta(minutes=-1), "unstated")
@@ -36,3 +44,24 @@ def common_zone(zones: Iterable[datetime.tzinfo | None]) -> datetime.tzinfo | No
         return UNSTATED_ZONE
     names = {zone_name(zone) for zone in stated if zone is not None}
     return stated[0] if len(names) <= 1 else datetime.UTC
+
+
+def utc_offsets(moments: Array, zone: datetime.tzinfo | None) -> Integers:
+    """How many seconds the zone's clocks are ahead of UTC at each moment."""
+    if zone is None:
+        return np.zeros(len(moments), np.int64)
+
+    def look_up(seconds: Integers) -> Integers:
+        local_times = (
+            (_EPOCH + datetime.timedelta(seconds=second)).astimezone(zone)
+            for second in seconds.clip(*_DATETIME_SECONDS).tolist()
+        )
+        return np.array([time.utcoffset() for time in local_times], "m8[s]").astype(np.int64)
+
+    # A look-up is slow, so only the days on which the clocks change get one for each moment.
+    seconds = moments.astype("M8[s]").astype(np.int64)
+    days, day_of = np.unique(seconds // SECONDS_PER_DAY, return_inverse=True)
+    at_start, at_end = look_up(days * SECONDS_PER_DAY), look_up((days + 1) * SECONDS_PER_DAY)
+    offsets, changes = at_start[day_of], (at_start != at_end)[day_of]
+    offsets[changes] = look_up(seconds[changes])
+    return offsets

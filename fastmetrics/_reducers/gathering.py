@@ -88,11 +88,8 @@ def gather(batch: Batch, outputs: range) -> Segments:
     cursors = (ends - sizes) + (counts.cumsum(axis=0) - counts)
 
     def copy(place: int) -> None:
-        part, arrays = (
-            partitions[place],
-            (y_true.high, y_pred.high, weights, y_true.low, y_pred.low),
-        )
-        if not copy_rows(rows, *part, outputs, cursors[place], *arrays):
+        part, highs, lows = partitions[place], (y_true.high, y_pred.high), (y_true.low, y_pred.low)
+        if not copy_rows(rows, *part, outputs, cursors[place], *highs, weights, *lows):
             batch.refuse(*part)
 
     if n_values:
@@ -119,4 +116,5 @@ def as_batch(parts: list[Segments], n_cells: int) -> Batch:
 
 
 def _whole(own: Input) -> Floats:
-    return np.require(own.column.read(0, own.column.n_rows)[0], requirements="CA")
+    values: Floats = np.require(own.column.read(0, own.column.n_rows)[0], None, ["C", "ALIGNED"])
+    return values

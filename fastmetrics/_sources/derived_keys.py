@@ -1,0 +1,98 @@
+"""Opening a source whose keys must see all of its rows before they can label any."""
+
+import operator
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from fastmetrics._data.batch import Batch, Result
+from fastmetrics._data.binding import Binding, Bound
+from fastmetrics._data.derived_keys import DerivedKey
+from fastmetrics._data.periods import DistinctValues, Every, OrderOfDatesNeededError, as_texts
+from fastmetrics._data.roles import Role
+from fastmetrics._data.text_times import ALL_ORDERS, possible_orders
+from fastmetrics._sources.source import Source
+
+Opener: TypeAlias = Callable[[Binding], Source]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedKey(DerivedKey):
+    """A key that depends on all the numbers of its column, as its deciles do."""
+
+    reads_numbers = True
+
+    def fit(self, source: Source, name: str) -> DerivedKey:
+        """The key for these rows, whose truth is the column."""
+        raise NotImplementedError
+
+
+def open_with_keys(binding: Binding, open_source: Opener, date_format: str | None = None) -> Source:
+    """`date_format` is that of the files, for the keys that have none of their own."""
+    keys = [*binding.keys.values(), *binding.cluster_keys.values()]
+    if not any(isinstance(key, DerivedKey) for key in keys):
+        return open_source(binding)
+
+    def prepare(name: str, key: Hashable) -> Hashable:
+        if isinstance(key, FittedKey):
+            column = [Bound(key.column, f"the key {name!r}")]
+            alone = Binding(column, [{Role.POINT: column}], single_output="bins")
+            return key.fit(open_source(alone), name)
+        if isinstance(key, Every):
+            return replace(key, date_format=key.date_format or date_format)
+        return key
+
+    binding = _with_keys(binding, prepare)
+    source = open_source(binding)
+    has_dates = any(isinstance(key, Every) for key in keys)
+    if has_dates and source.access.rereadable and not source.access.in_memory:
+        return _WithDates(binding, open_source)
+    return source
+
+
+class _WithDates(Source):
+    """If a batch leaves day against month open, all rows are read to settle it."""
+
+    def __init__(self, binding: Binding, open_source: Opener) -> None:
+        self._binding, self._open_source = binding, open_source
+        self._source = open_source(_with_keys(binding, _leave_orders_open))
+        self.access = self._source.access
+
+    def fold(
+        self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        try:
+            return self._source.fold(update, merge)
+        except OrderOfDatesNeededError:
+            self._source = self._open_source(_with_keys(self._binding, self._find_orders))
+        return self._source.fold(update, merge)
+
+    def notes(self) -> list[str]:
+        return self._source.notes()
+
+    def untyped_keys(self) -> Sequence[str]:
+        return self._source.untyped_keys()
+
+    def _find_orders(self, name: str, key: Hashable) -> Hashable:
+        if not isinstance(key, Every) or key.date_format:
+            return key
+        texts = self._open_source(replace(self._binding, keys={name: key.column}, cluster_keys={}))
+        return replace(key, orders=texts.fold(_orders_in, operator.and_))
+
+
+def _leave_orders_open(name: str, key: Hashable) -> Hashable:
+    return replace(key, orders=None) if isinstance(key, Every) else key
+
+
+def _orders_in(batch: Batch) -> frozenset[str]:
+    assert batch.groups
+    if batch.groups.labels[0].family() != "text":
+        return ALL_ORDERS
+    return possible_orders(as_texts(DistinctValues.of(batch.groups).labels))
+
+
+def _with_keys(binding: Binding, change: Callable[[str, Hashable], Hashable]) -> Binding:
+    def changed(keys: Mapping[str, Hashable]) -> dict[str, Hashable]:
+        return {name: change(name, key) for name, key in keys.items()}
+
+    return replace(binding, keys=changed(binding.keys), cluster_keys=changed(binding.cluster_keys))

@@ -1,0 +1,137 @@
+"""Finding which of some ascending edges each value of a column lies between."""
+
+cimport cython
+from libc.math cimport INFINITY, isfinite, isnan, nextafter
+from libc.stdint cimport int8_t, int16_t, int32_t
+from libcpp.algorithm cimport upper_bound
+from libcpp.vector cimport vector
+
+from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK
+from _fastmetrics_native.columns cimport Column, ColumnView, read_values, values_in_place
+from _fastmetrics_native.portability cimport FloatMode
+
+cdef enum:
+    CELLS_PER_EDGE = 64  # so that few values share a cell with an edge
+    MAX_CELLS = 1 << 16  # unless there are more edges than that
+
+ctypedef fused Code:
+    int8_t
+    int16_t
+    int32_t
+
+
+cdef struct ValueBlock:
+    const double* values
+    const double* low  # what rounding to a double lost, or NULL
+    double storage[PADDED_BLOCK]
+    double low_storage[PADDED_BLOCK]
+
+
+cdef inline void read_block(
+    const ColumnView* column, Py_ssize_t row, Py_ssize_t n, ValueBlock* block
+) noexcept nogil:
+    block.values = values_in_place(column, 0, row, n)
+    block.low = NULL
+    if block.values == NULL:
+        block.values = block.storage
+        if read_values(column, 0, row, n, block.storage, block.low_storage):
+            block.low = block.low_storage
+
+
+# Equal cells from the first edge to the last. Cell 0 also takes NaN.
+cdef struct Grid:
+    double origin, cells_per_unit, last_cell
+
+
+cdef inline int32_t cell_of(Grid grid, double value) noexcept nogil:
+    cdef double position = (value - grid.origin) * grid.cells_per_unit
+    position = position if position > 0 else 0
+    return <int32_t> (position if position < grid.last_cell else grid.last_cell)
+
+
+@cython.final
+cdef class Edges:
+    """A value's code is the number of edges at or below it. A missing value has the code -1.
+
+    A table gives the code for each cell of a grid, so only a cell with an edge needs a search.
+    """
+
+    cdef vector[double] edges
+    cdef vector[int32_t] edges_before  # each cell, and the end of the last
+    cdef Grid grid
+
+    def __cinit__(self, const double[::1] edges not None):
+        cdef FloatMode float_mode
+        cdef Py_ssize_t i, n = edges.shape[0]
+        cdef Py_ssize_t n_cells = max(min(CELLS_PER_EDGE * n, <Py_ssize_t> MAX_CELLS), n) + 2
+        cdef double width
+        float_mode.use_default()
+        for i in range(n):
+            if not isfinite(edges[i]) or (i > 0 and edges[i] <= edges[i - 1]):
+                raise ValueError("Edges must be finite and ascending.")
+            self.edges.push_back(edges[i])
+        self.grid = Grid(origin=0, cells_per_unit=1, last_cell=n_cells - 1)
+        if n > 0:
+            width = (edges[n - 1] - edges[0]) / (n_cells - 3) if n > 1 else 1
+            if 0 < 1 / width < INFINITY:  # any grid gives the right codes, if more slowly
+                self.grid.origin, self.grid.cells_per_unit = edges[0] - 1.5 * width, 1 / width
+        self.edges_before.resize(n_cells + 1)
+        for i in range(n):
+            self.edges_before[cell_of(self.grid, edges[i]) + 1] += 1
+        for i in range(n_cells):
+            self.edges_before[i + 1] += self.edges_before[i]
+
+    cdef void classify_block(self, const ValueBlock* block, Py_ssize_t n, Code* out) noexcept nogil:
+        cdef int32_t[BLOCK] cells
+        cdef const int32_t* edges_before = self.edges_before.data()
+        cdef double* edges = self.edges.data()
+        cdef const double* values = block.values
+        cdef Grid grid = self.grid
+        cdef Py_ssize_t i
+        cdef int32_t first, stop
+        cdef double value
+        for i in range(n):
+            cells[i] = cell_of(grid, values[i])
+        for i in range(n):
+            first, stop, value = edges_before[cells[i]], edges_before[cells[i] + 1], values[i]
+            if first != stop:
+                if block.low and block.low[i] < 0:  # it may have been rounded up to an edge
+                    value = nextafter(value, -INFINITY)
+                first = upper_bound(edges + first, edges + stop, value) - edges
+            out[i] = -1 if isnan(value) else first
+
+    def classify(self, Column column not None, Py_ssize_t start, Py_ssize_t stop, Code[::1] codes):
+        """Write the codes of rows start:stop."""
+        cdef FloatMode float_mode
+        cdef ValueBlock block
+        cdef Py_ssize_t n
+        float_mode.use_default()
+        column.check_range(start, stop)
+        if codes.shape[0] != column.n_rows or self.edges.size() >> (8 * sizeof(Code) - 1):
+            raise ValueError("There must be room for the code of each row.")
+        with nogil:
+            while start < stop:
+                n = min(stop - start, <Py_ssize_t> BLOCK)
+                read_block(&column.view, start, n, &block)
+                self.classify_block(&block, n, &codes[start])
+                start += n
+
+
+def extremes_above(Column column not None, Py_ssize_t start, Py_ssize_t stop, double floor):
+    """The least and greatest of the values above `floor`, or (inf, -inf) if there are none."""
+    cdef FloatMode float_mode
+    cdef ValueBlock block
+    cdef Py_ssize_t i, n
+    cdef double value, least = INFINITY, greatest = -INFINITY
+    float_mode.use_default()
+    column.check_range(start, stop)
+    with nogil:
+        while start < stop:
+            n = min(stop - start, <Py_ssize_t> BLOCK)
+            read_block(&column.view, start, n, &block)
+            for i in range(n):
+                value = block.values[i]
+                if (value < least or value > greatest) and value > floor:
+                    least, greatest = min(least, value), max(greatest, value)
+            start += n
+    return least, greatest

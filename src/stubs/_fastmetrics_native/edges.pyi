@@ -1,0 +1,9 @@
+from _fastmetrics_native.columns import Column
+
+from fastmetrics._runtime.typing import Array, Floats
+
+class Edges:
+    def __init__(self, edges: Floats) -> None: ...
+    def classify(self, column: Column, start: int, stop: int, codes: Array) -> None: ...
+
+def extremes_above(column: Column, start: int, stop: int, floor: float) -> tuple[float, float]: ...
