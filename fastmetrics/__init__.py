@@ -60,7 +60,8 @@ from fastmetrics._tasks.evaluate.report import Report
 
 if TYPE_CHECKING:
     from fastmetrics._tasks.accumulate.accumulator import Accumulator
-    from fastmetrics._tasks.compare.compare import Comparison, compare
+    from fastmetrics._tasks.compare.compare import compare
+    from fastmetrics._tasks.compare.comparison import Comparison
     from fastmetrics._tasks.diagnose.diagnose import diagnose
     from fastmetrics._tasks.diagnose.finding import Finding
     from fastmetrics._tasks.diagnose.worst import WorstErrors, worst_errors
@@ -73,7 +74,7 @@ if TYPE_CHECKING:
 # These tasks are imported when they are first used, which keeps a script's start-up short.
 _TASK_MODULES = {
     "Accumulator": "accumulate.accumulator",
-    "Comparison": "compare.compare",
+    "Comparison": "compare.comparison",
     "Finding": "diagnose.finding",
     "ForecastReport": "forecasts.report",
     "WorstErrors": "diagnose.worst",

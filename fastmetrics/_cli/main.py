@@ -23,7 +23,8 @@ from fastmetrics._runtime.errors import InvalidParameterError
 from fastmetrics._runtime.wording import command_line_wording
 from fastmetrics._sources.arguments import Arguments
 from fastmetrics._sources.source import Source
-from fastmetrics._tasks.compare.compare import Comparison, compare
+from fastmetrics._tasks.compare.compare import compare
+from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.evaluate.evaluate import evaluate
 from fastmetrics._tasks.evaluate.report import Report
 from fastmetrics._tasks.html_report.page import write_html_report

@@ -12,7 +12,7 @@ from fastmetrics._present.result import list_notes
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import format_label, printable
 from fastmetrics._runtime.errors import require
-from fastmetrics._tasks.compare.compare import Comparison
+from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.evaluate.report import Report
 
 # What could drive a terminal, break a line or reverse the text after it.

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastmetrics._metrics.names import EXAMPLES, make_request
 from fastmetrics._runtime.config import __version__
-from fastmetrics._tasks.compare.compare import check_metric
+from fastmetrics._tasks.compare.settings import check_metric
 
 _SCORE_EXAMPLES = """\
   fastmetrics score test.csv --true actual --pred forecast

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -192,7 +193,7 @@ def test_a_stream(models):
     ("options", "message"),
     [
         *(
-            ({"metric": name}, f"Cannot compare by {name}: .* Use one of mae, mse")
+            ({"metric": name}, f"Cannot compare by {re.escape(name)}: .* Use one of mae, mse")
             for name in UNRANKED
         ),
         ({"metric": "all"}, "one metric"),

@@ -1,7 +1,7 @@
 """Scores of resampled units. A unit is a row, a block, a cluster, or a bucket of any of them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from fastmetrics._reducers.statistics import (
     centre_rest,
 )
 from fastmetrics._runtime.threads import cut
-from fastmetrics._runtime.typing import Floats, Integers
+from fastmetrics._runtime.typing import Flags, Floats, Integers
 
 _ROUND_CELLS = 1 << 20
 _CACHED_CELLS = 1 << 15
@@ -105,6 +105,9 @@ class Groupings(NamedTuple):
     # Blocks that show the dependence left between neighbouring blocks. They are shorter than the
     # resampled ones if those are too few to show it.
     short_blocks: Units | None = None
+    # Other estimates of the scores' covariance, as models by models, that allow for dependence
+    # between units. A standard error is widened to the largest that any of them gives.
+    covariances: Sequence[Floats] = ()
 
     @property
     def for_tails(self) -> list[Units]:
@@ -131,12 +134,29 @@ def resampling_statistics(metric: Definition) -> list[Statistic]:
 
 
 def units_of(metric: Definition, plan: Plan, states: Floats, models: Integers) -> Units:
-    """A unit for each state that has rows, in order, with the sums of these models.
+    """A unit for each state that has rows, in order, with the sums of these models."""
+    values, n_rows, _ = plan.read(states)
+    values = values[..., 0].compress(n_rows[:, 0, 0] > 0, axis=1).take(models, axis=2)
+    return _as_sums(metric, plan, values)
+
+
+def units_side_by_side(metric: Definition, plan: Plan, states: Floats, is_unit: Flags) -> Units:
+    """The units of many groups, with each model of each group standing as a model of its own.
+
+    The first two axes of `states` are units and groups. A state that only pads a group to the
+    common length, as `is_unit` says, gets no weight.
+    """
+    values = plan.read(states.reshape(-1, *states.shape[2:])).statistics
+    values = values.reshape(len(values), *is_unit.shape, -1)
+    values[plan.statistics.index(TOTAL_WEIGHT), ~is_unit] = 0
+    return _as_sums(metric, plan, values.reshape(len(values), len(is_unit), -1))
+
+
+def _as_sums(metric: Definition, plan: Plan, values: Floats) -> Units:
+    """From the plan's statistics by units by models.
 
     Variances do not add up, so each becomes a second moment about a centre common to all units.
     """
-    values, n_rows, _ = plan.read(states)
-    values = values[..., 0].compress(n_rows[:, 0, 0] > 0, axis=1).take(models, axis=2)
     # Within one unit a sum may have underflowed, harmlessly: the whole is in range.
     values[np.isnan(values)] = 0
     known = dict(zip(plan.statistics, values, strict=True))

@@ -17,6 +17,7 @@ from fastmetrics._runtime.typing import Array
 
 MAX_UNITS = 4096
 _BUCKET_BITS = 11
+_INTEGER_DIGITS = 18  # any number of so many digits fits 64 bits
 
 
 def _scramble(values: Array) -> Array:
@@ -79,8 +80,8 @@ def hash_clusters(salt: int, batch: Batch) -> Batch:
 def _fingerprints(values: Array) -> Array:
     """The same in every process, and for a number whether it was read as an integer or not."""
     if values.dtype.kind == "O":
-        return np.array(
-            [zlib.crc32(str(value).encode(errors="replace")) for value in values], np.uint64
+        return np.array([_fingerprint_of_text(str(value)) for value in values], np.int64).view(
+            np.uint64
         )
     if values.dtype.kind in "mM":
         return values.astype(f"{values.dtype.kind}8[us]").view(np.uint64)
@@ -88,3 +89,10 @@ def _fingerprints(values: Array) -> Array:
         whole = np.where(np.abs(values) < 2.0**63, values, 0).astype(np.int64)
         values = np.where(whole == values, whole, values.astype(np.float64).view(np.int64))
     return values.astype(np.int64).view(np.uint64)
+
+
+def _fingerprint_of_text(text: str) -> int:
+    """A text file gives an integer key as text."""
+    if len(text) <= _INTEGER_DIGITS and text.removeprefix("-").isdecimal():
+        return int(text)
+    return zlib.crc32(text.encode(errors="replace"))

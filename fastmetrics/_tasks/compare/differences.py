@@ -1,7 +1,7 @@
 """The difference between each pair of models: its test statistic and its interval.
 
-Matrices are models by models, best first. Only the part below the diagonal is used: the score of
-the row's model, less that of the column's, which is the better one.
+Matrices are models by models, the reference and then the rest, best first. Only the part below the
+diagonal is used: the score of the row's model, less that of the column's.
 """
 
 from typing import NamedTuple
@@ -75,6 +75,9 @@ def contrast(
         if groupings.short_blocks:
             series = groupings.short_blocks.influence
             factors[i, :i] = widening(series[i] - sign * series[:i])
+    for covariance in groupings.covariances:
+        variances = np.add.outer(*[covariance.diagonal()] * 2) - 2 * sign * covariance
+        factors = np.fmax(factors, np.tril(np.sqrt(variances.clip(0)) / errors, -1))
     lower = _net_tail(groupings, sign, -1, own.lower)
     upper = _net_tail(groupings, sign, 1, own.upper)
     # A large loss of the model that is subtracted pulls the difference down.

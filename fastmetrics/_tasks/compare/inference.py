@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._runtime.typing import Array, Floats
+from fastmetrics._runtime.typing import Array, Floats, Integers
 from fastmetrics._tasks.compare.bootstrap import Groupings
 from fastmetrics._tasks.compare.dependence import widening
 from fastmetrics._tasks.compare.differences import (
@@ -13,14 +13,20 @@ from fastmetrics._tasks.compare.differences import (
     ends_of_size_difference,
     tails_of_scores,
 )
-from fastmetrics._tasks.compare.intervals import Jackknife, Resamples, bca, studentise
+from fastmetrics._tasks.compare.intervals import (
+    Jackknife,
+    Resamples,
+    bca,
+    standard_errors,
+    studentise,
+)
 from fastmetrics._tasks.compare.step_down import Tests, critical_values, single_step, step_down
 
 MIN_UNITS = 3  # two units can only be resampled into themselves
 
 
 class Estimates(NamedTuple):
-    """The matrices are models by models, and hold the row's model against a better column's."""
+    """The matrices are models by models, and hold the row's model against the column's."""
 
     low: Floats
     high: Floats
@@ -36,12 +42,18 @@ class Estimates(NamedTuple):
         pairs = np.full((3, n_models, n_models), np.nan)
         return cls(*ends, *pairs, *np.zeros((2, n_models), bool))
 
-    def padded(self, n_models: int) -> "Estimates":
-        """With further models, of which nothing is known."""
-        padded = self.unknown(n_models)
-        for whole, part in zip(padded, self, strict=True):
-            whole[tuple(map(slice, part.shape))] = part
-        return padded
+    def placed(self, places: Integers, n_models: int) -> "Estimates":
+        """With its models at these places among more, and with each pair both ways round."""
+        below = np.tri(len(places), dtype=bool)
+        mirrored = self._replace(
+            diff_low=np.where(below, self.diff_low, -self.diff_high.T),
+            diff_high=np.where(below, self.diff_high, -self.diff_low.T),
+            p_value=np.where(below, self.p_value, self.p_value.T),
+        )
+        placed = self.unknown(n_models)
+        for whole, part in zip(placed, mirrored, strict=True):
+            whole[np.ix_(*[places] * part.ndim)] = part
+        return placed
 
 
 def estimate(
@@ -53,7 +65,7 @@ def estimate(
     n_resamples: int,
     rng: "np.random.Generator",
 ) -> Estimates:
-    """`scores` are finite, and best first. With `by_size`, their absolute values are compared."""
+    """`scores` are finite, with the reference first. `by_size` compares their absolute values."""
     units = groupings.resampled
     if len(units) < MIN_UNITS:
         return Estimates.unknown(len(scores))
@@ -68,7 +80,7 @@ def estimate(
         statistics = np.where(sum_decides, sums.statistics(), statistics)
         errors, signs = np.where(sum_decides, sums.errors, errors), np.where(sum_decides, -1.0, 1.0)
 
-    # The best model comes first, and the one that is most clearly worse comes last.
+    # The reference comes first, and the model that differs most clearly comes last.
     order = np.argsort(statistics[:, 0], kind="stable")
     resamples = studentise(
         (
@@ -89,10 +101,13 @@ def estimate(
         np.fill_diagonal(ends, 0)
 
     below, above = _reach_of_scores(resamples, jackknife, confidence)
+    factors = np.ones(len(scores))
     if groupings.short_blocks:
         factors = widening(groupings.short_blocks.influence)
-        below, above = below * factors, above * factors
-    low, high = _allow_for_tails(scores + below, scores + above, tails)
+    for covariance in groupings.covariances:
+        other_errors = np.sqrt(covariance.diagonal().clip(0))
+        factors = np.fmax(factors, other_errors / standard_errors(*jackknife))
+    low, high = _allow_for_tails(scores + below * factors, scores + above * factors, tails)
     is_heavy_tailed = tails.lower.is_unbounded | tails.upper.is_unbounded
     return Estimates(low, high, diff_low, diff_high, p_values, is_heavy_tailed, np.isinf(above))
 
@@ -103,7 +118,7 @@ def _reordered(below_diagonal: Floats, order: Array) -> Floats:
 
 
 def _test_pairs(statistics: Floats, resamples: Resamples, order: Array, confidence: float) -> Tests:
-    """Differences from the best step down. Any other pair is judged against all pairs."""
+    """Differences from the reference step down. Any other pair is judged against all pairs."""
     is_defined = (~np.isnan(resamples.deviations)).astype(np.float64)
     n_undefined = is_defined.shape[1] - (is_defined @ is_defined.T).astype(np.int64)
     tests = single_step(statistics, resamples.largest[-1], n_undefined, confidence)

@@ -1,11 +1,18 @@
 """What a reader of a comparison has to know about its intervals."""
 
+import numpy as np
+
 from fastmetrics._engine.definition import Definition
 from fastmetrics._present.text import count
+from fastmetrics._reducers.statistics import Step, Term
+from fastmetrics._runtime.typing import Array, Floats
 from fastmetrics._tasks.compare.inference import MIN_UNITS, Estimates
 from fastmetrics._tasks.compare.resampling import Resampling
 
 _FEW_UNITS = 20
+_MIN_SAMPLE = 40
+_SCALE_RATIO = 80
+_RELATIVE_TERMS = (Term.PERCENTAGE, Term.SYMMETRIC_PERCENTAGE, Term.SQUARED_LOG)
 
 
 def notes_on_undefined(
@@ -23,20 +30,52 @@ def notes_on_undefined(
     return notes
 
 
-def note_on_tails(name: str, estimates: Estimates, bounds_mae: bool) -> str:
+def note_on_tails(name: str, estimates: Estimates, remedy: str) -> str:
     models = count(estimates.is_heavy_tailed.sum(), "model")
-    if bounds_mae:
-        remedy = "Compare by mae, which these rows can bound."
-    else:
-        remedy = "Compare by aoc(t), which is like mae but counts no error as more than t."
     return (
         f"The data cannot bound {name} for {models}: its tail is so heavy that a few rows like "
         f"those seen, but larger, could decide it. {remedy}"
-    )
+    ).rstrip()
 
 
 def notes_on_few_units(resampling: Resampling, n_units: int) -> list[str]:
     if n_units >= _FEW_UNITS:
         return []
     outcome = "the intervals are rough" if n_units >= MIN_UNITS else "there are no intervals"
-    return [f"With only {n_units} {resampling.unit}s to resample, {outcome}."]
+    return [f"With only {n_units} {resampling.units} to resample, {outcome}."]
+
+
+def notes_on_groups(name: str, metric: Definition, columns: dict[str, Array]) -> list[str]:
+    """The columns are groups by models."""
+    notes = []
+    if n_undefined := (~np.isfinite(columns["score"])).any(axis=1).sum():
+        reason = metric.undefined or "every row has a missing value"
+        notes.append(f"{name} is undefined in {count(n_undefined, 'group')}: {reason}.")
+    if n_small := np.isinf(columns["diff_high"]).any(axis=1).sum():
+        notes.append(f"Too few independent rows to judge in {count(n_small, 'group')}.")
+    return notes
+
+
+@np.errstate(all="ignore")
+def notes_on_scales(name: str, metric: Definition, sample: Floats) -> list[str]:
+    """`sample` is the truth and then each prediction, by rows."""
+    steps = [statistic.step for statistic in metric.statistics]
+    if any(isinstance(step, Step) and step.subject in _RELATIVE_TERMS for step in steps):
+        return []
+    truth, predictions = sample[0], sample[1:]
+    # The smaller of the two, so that an outlier in either one does not pass for a larger scale.
+    sizes = np.minimum(abs(truth), abs(predictions).max(axis=0))
+    errors = abs(predictions - truth).min(axis=0)
+    is_usable = (sizes > 0) & (errors > 0)
+    if len(predictions) < 2 or is_usable.sum() < _MIN_SAMPLE:
+        return []
+    errors = errors[is_usable][sizes[is_usable].argsort()]
+    tenth = len(errors) // 10
+    ratio = np.median(errors[-tenth:]) / np.median(errors[:tenth])
+    if not ratio > _SCALE_RATIO:
+        return []
+    return [
+        f"Errors on the largest targets are about {float(f'{ratio:.1g}'):,.0f} times those on the "
+        f"smallest, so the largest decide {name}. If the rows come from several data sets, score "
+        "each one and use rank_models, which gives each an equal say."
+    ]

@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from fastmetrics._present.text import count
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.compare.bootstrap import Groupings, Units
 from fastmetrics._tasks.compare.dependence import choose_block_length
@@ -22,21 +21,28 @@ _ROUNDING = 1e-7
 class Resampling:
     """What a comparison resampled. It prints as a sentence."""
 
-    unit: Literal["row", "block", "cluster"]
+    unit: Literal["row", "block", "cluster", "series", "time block"]
     n_units: int | None  # None if they were hashed into buckets
-    block_size: int | None  # 1 for rows, and None for clusters
+    block_size: int | None  # 1 for rows, and None for clusters and series
     is_automatic: bool  # whether it was chosen from the data
+
+    @property
+    def units(self) -> str:
+        return self.unit if self.unit == "series" else f"{self.unit}s"
 
     def __str__(self) -> str:
         if self.unit == "row":
             return "Single rows were resampled."
         units = (
-            f"{self.unit.capitalize()}s" if self.n_units is None else count(self.n_units, self.unit)
+            self.units.capitalize() if self.n_units is None else f"{self.n_units:,} {self.units}"
         )
         if self.block_size is None:
             return f"{units} were resampled."
-        reason = ", since neighbouring rows are dependent" if self.is_automatic else ""
-        return f"{units} of {self.block_size:,} consecutive rows were resampled{reason}."
+        terms = "times" if self.unit == "time block" else "rows"
+        if self.block_size == 1:
+            return f"Single {terms} were resampled."
+        reason = f", since neighbouring {terms} are dependent" if self.is_automatic else ""
+        return f"{units} of {self.block_size:,} consecutive {terms} were resampled{reason}."
 
 
 def choose_units(

@@ -26,13 +26,9 @@ from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.arguments import Arguments, require_models
 from fastmetrics._sources.files.file_set import check_not_an_input
 from fastmetrics._sources.source import Source
-from fastmetrics._tasks.compare.compare import (
-    BlockSize,
-    Comparison,
-    Settings,
-    check_settings,
-    make_comparison,
-)
+from fastmetrics._tasks.compare.compare import make_comparison
+from fastmetrics._tasks.compare.comparison import Comparison
+from fastmetrics._tasks.compare.settings import BlockSize, Settings, check_judging, check_settings
 from fastmetrics._tasks.diagnose.diagnose import draw_findings
 from fastmetrics._tasks.diagnose.evidence import collect_evidence
 from fastmetrics._tasks.diagnose.finding import Finding
@@ -95,10 +91,13 @@ def write_html_report(
     function = "write_html_report"
     jinja = require("jinja2", "plot")
     graph_objects()  # fail before the work
-    settings = check_settings(function, metric, cluster, block_size, confidence, n_resamples, seed)
     omit = omits_missing(function, nan_policy)
     request = make_request([*(DEFAULTS if metrics is None else list_metrics(metrics)), metric])
     arguments = Arguments(y_true, models, data, sample_weight, by, cluster, omit, function)
+    judging = check_judging(
+        function, require_models(arguments), None, confidence, n_resamples, seed
+    )
+    settings = check_settings(function, arguments, metric, block_size, judging)
     check_not_an_input(path, data)
     with replacing(path) as file:
         names, source = require_models(arguments), arguments.open()
@@ -129,7 +128,7 @@ def _read_page(
     # Of many models, only the best are plotted, and those plots must wait for the ranking.
     plotted = list(places) if len(names) <= _PLOTTED_MODELS else []
     scores = both(
-        make_comparison(source, names, settings),
+        make_comparison(source, settings),
         make_report(source, request, constants, baselines=True),
     )
     plots = both(

@@ -1,0 +1,108 @@
+"""The options of a comparison, checked before any row is read."""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fastmetrics._data.parameters import (
+    check_integer,
+    check_share,
+    invalid,
+)
+from fastmetrics._engine.definition import Definition
+from fastmetrics._engine.request import Request
+from fastmetrics._metrics.names import EXAMPLES, MetricLike, define, make_request
+from fastmetrics._sources.arguments import Arguments
+
+MAX_MODELS = 1000
+
+BlockSize = int | Literal["auto"] | None
+
+
+@dataclass(frozen=True)
+class Judging:
+    """The options that every comparison has, whatever it resamples."""
+
+    names: list[Hashable]  # of the models
+    reference: Hashable | None  # None for the best model
+    confidence: float
+    n_resamples: int
+    seed: int | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of a comparison of rows."""
+
+    metric_name: str
+    metric: Definition
+    grouped: bool
+    clustered: bool
+    block_size: int | None  # None if it is to be chosen from the data
+    judging: Judging
+
+    @property
+    def finds_blocks(self) -> bool:
+        """Whether the dependence between rows has to be found from their order."""
+        return self.block_size is None and not self.clustered
+
+
+def check_settings(
+    function: str,
+    arguments: Arguments,
+    metric: MetricLike | None,
+    block_size: BlockSize,
+    judging: Judging,
+) -> Settings:
+    if isinstance(block_size, str):
+        if block_size != "auto":
+            raise invalid(function, "block_size", '"auto" or a positive integer', block_size)
+        block_size = None
+    if arguments.cluster is not None and block_size is not None:
+        raise ValueError("Give cluster or block_size, not both.")
+    request = check_metric(function, "rmse" if metric is None else metric)
+    ((name, definition),) = request.metrics.items()
+    return Settings(
+        name,
+        definition,
+        grouped=arguments.by is not None,
+        clustered=arguments.cluster is not None,
+        block_size=None
+        if block_size is None
+        else check_integer(function, "block_size", block_size, 1),
+        judging=judging,
+    )
+
+
+def check_judging(
+    function: str,
+    names: Sequence[Hashable],
+    reference: Hashable | None,
+    confidence: float,
+    n_resamples: int,
+    seed: int | None,
+) -> Judging:
+    if len(names) > MAX_MODELS:
+        raise ValueError(f"{len(names):,} models are more than the limit of {MAX_MODELS:,}.")
+    if reference is not None and reference not in names:
+        raise ValueError(f"The reference {reference!r:.80} is none of the models {names!r:.400}.")
+    confidence = check_share(function, "confidence", confidence, closed=False)
+    return Judging(
+        list(names),
+        reference,
+        confidence,
+        check_integer(function, "n_resamples", n_resamples, math.ceil(1 / (1 - confidence))),
+        None if seed is None else check_integer(function, "seed", seed, 0),
+    )
+
+
+def check_metric(function: str, metric: MetricLike) -> Request:
+    request = make_request([metric])
+    if len(request.names) != 1:
+        raise invalid(function, "metric", "the name of one metric", metric)
+    ((name, definition),) = request.metrics.items()
+    if definition.unranked:
+        possible = ", ".join(other for other in EXAMPLES if not define(other).unranked)
+        raise ValueError(f"Cannot compare by {name}: {definition.unranked}. Use one of {possible}.")
+    return request
