@@ -70,6 +70,7 @@ if TYPE_CHECKING:
     from fastmetrics._tasks.html_report.page import write_html_report
     from fastmetrics._tasks.plots.curves import plot_rec_curve_with_annotations, plot_rroc_curve
     from fastmetrics._tasks.plots.scatter import plot_predicted_vs_actual, plot_residuals
+    from fastmetrics._tasks.scorer import scorer
 
 # These tasks are imported when they are first used, which keeps a script's start-up short.
 _TASK_MODULES = {
@@ -85,6 +86,7 @@ _TASK_MODULES = {
     "plot_rec_curve_with_annotations": "plots.curves",
     "plot_residuals": "plots.scatter",
     "plot_rroc_curve": "plots.curves",
+    "scorer": "scorer",
     "worst_errors": "diagnose.worst",
     "write_html_report": "html_report.page",
 }
@@ -146,6 +148,7 @@ __all__ = [
     "root_mean_squared_scaled_error",
     "rroc_aoc_score",
     "rroc_curve",
+    "scorer",
     "set_num_threads",
     "show_config",
     "symmetric_mean_absolute_percentage_error",

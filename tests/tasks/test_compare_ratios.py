@@ -26,9 +26,10 @@ FORMULAS = {
 }
 
 
+@pytest.mark.parametrize("is_skewed", [False, True], ids=["bounded", "skewed"])
 @pytest.mark.parametrize("metric", FORMULAS)
-def test_the_ends_are_those_of_a_plain_bootstrap(metric, rng):
-    y = rng.gamma(6.0, 2.0, N_ROWS)
+def test_the_ends_are_those_of_a_plain_bootstrap(metric, is_skewed, rng):
+    y = rng.gamma(6.0, 2.0, N_ROWS) if is_skewed else rng.uniform(4, 20, N_ROWS)
     noise, more = rng.normal(size=(2, N_ROWS))
     models = {"good": y + 2 * noise, "bad": 2 + 0.7 * y + 2 * noise + more}
     table = fm.compare(y, models, metric=metric, block_size=1).table
@@ -38,7 +39,9 @@ def test_the_ends_are_those_of_a_plain_bootstrap(metric, rng):
     rows = rng.integers(0, N_ROWS, (N_RESAMPLES, N_ROWS))
     good, bad = (FORMULAS[metric](y[rows], p[rows]) for p in models.values())
     for resampled, prefix, row in [(good, "", 0), (bad, "", 1), (bad - good, "diff_", 1)]:
-        found = [table[f"{prefix}low"][row], table[f"{prefix}high"][row]]
-        # Each side's end has a sampling error of 0.06 standard errors, and the methods differ.
-        expected = np.quantile(resampled, [0.025, 0.975])
-        assert found == pytest.approx(expected, abs=0.3 * resampled.std())
+        low, high = np.quantile(resampled, [0.025, 0.975])
+        beyond = np.array([low - table[f"{prefix}low"][row], table[f"{prefix}high"][row] - high])
+        # In standard errors. Each method's end has a sampling error of 0.06. On a long tail,
+        # compare reaches further on purpose, for the extreme rows that the sample lacks.
+        assert (beyond / resampled.std()).min() > -0.3
+        assert (beyond / resampled.std()).max() < (1 if is_skewed else 0.3)

@@ -163,10 +163,10 @@ def test_a_batch_with_other_models_is_refused_and_loses_nothing():
 
 def test_a_saved_state_keeps_models_that_are_named_by_numbers():
     accumulator = fm.Accumulator("mae")
-    accumulator.update(Y, {np.int64(3): P, 0.5: Y})
+    accumulator.update(Y, {np.int64(3): P, 10: Y})
     reopened = fm.Accumulator.from_dict(json.loads(json.dumps(accumulator.to_dict())))
-    reopened.update(Y, {0.5: Y, 3: Y})
-    assert reopened.result()["mae"] == {3: 0.75, 0.5: 0}
+    reopened.update(Y, {10: Y, 3: Y})
+    assert reopened.result()["mae"] == {3: 0.75, 10: 0}
 
 
 def test_with_all_metrics_one_model_outside_a_domain_leaves_the_others_their_scores():
@@ -256,7 +256,7 @@ RESULTS = {
     "comparison": (lambda: fm.compare("y", MODELS, data=make_frame()), ["model", "rank"]),
     "forecasts": (forecast, ["shop", "model"]),
     "findings": (lambda: fm.diagnose("y", "high", data=make_frame()), ["kind"]),
-    "worst errors": (lambda: fm.worst_errors(Y, P), ["row"]),
+    "worst errors": (lambda: fm.worst_errors(Y, P), ["index"]),
 }
 
 

@@ -34,7 +34,7 @@ def count_reads(request, tmp_path, monkeypatch):
 
         monkeypatch.setattr(TableSource, "fold", counted)
         if request.param == "large file":  # too large for its rows to be kept between passes
-            monkeypatch.setattr(CACHE_LIMIT, 0)
+            monkeypatch.setattr("fastmetrics._sources.files.reader.MAX_CACHED_BYTES", 0)
 
     def count(task, *arguments, **options):
         reads.clear()
