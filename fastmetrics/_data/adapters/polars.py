@@ -147,7 +147,7 @@ def _flatten(lists: Any, name: str) -> Lists:
     else:
         lengths = lists.list.len().fill_null(0).to_numpy()
     if not lengths.all():  # exploding an empty or missing list would give a null
-        lists = lists.filter(lengths > 0)
+        lists = lists.filter(sys.modules["polars"].Series(lengths > 0))
     return Lists(flat_numbers(lists.explode().to_numpy(), name), lengths.astype(np.int64))
 
 
