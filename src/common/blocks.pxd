@@ -8,6 +8,31 @@ cdef enum:
     FETCH_DISTANCE = 4096  # bytes ahead at which a loop over the input asks for memory
 
 
+cdef struct Range:
+    Py_ssize_t start, stop
+
+
+# Some rows of some outputs. Its cells are listed row by row.
+cdef struct Panel:
+    Range rows, outputs
+
+
+cdef inline Py_ssize_t length(Range span) noexcept nogil:
+    return span.stop - span.start
+
+
+cdef inline Py_ssize_t size_of(Panel panel) noexcept nogil:
+    return length(panel.rows) * length(panel.outputs)
+
+
+cdef inline double excluded_weight() noexcept nogil:
+    """The weight of a cell that may hold anything, and is neither used nor missing.
+
+    It is an arbitrary negative number, so a loop that does not expect it rejects it.
+    """
+    return -7.0710678118654755e-271
+
+
 # All but the truth and the prediction may be NULL. Each can be read for PADDING past its end,
 # unless the block is whole tiles that only the sweep reads.
 cdef struct Block:

@@ -4,8 +4,10 @@ cimport cython
 from libc.stdint cimport uintptr_t
 from libcpp.vector cimport vector
 
-from _fastmetrics_native.blocks cimport PADDING
-from _fastmetrics_native.chunks cimport Chunk, address_of, has_mask, may_be_missing
+from _fastmetrics_native.blocks cimport PADDING, Panel
+from _fastmetrics_native.chunks cimport (
+    AxisStore, Chunk, address_of, count_even_rows, has_mask, may_be_missing,
+)
 from _fastmetrics_native.simd.convert cimport Format
 
 
@@ -14,6 +16,7 @@ cdef struct ColumnView:
     const Chunk* chunks
     const Py_ssize_t* bounds  # Output j has chunks[bounds[j]:bounds[j + 1]].
     bint shares_chunks  # Every output reads output 0's chunks, at its own offset.
+    bint has_one_output  # which serves for any
 
 
 @cython.final
@@ -21,6 +24,8 @@ cdef class Column:
     cdef readonly Py_ssize_t n_rows, n_outputs
     cdef readonly int ndim
     cdef readonly list parts
+    cdef readonly object n_row_axes
+    cdef AxisStore axes
     cdef vector[Chunk] chunks
     cdef vector[Py_ssize_t] bounds
     cdef ColumnView view
@@ -48,10 +53,10 @@ cdef inline const double* values_in_place(
 ) noexcept nogil:
     """The caller's own memory, if it is plain doubles with room for an overhang; else NULL."""
     cdef const Chunk* chunk = find_chunk(column, output, row)
-    cdef const char* data = address_of(chunk, output, row)
-    if chunk.format != Format.FLOAT64 or chunk.stride != sizeof(double) or chunk.is_swapped:
+    if chunk.format != Format.FLOAT64 or chunk.rows.step != sizeof(double) or chunk.is_swapped:
         return NULL
-    if <uintptr_t> data % sizeof(double) or row + n + PADDING > chunk.stop:
+    cdef const char* data = address_of(chunk, output, row)
+    if <uintptr_t> data % sizeof(double) or n + PADDING > count_even_rows(chunk, row):
         return NULL
     if has_mask(chunk) and may_be_missing(chunk, output, row, n):
         return NULL
@@ -62,3 +67,4 @@ cdef bint read_values(
     const ColumnView* column, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n,
     double* out, double* low,
 ) noexcept nogil
+cdef bint read_panel(const ColumnView* column, Panel panel, double* out) noexcept nogil

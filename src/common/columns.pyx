@@ -5,16 +5,29 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memset
 
-from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK, padded
-from _fastmetrics_native.chunks cimport describe_chunk, read_chunk
+from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK, length, padded, size_of
+from _fastmetrics_native.chunks cimport count_even_outputs, describe_chunk, read_across, read_down
 from _fastmetrics_native.memory cimport new_doubles
 from _fastmetrics_native.portability cimport FloatMode, prefetch
+from _fastmetrics_native.simd.convert cimport convert, repeat_each
 from _fastmetrics_native.simd.validate cimport flag_nans
 
 import numpy as np
 
 cdef enum:
     ROWS_AHEAD = 16  # at which `take` asks for memory
+    MIN_OUTPUTS_ACROSS = 5  # Fewer outputs of a panel are quicker to read one by one.
+
+
+cdef inline bint join_low_parts(
+    double* low, Py_ssize_t n_earlier, bint earlier_are_rounded, Py_ssize_t n, bint are_rounded
+) noexcept nogil:
+    """Low parts are written only for rounded values. Once there are any, the rest need zeros."""
+    if are_rounded and not earlier_are_rounded:
+        memset(low, 0, n_earlier * sizeof(double))
+    elif earlier_are_rounded and not are_rounded:
+        memset(low + n_earlier, 0, n * sizeof(double))
+    return earlier_are_rounded or are_rounded
 
 
 cdef bint read_values(
@@ -29,16 +42,79 @@ cdef bint read_values(
     cdef Py_ssize_t done = 0, count
     cdef bint is_rounded, any_rounded = False
     while done < n:
-        count = min(n - done, chunk.stop - (row + done))
-        is_rounded = read_chunk(chunk, output, row + done, count, out + done, low + done)
-        if is_rounded and not any_rounded:
-            memset(low, 0, done * sizeof(double))
-        elif any_rounded and not is_rounded:
-            memset(low + done, 0, count * sizeof(double))
-        any_rounded |= is_rounded
+        if row + done == chunk.stop:
+            chunk += 1
+        count = min(n - done, count_even_rows(chunk, row + done))
+        is_rounded = read_down(chunk, output, row + done, count, out + done, low + done)
+        any_rounded = join_low_parts(low, done, any_rounded, count, is_rounded)
         done += count
-        chunk += 1
     return any_rounded
+
+
+cdef bint read_row_by_row(const ColumnView* column, Panel panel, double* out) noexcept nogil:
+    cdef double[PADDED_BLOCK] lost
+    cdef const Chunk* chunk
+    cdef Py_ssize_t row, output, count
+    cdef bint is_rounded = False
+    for row in range(panel.rows.start, panel.rows.stop):
+        chunk, output = find_chunk(column, 0, row), panel.outputs.start
+        while output < panel.outputs.stop:
+            count = min(panel.outputs.stop - output, count_even_outputs(chunk, output))
+            is_rounded |= read_across(chunk, output, row, count, out, lost)
+            output += count
+            out += count
+    return is_rounded
+
+
+cdef bint read_output_by_output(const ColumnView* column, Panel panel, double* out) noexcept nogil:
+    cdef double[PADDED_BLOCK] values, lost
+    cdef Py_ssize_t i, j, n_rows = length(panel.rows), n_outputs = length(panel.outputs)
+    cdef bint is_rounded = False
+    for j in range(n_outputs):
+        is_rounded |= read_values(
+            column, panel.outputs.start + j, panel.rows.start, n_rows, values, lost
+        )
+        for i in range(n_rows):
+            out[i * n_outputs + j] = values[i]
+    return is_rounded
+
+
+cdef inline bint is_one_sequence(const Chunk* chunk, Panel panel) noexcept nogil:
+    """Whether all of a panel's values are one step apart, and need no decoding but `convert`."""
+    return (
+        chunk.rows.step == length(panel.outputs) * chunk.outputs.step
+        and length(panel.rows) <= count_even_rows(chunk, panel.rows.start)
+        and length(panel.outputs) <= count_even_outputs(chunk, panel.outputs.start)
+        and not has_mask(chunk) and not chunk.is_swapped
+    )
+
+
+cdef bint read_panel(const ColumnView* column, Panel panel, double* out) noexcept nogil:
+    """`read_values` for one output, or for a panel of several, row by row. It keeps no low parts.
+
+    The panel has at most BLOCK rows and at most BLOCK outputs.
+    """
+    cdef double[PADDED_BLOCK] values, lost
+    cdef Py_ssize_t row = panel.rows.start, n_rows = length(panel.rows)
+    cdef Py_ssize_t output = panel.outputs.start, n_outputs = length(panel.outputs)
+    cdef bint is_rounded
+    if n_outputs == 1:
+        return read_values(column, output, row, n_rows, out, lost)
+    if not column.shares_chunks:
+        return read_output_by_output(column, panel, out)
+    if column.has_one_output:
+        is_rounded = read_values(column, 0, row, n_rows, values, lost)
+        repeat_each(values, n_rows, n_outputs, out)
+        return is_rounded
+    cdef const Chunk* chunk = find_chunk(column, output, row)
+    if size_of(panel) <= BLOCK and is_one_sequence(chunk, panel):
+        return convert(
+            chunk.format, address_of(chunk, output, row), chunk.outputs.step, size_of(panel), out,
+            lost,
+        )
+    if n_outputs < MIN_OUTPUTS_ACROSS:
+        return read_output_by_output(column, panel, out)
+    return read_row_by_row(column, panel, out)
 
 
 @cython.final
@@ -61,20 +137,21 @@ cdef class Column:
     """Rows by outputs of numbers. A column with one output serves for any output.
 
     `parts` holds a list of chunks for each output, or one list of two-dimensional chunks.
-    A table has two dimensions even if it has one output.
+    A table has two dimensions even if it has one output. With `n_row_axes`, a chunk has any number
+    of dimensions: so many of its first axes are the rows, and the rest the outputs, in C order.
     """
 
-    def __cinit__(self, list parts not None, bint is_table=False):
+    def __cinit__(self, list parts not None, bint is_table=False, n_row_axes=None):
         cdef Chunk chunk
         cdef Py_ssize_t row, n_outputs
         cdef bint shares_chunks = len(parts) == 1
-        self.parts, self.n_outputs = parts, len(parts)
+        self.parts, self.n_outputs, self.n_row_axes = parts, len(parts), n_row_axes
         self.ndim = 2 if is_table or len(parts) > 1 else 1
         self.bounds.push_back(0)
         for part in parts:
             row = 0
             for given in part:
-                n_outputs = describe_chunk(given, &chunk)
+                n_outputs = describe_chunk(given, n_row_axes, &self.axes, &chunk)
                 if shares_chunks and row == 0:
                     self.n_outputs, self.ndim = n_outputs, max(self.ndim, chunk.ndim)
                 elif n_outputs != (self.n_outputs if shares_chunks else 1):
@@ -87,7 +164,9 @@ cdef class Column:
                 raise ValueError("The outputs of a column differ in length.")
             self.n_rows = row
             self.bounds.push_back(self.chunks.size())
-        self.view = ColumnView(self.chunks.data(), self.bounds.data(), shares_chunks)
+        self.view = ColumnView(
+            self.chunks.data(), self.bounds.data(), shares_chunks, self.n_outputs == 1
+        )
 
     @property
     def has_long_doubles(self):
@@ -104,7 +183,9 @@ cdef class Column:
             return NULL
         cdef const Chunk* chunk = find_chunk(&self.view, 0, start)
         cdef Py_ssize_t output
-        if chunk.stop < stop or chunk.format != Format.FLOAT64 or chunk.is_swapped:
+        if chunk.format != Format.FLOAT64 or chunk.is_swapped or chunk.outputs.axes:
+            return NULL
+        if count_even_rows(chunk, start) < stop - start:
             return NULL
         if has_mask(chunk):
             for output in range(self.n_outputs):
@@ -129,7 +210,7 @@ cdef class Column:
             view = Float64View.__new__(Float64View)
             view.owner, view.data = self, address_of(chunk, 0, start)
             view.shape[0], view.shape[1] = self.n_outputs, stop - start
-            view.strides[0], view.strides[1] = chunk.output_stride, chunk.stride
+            view.strides[0], view.strides[1] = chunk.outputs.step, chunk.rows.step
             return np.asarray(view)
         values = new_doubles((self.n_outputs, stride), &out)
         with nogil:

@@ -1,12 +1,12 @@
 """Looking at the errors themselves: all of them, the largest ones, or a picture of them."""
 
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport pop_heap, push_heap, sort_heap
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
-from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK, padded
+from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK, length, padded
 from _fastmetrics_native.memory cimport new_doubles
 from _fastmetrics_native.portability cimport FloatMode
 from _fastmetrics_native.reader cimport (
@@ -19,63 +19,76 @@ from _fastmetrics_native.steps cimport Variable, variable_named
 
 import numpy as np
 
+cdef str OUTPUTS_DIFFER = "These outputs keep different rows, so they must be listed one by one."
 
-cdef Py_ssize_t write_errors(
+
+cdef bint write_errors(
     const RowsView* rows, Range within, Range outputs, bint absolute, ErrorArrays out
 ) noexcept nogil:
-    """Write the rows that count, and return their number.
-
-    Returns -1 on bad input, or if the same rows do not count in every output.
-    """
-    cdef Py_ssize_t at = 0, n_written = 0, stride = padded(within.stop - within.start)
+    """Write the rows that count in each output. False on bad input."""
+    cdef Py_ssize_t i, at, stride = padded(length(within))
     cdef Reader reader
-    cdef double* errors
+    memset(out.counts, 0, length(outputs) * sizeof(Py_ssize_t))
     open_reader(&reader, rows)
     seek(&reader, within, outputs)
     while next_block(&reader):
-        if reader.output == outputs.start:
-            at = n_written
-        errors = out.errors + (reader.output - outputs.start) * stride + at
-        if not find_counted_errors(&reader, absolute, errors):
-            return -1
-        if reader.output == outputs.start:
-            if out.weights:
-                memcpy(out.weights + at, reader.block.weights, reader.block.n * sizeof(double))
-            if out.groups:
-                find_groups(&reader, out.groups + at)
-            n_written += reader.block.n
-        if at + reader.block.n != n_written:
-            return -1
-    return n_written
+        i = reader.output - outputs.start
+        at = i * stride + out.counts[i]
+        if not find_counted_errors(&reader, absolute, out.errors + at):
+            return False
+        if out.weights:
+            memcpy(out.weights + at, reader.block.weights, reader.block.n * sizeof(double))
+        if out.groups:
+            find_groups(&reader, out.groups + at)
+        out.counts[i] += reader.block.n
+    return True
 
 
-def list_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, bint absolute):
+cdef object shared_row(object by_output, Py_ssize_t n):
+    """The first n items of the first output, which all the others must have too."""
+    if by_output is None:
+        return None
+    if len(by_output) == 1:
+        return by_output[0, :n]
+    if (by_output[1:, :n] != by_output[0, :n]).any():
+        raise ValueError(OUTPUTS_DIFFER)
+    return by_output[0, :n].copy()
+
+
+def list_errors(Rows rows not None, Py_ssize_t start, Py_ssize_t stop, bint absolute, output=None):
     """Of the rows that count: errors by output, weights or None, and groups or None.
 
-    Returns None on bad input.
+    It lists all outputs or the given one. Returns None on bad input.
     """
     cdef FloatMode float_mode
-    cdef ErrorArrays out = ErrorArrays(NULL, NULL, NULL)
-    cdef int32_t[::1] groups_view
-    cdef Py_ssize_t n
+    cdef ErrorArrays out = ErrorArrays(NULL, NULL, NULL, NULL)
+    cdef Range outputs = all_outputs(&rows.view) if output is None else only(output)
+    cdef vector[Py_ssize_t] counts
+    cdef int32_t[:, ::1] groups_view
+    cdef bint is_valid
+    cdef Py_ssize_t count
     float_mode.use_default()
     rows.check_range(start, stop)
-    errors = new_doubles((rows.view.n_outputs, padded(stop - start)), &out.errors)
+    if not 0 <= outputs.start < rows.view.n_outputs:
+        raise IndexError(output)
+    shape = (length(outputs), padded(stop - start))
+    counts.resize(length(outputs))
+    out.counts = counts.data()
+    errors = new_doubles(shape, &out.errors)
     weights = groups = None
     if rows.view.weights:
-        weights = new_doubles(stop - start, &out.weights)
+        weights = new_doubles(shape, &out.weights)
     if rows.view.codes:
-        groups_view = groups = np.empty(stop - start, np.int32)
-        out.groups = &groups_view[0]
+        groups_view = groups = np.empty(shape, np.int32)
+        out.groups = &groups_view[0, 0]
     with nogil:
-        n = write_errors(&rows.view, Range(start, stop), all_outputs(&rows.view), absolute, out)
-    if n < 0:
+        is_valid = write_errors(&rows.view, Range(start, stop), outputs, absolute, out)
+    if not is_valid:
         return None
-    return (
-        errors[:, :n],
-        None if weights is None else weights[:n],
-        None if groups is None else groups[:n],
-    )
+    for count in counts:
+        if count != counts[0]:
+            raise ValueError(OUTPUTS_DIFFER)
+    return errors[:, : counts[0]], shared_row(weights, counts[0]), shared_row(groups, counts[0])
 
 
 # The negated size of an error, and its row. In a heap of these, the least wanted is on top.

@@ -7,6 +7,7 @@ from libc.string cimport memset
 
 from _fastmetrics_native.blocks cimport BLOCK, N_BUFFERS, Block, buffers_in, empty_block, padded
 from _fastmetrics_native.counting_sort cimport MAX_CACHED_KEYS, scatter, take_positions
+from _fastmetrics_native.masks cimport weighs_outputs_apart
 from _fastmetrics_native.reader cimport (
     Reader, advance, find_groups, open_reader, read_codes, read_prediction, read_truth,
     read_weights, seek,
@@ -155,13 +156,16 @@ cdef inline void place_low_parts(
 
 
 cdef void gather(
-    Grouping* grouping, Range within, Py_ssize_t output, bint is_new_truth, Block* gathered
+    Grouping* grouping, Range within, Py_ssize_t output, Block* gathered
 ) noexcept nogil:
-    """Copy one output's rows to their positions. Weights and an unchanged truth stay as is."""
+    """Copy one output's rows to their positions. What it shares with the last one stays as is."""
+    cdef const RowsView* rows = grouping.rows
     cdef Reader* reader = grouping.reader
     cdef const Block* block = &reader.block
     cdef Buffers out = grouping.window.buffers
-    cdef bint needs_weights = gathered.weights == NULL
+    cdef bint is_first_model = output < rows.outputs_per_model
+    cdef bint is_new_truth = output == 0 or (is_first_model and not rows.truth.has_one_output)
+    cdef bint needs_weights = output == 0 or (is_first_model and weighs_outputs_apart(rows))
     gathered.prediction_low = NULL
     if is_new_truth:
         gathered.truth_low = NULL
@@ -186,13 +190,11 @@ cdef bint add_window(Grouping* grouping, Range within) noexcept nogil:
     cdef const uint32_t* bounds = grouping.window.bounds
     cdef Block gathered = empty_block()
     cdef Py_ssize_t truth_output, model, output, group
-    cdef bint is_new_truth
     find_positions(grouping, within)
     for truth_output in range(rows.outputs_per_model):
         for model in range(rows.n_models):
             output = model * rows.outputs_per_model + truth_output
-            is_new_truth = output == 0 or (model == 0 and not rows.has_one_truth)
-            gather(grouping, within, output, is_new_truth, &gathered)
+            gather(grouping, within, output, &gathered)
             for group in range(rows.n_groups):
                 if not add_segment(
                     grouping, &gathered, Range(bounds[group], bounds[group + 1]), group, output

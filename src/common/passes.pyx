@@ -62,7 +62,7 @@ cdef PartitionSize choose_size(
         # Enough rows for each group and output that merging their states costs little.
         least = min(ROWS_PER_GROUP * rows.n_groups, <Py_ssize_t> MAX_WINDOW)
         return PartitionSize(even_size(n_rows, max(n_values // n_outputs, least)), n_outputs)
-    if rows.has_one_truth and n_rows >= USUAL_PARTITIONS * BLOCK:
+    if rows.truth.has_one_output and n_rows >= USUAL_PARTITIONS * BLOCK:
         # All outputs stay together, so that their one truth is read once.
         least = min(<Py_ssize_t> MIN_SHARED_ROWS, n_values)
         return PartitionSize(even_size(n_rows, max(n_values // n_outputs, least)), n_outputs)

@@ -157,7 +157,7 @@ cdef class Plan:
         float_mode.use_default()
         if (
             describe_buffer(state, &target) != 1 or target.format != Format.FLOAT64
-            or target.stop != self.steps.width or target.stride != sizeof(double)
+            or target.stop != self.steps.width or target.rows.step != sizeof(double)
         ):
             raise ValueError("The state belongs to another plan.")
         if rows is None or rows.view.n_outputs != 1:

@@ -7,7 +7,7 @@ is infinite raise OverflowError.
 from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int64_t
 
-from _fastmetrics_native.blocks cimport CACHE_LINE, padded
+from _fastmetrics_native.blocks cimport CACHE_LINE, length, padded
 from _fastmetrics_native.errors cimport ErrorArrays, write_errors
 from _fastmetrics_native.memory cimport new_doubles
 from _fastmetrics_native.numerics cimport ceiling
@@ -20,6 +20,7 @@ from _fastmetrics_native.values cimport Values
 
 cdef enum:
     SPARE_VALUES = 1 << 20  # So many errors may be copied at once, however few outputs there are.
+    MAX_OUTPUTS_PER_TASK = 32
 
 
 cdef Levels levels_of(const double[::1] shares, double tolerance) except *:
@@ -76,24 +77,26 @@ cdef struct Selection:
 
 cdef bint select_outputs(void* context, Py_ssize_t task, int worker) noexcept nogil:
     cdef const Selection* work = <const Selection*> context
-    cdef Py_ssize_t output, first = task * work.outputs_per_task
+    cdef Py_ssize_t i, first = task * work.outputs_per_task
     cdef Range outputs = Range(first, min(first + work.outputs_per_task, work.rows.n_outputs))
-    cdef Py_ssize_t stride = padded(work.rows.n_rows)
-    cdef ErrorArrays out = ErrorArrays(work.space + worker * work.space_size, NULL, NULL)
-    cdef double* room = out.errors + work.outputs_per_task * stride
-    cdef double* found
-    if work.rows.weights:
-        out.weights, room = room, room + stride
-    cdef Py_ssize_t n = write_errors(
-        work.rows, Range(0, work.rows.n_rows), outputs, work.absolute, out
+    cdef Py_ssize_t stride = padded(work.rows.n_rows), size = work.outputs_per_task * stride
+    cdef Py_ssize_t[MAX_OUTPUTS_PER_TASK] counts
+    cdef ErrorArrays out = ErrorArrays(
+        work.space + worker * work.space_size, weights=NULL, groups=NULL, counts=&counts[0]
     )
-    if n < 0:
+    cdef double* room = out.errors + size
+    cdef double* found
+    cdef Values errors
+    if work.rows.weights:
+        out.weights, room = room, room + size
+    if not write_errors(work.rows, Range(0, work.rows.n_rows), outputs, work.absolute, out):
         return False
-    for output in range(outputs.start, outputs.stop):
-        found = work.found + output * 2 * work.levels.n
-        if not select_levels(
-            Values(out.errors + (output - first) * stride, out.weights, n), work.levels, room, found
-        ):
+    for i in range(length(outputs)):
+        errors = Values(out.errors + i * stride, NULL, counts[i])
+        if out.weights:
+            errors.weights = out.weights + i * stride
+        found = work.found + (first + i) * 2 * work.levels.n
+        if not select_levels(errors, work.levels, room, found):
             found[0] = INFINITY  # No error is infinite, so this tells the caller.
     return True
 
@@ -105,8 +108,11 @@ cdef Py_ssize_t choose_outputs_per_task(const RowsView* rows) except -1:
         # A cache line of outputs is read at once, if that copies only a small part of the errors.
         affordable = max(rows.n_outputs // 8, SPARE_VALUES // rows.n_rows)
         affordable //= count_workers(rows.n_outputs)
+        if rows.weights:
+            affordable //= 2
         wanted = min(per_line, ceiling(rows.n_outputs, 2), affordable)
-    return min(max(wanted, BRIEF_VALUES // (rows.n_rows + OUTPUT_OVERHEAD), 1), rows.n_outputs)
+    wanted = max(wanted, BRIEF_VALUES // (rows.n_rows + OUTPUT_OVERHEAD), 1)
+    return min(wanted, rows.n_outputs, <Py_ssize_t> MAX_OUTPUTS_PER_TASK)
 
 
 def select_errors(
@@ -114,7 +120,7 @@ def select_errors(
 ):
     """Of each output's errors: an array of outputs by 2 by levels, or None on bad input."""
     cdef FloatMode float_mode
-    cdef Py_ssize_t n_rows = rows.view.n_rows
+    cdef Py_ssize_t output, n_rows = rows.view.n_rows
     cdef bint is_valid, is_weighted = rows.view.weights != NULL
     cdef Selection work
     float_mode.use_default()
@@ -122,7 +128,7 @@ def select_errors(
     work.outputs_per_task = choose_outputs_per_task(&rows.view)
     work.space_size = work.outputs_per_task * padded(n_rows) + room_size(n_rows, is_weighted)
     if is_weighted:
-        work.space_size += padded(n_rows)
+        work.space_size += work.outputs_per_task * padded(n_rows)
     cdef Py_ssize_t n_tasks = ceiling(rows.view.n_outputs, work.outputs_per_task)
     cdef int n_workers = count_workers(n_tasks)
     result = new_doubles((rows.view.n_outputs, 2, work.levels.n), &work.found)
@@ -133,8 +139,9 @@ def select_errors(
         is_valid = run_job(new_job(select_outputs, &work, n_tasks, n_workers)) == n_tasks
     if not is_valid:
         return None
-    if work.found[0] == INFINITY:  # Every output has the same weights.
-        raise OverflowError
+    for output in range(rows.view.n_outputs):
+        if work.found[output * 2 * work.levels.n] == INFINITY:
+            raise OverflowError
     return result
 
 

@@ -1,8 +1,10 @@
 # Reading rows a block at a time, as doubles: in place where they are that already.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
-from _fastmetrics_native.blocks cimport N_BUFFERS, PADDED_BLOCK, PADDING, Block, Buffers
+from _fastmetrics_native.blocks cimport (
+    BLOCK, N_BUFFERS, PADDED_BLOCK, PADDING, Block, Buffers, Panel,
+)
 from _fastmetrics_native.rows cimport Range, RowsView
 
 
@@ -14,6 +16,8 @@ cdef struct Reader:
     Py_ssize_t stop  # of the rows that `next_block` goes through
     Range outputs  # that `next_block` goes through
     bint expects_gaps  # The last block had rows to leave out, so the next probably has too.
+    Panel flagged  # the cells that `flags` describes, which the next model may share
+    uint8_t flags[PADDED_BLOCK]
     Buffers buffers
     double storage[N_BUFFERS * PADDED_BLOCK + PADDING]
 

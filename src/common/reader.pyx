@@ -1,16 +1,20 @@
 """Reading rows a block at a time."""
 
 from libc.stdint cimport uintptr_t
+from libc.string cimport memcmp
 
-from _fastmetrics_native.blocks cimport BLOCK, buffers_in, empty_block
+from _fastmetrics_native.blocks cimport buffers_in, empty_block
 from _fastmetrics_native.columns cimport ColumnView, read_values, values_in_place
+from _fastmetrics_native.masks cimport flag_cells, has_masks, weigh_cells
+from _fastmetrics_native.rows cimport only
 from _fastmetrics_native.simd.classify cimport groups_from_codes
-from _fastmetrics_native.simd.validate cimport blank_flagged, pack_counted_rows, write_block_errors
+from _fastmetrics_native.simd.validate cimport pack_counted_rows, write_block_errors
 
 
 cdef void open_reader(Reader* reader, const RowsView* rows) noexcept nogil:
     cdef size_t misalignment = <uintptr_t> reader.storage // sizeof(double) % PADDING
     reader.rows, reader.expects_gaps = rows, False
+    reader.flagged = Panel(Range(0, 0), Range(0, 0))
     reader.buffers = buffers_in(reader.storage + (PADDING - misalignment), PADDED_BLOCK)
 
 
@@ -54,15 +58,12 @@ cdef void read_truth(Reader* reader) noexcept nogil:
     cdef Block* block = &reader.block
     cdef Buffers* out = &reader.buffers
     cdef Py_ssize_t output = output_within_model(reader), row = reader.block_rows.start
-    if not rows.skip:
-        block.truth = values_in_place(rows.truth, output, row, block.n)
+    block.truth = values_in_place(rows.truth, output, row, block.n)
     if block.truth:
         return
     block.truth = out.truth
     if read_values(rows.truth, output, row, block.n, out.truth, out.truth_low):
         block.truth_low = out.truth_low
-    if rows.skip:
-        blank_flagged(rows.skip + row, block.n, out.truth)
 
 
 cdef void read_prediction(Reader* reader) noexcept nogil:
@@ -85,24 +86,35 @@ cdef void read_prediction(Reader* reader) noexcept nogil:
 
 
 cdef const double* read_rounded(
-    const Reader* reader, const ColumnView* column, double* buffer
+    const Reader* reader, const ColumnView* column, Py_ssize_t output, double* buffer
 ) noexcept nogil:
     cdef double[PADDED_BLOCK] lost
-    cdef const double* values = values_in_place(column, 0, reader.block_rows.start, reader.block.n)
+    cdef Py_ssize_t row = reader.block_rows.start
+    cdef const double* values = values_in_place(column, output, row, reader.block.n)
     if values:
         return values
-    read_values(column, 0, reader.block_rows.start, reader.block.n, buffer, lost)
+    read_values(column, output, row, reader.block.n, buffer, lost)
     return buffer
 
 
 cdef void read_weights(Reader* reader) noexcept nogil:
-    if reader.rows.weights:
-        reader.block.weights = read_rounded(reader, reader.rows.weights, reader.buffers.weights)
+    """Masks give weights even to rows that have none, until `keep_counted_rows` applies them."""
+    cdef const RowsView* rows = reader.rows
+    cdef Py_ssize_t output = output_within_model(reader)
+    cdef Panel panel = Panel(reader.block_rows, only(output))
+    if has_masks(rows):
+        if memcmp(&panel, &reader.flagged, sizeof(Panel)) != 0:
+            flag_cells(rows, panel, reader.flags)
+            reader.flagged = panel
+        weigh_cells(rows, panel, reader.flags, reader.buffers.weights)
+        reader.block.weights = reader.buffers.weights
+    elif rows.weights:
+        reader.block.weights = read_rounded(reader, rows.weights, output, reader.buffers.weights)
 
 
 cdef void read_codes(Reader* reader) noexcept nogil:
     if reader.rows.codes:
-        reader.block.codes = read_rounded(reader, reader.rows.codes, reader.buffers.codes)
+        reader.block.codes = read_rounded(reader, reader.rows.codes, 0, reader.buffers.codes)
 
 
 cdef void find_groups(const Reader* reader, int32_t* groups) noexcept nogil:
@@ -114,9 +126,12 @@ cdef void find_groups(const Reader* reader, int32_t* groups) noexcept nogil:
 
 cdef bint keep_counted_rows(Reader* reader, Block* block) noexcept nogil:
     """Leave only the rows that count in a block, using the reader's buffers. False on bad input."""
+    cdef Py_ssize_t n_read = block.n
     if not pack_counted_rows(block, reader.buffers):
         return False
-    reader.expects_gaps = block.n_missing > 0
+    if not reader.rows.weights:
+        block.weights = NULL
+    reader.expects_gaps = block.n_missing > 0 or (reader.rows.where != NULL and block.n < n_read)
     return reader.rows.omit or block.n_missing == 0
 
 
@@ -124,6 +139,8 @@ cdef bint find_counted_errors(Reader* reader, bint absolute, double* errors) noe
     """Leave only the rows that count in the block, and write their errors. False on bad input."""
     cdef Py_ssize_t n_read = reader.block.n
     if not reader.expects_gaps and write_block_errors(&reader.block, absolute, errors):
+        if not reader.rows.weights:
+            reader.block.weights = NULL
         return True
     if not keep_counted_rows(reader, &reader.block):
         return False

@@ -13,7 +13,7 @@ cdef Py_ssize_t[2] ONE_CHUNK = [0, 1]
 
 
 cdef inline bint has_separate_outputs(const ColumnView* column) noexcept nogil:
-    return not 0 < llabs(column.chunks.output_stride) < llabs(column.chunks.stride)
+    return not 0 < llabs(column.chunks.outputs.step) < llabs(column.chunks.rows.step)
 
 
 cdef bint is_column_major(const RowsView* rows) noexcept nogil:
@@ -29,19 +29,25 @@ cdef bint is_column_major(const RowsView* rows) noexcept nogil:
 cdef class Rows:
     """A truth with K outputs, and one prediction or a list of M, each with K outputs.
 
-    Results have M * K outputs, model by model. A truth with one output may also serve all K.
-    `skip` flags rows to treat as missing. Row i is in group codes[i] - first_code.
+    Results have M * K outputs, model by model. The truth, the weights and `where` have K outputs,
+    or one that serves all K. A cell whose `where` is 0 may hold anything, and is neither used nor
+    missing. Row i is in group codes[i] - first_code.
+
+    With `omit`, each output keeps its own rows. A cell is also missing if `skip` flags its row, or
+    if one of the columns `gaps_of` lacks it. By default those are the models, which so share rows.
     """
 
     def __init__(
         self, Column y_true not None, y_pred, Column weights=None, bint omit=False, skip=None,
-        Column codes=None, double first_code=0, Py_ssize_t n_groups=1,
+        Column codes=None, double first_code=0, Py_ssize_t n_groups=1, Column where=None,
+        gaps_of=None,
     ):
         cdef tuple models = (y_pred,) if type(y_pred) is Column else tuple(y_pred)
         cdef Column prediction
         cdef Chunk flags
         cdef Py_ssize_t n_rows = y_true.n_rows, width = models[0].n_outputs if models else 0
-        self.owners = (y_true, models, weights, skip, codes)
+        cdef tuple gap_columns = models if gaps_of is None else tuple(gaps_of)
+        self.owners = (y_true, models, weights, skip, codes, where, gap_columns)
         self.predictions.clear()
         for prediction in models:
             check_shape(prediction, n_rows, width)
@@ -50,18 +56,32 @@ cdef class Rows:
             raise ValueError("The columns differ in shape.")
         self.view = plain_view(&y_true.view, self.predictions.data(), n_rows, width, omit)
         self.view.n_models, self.view.n_outputs = len(models), len(models) * width
-        self.view.has_one_truth = y_true.n_outputs == 1
         if weights is not None:
-            check_shape(weights, n_rows, 1)
+            check_broadcast(weights, n_rows, width)
             self.view.weights = &weights.view
+        if where is not None:
+            check_broadcast(where, n_rows, width)
+            self.view.where = &where.view
+        # The sweep finds the gaps of a lone model by itself.
+        if omit and not (len(models) == 1 and gap_columns == models):
+            self.set_gap_columns(gap_columns)
         if codes is not None:
             check_shape(codes, n_rows, 1)
             self.view.codes = &codes.view
             self.view.first_code, self.view.n_groups = first_code, max(n_groups, 1)
         if skip is not None:
-            if describe_buffer(skip, &flags) != 1 or flags.stop != n_rows or flags.stride != 1:
+            if describe_buffer(skip, &flags) != 1 or flags.stop != n_rows or flags.rows.step != 1:
                 raise ValueError("skip must hold one byte for each row.")
             self.view.skip = <const uint8_t*> flags.data
+
+    cdef int set_gap_columns(self, tuple columns) except -1:
+        cdef Column column
+        self.gap_columns.clear()
+        for column in columns:
+            check_broadcast(column, self.view.n_rows, self.view.outputs_per_model)
+            self.gap_columns.push_back(column.view)
+        self.view.gap_columns, self.view.n_gap_columns = self.gap_columns.data(), len(columns)
+        return 0
 
     @property
     def n_rows(self):
@@ -92,15 +112,21 @@ cdef int check_shape(Column column, Py_ssize_t n_rows, Py_ssize_t n_outputs) exc
     return 0
 
 
+cdef int check_broadcast(Column column, Py_ssize_t n_rows, Py_ssize_t n_outputs) except -1:
+    if column is not None and column.n_outputs == 1:
+        return check_shape(column, n_rows, 1)
+    return check_shape(column, n_rows, n_outputs)
+
+
 cdef inline RowsView plain_view(
     const ColumnView* truth, const ColumnView* prediction, Py_ssize_t n_rows, Py_ssize_t n_outputs,
     bint omit,
 ) noexcept:
     """One model, without weights or groups."""
     return RowsView(
-        truth=truth, predictions=prediction, weights=NULL, codes=NULL, skip=NULL, n_rows=n_rows,
-        n_models=1, outputs_per_model=n_outputs, n_outputs=n_outputs, has_one_truth=n_outputs == 1,
-        omit=omit, first_code=0, n_groups=1,
+        truth=truth, predictions=prediction, weights=NULL, codes=NULL, skip=NULL, where=NULL,
+        gap_columns=NULL, n_gap_columns=0, n_rows=n_rows, n_models=1, outputs_per_model=n_outputs,
+        n_outputs=n_outputs, omit=omit, first_code=0, n_groups=1,
     )
 
 
@@ -123,7 +149,9 @@ cdef Argument look_at(object value, BareArray* bare) except *:
         n_outputs = describe_buffer(value, &bare.chunk)
     except ValueError:  # NumPy has no buffer for some types, such as dates.
         return Argument(NULL, 0, 0, 0)
-    bare.view = ColumnView(&bare.chunk, &ONE_CHUNK[0], shares_chunks=True)
+    bare.view = ColumnView(
+        &bare.chunk, &ONE_CHUNK[0], shares_chunks=True, has_one_output=n_outputs == 1
+    )
     return Argument(&bare.view, bare.chunk.stop, n_outputs, bare.chunk.ndim)
 
 

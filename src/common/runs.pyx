@@ -9,6 +9,7 @@ from _fastmetrics_native.blocks cimport (
 )
 from _fastmetrics_native.chunks cimport address_of, has_mask, may_be_missing
 from _fastmetrics_native.columns cimport ColumnView, find_chunk, read_values, values_in_place
+from _fastmetrics_native.masks cimport has_masks
 from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.portability cimport prefetch
 from _fastmetrics_native.rows cimport is_column_major
@@ -22,15 +23,17 @@ cdef enum:
 
 
 cdef inline bint is_contiguous(const Chunk* chunk, Py_ssize_t n_outputs) noexcept nogil:
-    return chunk.stride == n_outputs * chunk.itemsize
+    return chunk.rows.step == n_outputs * chunk.itemsize
 
 
 cdef bint suits_a_run(const Chunk* chunk, Range outputs, Range rows) noexcept nogil:
     cdef Py_ssize_t n_outputs = outputs.stop - outputs.start
     cdef const char* data = address_of(chunk, outputs.start, rows.start)
+    if chunk.rows.axes or chunk.outputs.axes or chunk.missing_rows.axes:
+        return False
     if chunk.is_swapped or <uintptr_t> data % chunk.itemsize:
         return False
-    if n_outputs > 1 and (chunk.output_stride != chunk.itemsize or chunk.missing):
+    if n_outputs > 1 and (chunk.outputs.step != chunk.itemsize or chunk.missing):
         return False
     if not is_contiguous(chunk, n_outputs):
         if n_outputs < MIN_OUTPUTS_TO_COPY or chunk.itemsize > sizeof(double):
@@ -57,7 +60,8 @@ cdef Run find_run(
     )
     run.rows.stop = min(within.stop, run.truth.stop, run.prediction.stop)
     if (
-        rows.skip
+        has_masks(rows)
+        or (rows.weights and not rows.weights.has_one_output)
         or (outputs.stop - outputs.start == 1 and not is_one_float_type(run))
         or not suits_a_run(run.truth, outputs, run.rows)
         or not suits_a_run(run.prediction, outputs, run.rows)
@@ -116,7 +120,7 @@ cdef bint convert_rows(
     cdef Py_ssize_t n_outputs = outputs.stop - outputs.start, n_rows = rows.stop - rows.start
     cdef const char* data = address_of(chunk, outputs.start, rows.start)
     if not is_contiguous(chunk, n_outputs):
-        data = copy_together(data, chunk.stride, n_outputs * chunk.itemsize, n_rows, <char*> spare)
+        data = copy_together(data, chunk.rows.step, n_outputs * chunk.itemsize, n_rows, <char*> spare)
     return convert(chunk.format, data, chunk.itemsize, n_rows * n_outputs, out, low)
 
 

@@ -101,6 +101,7 @@ cdef inline double choose_pivot(Values data, double share, uint64_t* random) noe
 cdef struct Search:
     Levels levels
     double total_weight
+    double scale  # a power of 2, by which a share of the total weight does not underflow
     double* lower  # for each level
     double* upper
     uint64_t random_state
@@ -119,12 +120,13 @@ cdef inline double excess(
 ) noexcept nogil:
     """How far a cumulative weight is past a level's rank: 0 if they meet, within the tolerance."""
     cdef double share = search.levels.shares[level]
-    cdef double gap = difference(cumulative, DoubleDouble(share * search.total_weight, 0))
+    cdef double total = search.total_weight * search.scale
+    cdef double gap = cumulative.high * search.scale - share * total + cumulative.low * search.scale
     if share == 0:
         return 1  # Any weight is past the minimum, and none is past the maximum.
     if share == 1:
         return -1
-    return 0 if fabs(gap) <= search.levels.tolerance * search.total_weight else gap
+    return 0 if fabs(gap) <= search.levels.tolerance * total else gap
 
 
 cdef inline Py_ssize_t first_level_beyond(
@@ -241,7 +243,8 @@ cdef bint select_levels(Values data, Levels levels, double* room, double* found)
     """
     cdef DoubleDouble total = total_weight(data)
     cdef Search search = Search(
-        levels, total_weight=rounded(total), lower=found, upper=found + levels.n, random_state=1
+        levels, total_weight=rounded(total), scale=2.0 ** 600 if total.high < 2.0 ** -600 else 1,
+        lower=found, upper=found + levels.n, random_state=1,
     )
     cdef Subset everything = Subset(
         data, first_level=0, stop_level=levels.n, weight_before=DoubleDouble(0, 0),

@@ -1,12 +1,15 @@
 """Finding the rows of a block that are missing, bad or without weight."""
 
-from libc.math cimport INFINITY, NAN, fabs
+from libc.math cimport INFINITY, NAN
 
+from _fastmetrics_native.blocks cimport excluded_weight
+from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.simd.tiles cimport (
     GENERAL, PLAIN, WEIGHTED, RowVector, count_plain, load_rows, load_values, prefetch_rows,
 )
 from _fastmetrics_native.simd.vectors cimport (
-    LANES, all_lanes, any_lane, count_lanes, first_lanes, load, mask, splat, store_where, vabs, vec,
+    LANES, all_lanes, any_lane, count_lanes, first_lanes, has_flag, load, mask, select, splat,
+    store_where, vabs, vec,
 )
 
 
@@ -29,15 +32,16 @@ cdef inline bint pack_vector(
     cdef vec infinity = splat(INFINITY)
     cdef mask valid = (vabs(rows.e) < infinity) & (rows.w >= splat(0)) & (rows.w < infinity)
     cdef mask counts = valid & (rows.w > splat(0))
-    cdef mask missing, infinite, overflowed
+    cdef mask missing, infinite, overflowed, included
     cdef Py_ssize_t at = packing.n_packed
     if any_lane(~valid):
         missing = (rows.y != rows.y) | (rows.p != rows.p) | (rows.w != rows.w)
         infinite = (vabs(rows.y) == infinity) | (vabs(rows.p) == infinity) | (rows.w == infinity)
         overflowed = ~counts & ~missing & (rows.w > splat(0))
-        if any_lane((infinite | overflowed | (rows.w < splat(0))) & first_lanes(block.n - i)):
+        included = first_lanes(block.n - i) & (rows.w != splat(excluded_weight()))
+        if any_lane((infinite | overflowed | (rows.w < splat(0))) & included):
             return False
-        packing.n_missing += count_lanes(missing & first_lanes(block.n - i))
+        packing.n_missing += count_lanes(missing & included)
     if mode & GENERAL:
         pack_values(counts, block.codes, i, packing.out.codes + at)
         # The prediction goes first, because it may be read from the truth's own buffer.
@@ -119,11 +123,48 @@ cdef bint write_block_errors(const Block* block, bint absolute, double* out) noe
 cdef void flag_nans(const double* values, Py_ssize_t n, uint8_t* flags) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        flags[i] |= values[i] != values[i]
+        flags[i] |= MISSING if values[i] != values[i] else 0
 
 
-cdef void blank_flagged(const uint8_t* flags, Py_ssize_t n, double* values) noexcept nogil:
-    """Set them to NaN. An infinity stays, because it is an error even in a row that is left out."""
+cdef void flag_zeros(const double* values, Py_ssize_t n, uint8_t* flags) noexcept nogil:
+    """Exclude the cells whose value is 0, or is itself missing."""
     cdef Py_ssize_t i
     for i in range(n):
-        values[i] = NAN if (flags[i] != 0) & (fabs(values[i]) != INFINITY) else values[i]
+        flags[i] |= 0 if values[i] > 0 else EXCLUDED
+
+
+cdef bint any_flag(const uint8_t* flags, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint8_t found = 0
+    for i in range(n):
+        found |= flags[i]
+    return found != 0
+
+
+cdef void blank_flagged(
+    const uint8_t* flags, Py_ssize_t stride, Py_ssize_t n, double* values
+) noexcept nogil:
+    """Set the flagged values to NaN."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        values[i] = NAN if flags[i * stride] else values[i]
+
+
+cdef inline vec flagged_weights(const uint8_t* flags, vec weights) noexcept nogil:
+    # A bad weight stays, because it is an error even in a row that is missing.
+    cdef mask is_valid = (weights >= splat(0)) & (weights < splat(INFINITY))
+    weights = select(has_flag(flags, MISSING) & is_valid, splat(NAN), weights)
+    return select(has_flag(flags, EXCLUDED), splat(excluded_weight()), weights)
+
+
+cdef void weigh_flagged(
+    const uint8_t* flags, Py_ssize_t n, bint has_weights, double* weights
+) noexcept nogil:
+    """Apply the padded `flags`, unless they are NULL, to the padded `weights`, or else to ones."""
+    cdef Py_ssize_t i
+    cdef vec own
+    for i in range(ceiling(n, LANES)):
+        own = load(weights + i * LANES) if has_weights else splat(1)
+        if flags:
+            own = flagged_weights(flags + i * LANES, own)
+        own.store(weights + i * LANES)

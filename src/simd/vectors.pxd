@@ -1,6 +1,7 @@
 # xsimd's vector of doubles, as wide as the instruction set that the module is compiled for.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from _fastmetrics_native.numerics cimport DoubleDouble, add_to
 from _fastmetrics_native.portability cimport popcount
@@ -30,11 +31,16 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
         double get(size_t)
         void store "store_unaligned"(double*)
 
+    cdef cppclass bits_mask "xsimd::batch_bool<uint64_t>":
+        bits_mask()
+
     cdef cppclass bits "xsimd::batch<uint64_t>":
         bits()
         bits operator+(bits)
         bits operator-(bits)
         bits operator|(bits)
+        bits operator&(bits)
+        bits_mask operator!=(bits)
         bits operator<<(int)
         bits operator>>(int)
 
@@ -62,6 +68,8 @@ cdef extern from "xsimd/xsimd.hpp" nogil:
     bits bits_of "xsimd::bitwise_cast<uint64_t>"(vec)
     vec from_bits "xsimd::bitwise_cast<double>"(bits)
 
+    mask as_mask "xsimd::batch_bool_cast<double>"(bits_mask)
+
     double reduce_add "xsimd::reduce_add"(vec)
     double reduce_min "xsimd::reduce_min"(vec)
     double reduce_max "xsimd::reduce_max"(vec)
@@ -72,12 +80,17 @@ cdef extern from "portability.h" nogil:
 cdef extern from * nogil:
     """
     static const double LANE_NUMBERS[8] = {0, 1, 2, 3, 4, 5, 6, 7};
+    alignas(8) static const uint8_t LANE_BYTES[8][8] = {
+        {255}, {0, 255}, {0, 0, 255}, {0, 0, 0, 255}, {0, 0, 0, 0, 255}, {0, 0, 0, 0, 0, 255},
+        {0, 0, 0, 0, 0, 0, 255}, {0, 0, 0, 0, 0, 0, 0, 255},
+    };
     static const uint64_t PACKINGS[16][4] = {
         {0}, {0}, {1}, {0, 1}, {2}, {0, 2}, {1, 2}, {0, 1, 2},
         {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3},
     };
     """
     const double* LANE_NUMBERS
+    const void* LANE_BYTES  # for each lane, a word in which the byte of that number is set
     const uint64_t** PACKINGS  # for each set of wanted lanes out of four, their numbers in order
 
 cdef enum:
@@ -90,6 +103,15 @@ cdef inline mask first_lanes(Py_ssize_t n) noexcept nogil:
 
 cdef inline mask all_lanes() noexcept nogil:
     return splat(0) == splat(0)
+
+
+cdef inline mask has_flag(const uint8_t* flags, uint8_t flag) noexcept nogil:
+    """Tests one byte for each lane, but reads eight."""
+    cdef uint64_t word = 0
+    memcpy(&word, flags, sizeof(word))
+    cdef bits tested = load_bits(<const uint64_t*> LANE_BYTES)
+    tested = tested & splat_bits(flag * 0x0101010101010101ULL)
+    return as_mask((splat_bits(word) & tested) != splat_bits(0))
 
 
 cdef inline vec one_where(mask condition) noexcept nogil:

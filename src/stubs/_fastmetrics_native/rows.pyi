@@ -20,6 +20,8 @@ class Rows:
         codes: Column | None = None,
         first_code: float = 0,
         n_groups: int = 1,
+        where: Column | None = None,
+        gaps_of: Sequence[Column] | None = None,
     ) -> None: ...
 
 def quick_rows(
