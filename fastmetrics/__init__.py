@@ -38,6 +38,7 @@ from fastmetrics._metrics.explained import (
 )
 from fastmetrics._metrics.intervals import interval_coverage, mean_interval_score, quantile_crps
 from fastmetrics._metrics.quantiles import absolute_error_quantile, median_absolute_error
+from fastmetrics._metrics.ranks import gini_score, kendall_tau, spearman_correlation
 from fastmetrics._metrics.rec import rec_curve, regression_auc_score
 from fastmetrics._metrics.relative import (
     mean_absolute_percentage_error,
@@ -57,6 +58,7 @@ from fastmetrics._runtime.threads import get_num_threads, set_num_threads
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._tasks.evaluate.evaluate import evaluate
 from fastmetrics._tasks.evaluate.report import Report
+from fastmetrics._tasks.segments import bins, every
 
 if TYPE_CHECKING:
     from fastmetrics._tasks.accumulate.accumulator import Accumulator
@@ -107,6 +109,7 @@ __all__ = [
     "WorstErrors",
     "absolute_error_quantile",
     "adjusted_r2_score",
+    "bins",
     "compare",
     "concordance_correlation",
     "d2_absolute_error_score",
@@ -115,9 +118,12 @@ __all__ = [
     "diagnose",
     "evaluate",
     "evaluate_forecasts",
+    "every",
     "explained_variance_score",
     "get_num_threads",
+    "gini_score",
     "interval_coverage",
+    "kendall_tau",
     "max_error",
     "mean_absolute_error",
     "mean_absolute_percentage_error",
@@ -151,6 +157,7 @@ __all__ = [
     "scorer",
     "set_num_threads",
     "show_config",
+    "spearman_correlation",
     "symmetric_mean_absolute_percentage_error",
     "weighted_absolute_percentage_error",
     "worst_errors",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fastmetrics._data.adapters.base import side_by_side
 from fastmetrics._data.batch import AxisNames, Batch, Prediction, missing_rows
 from fastmetrics._data.columns import as_column, as_paired_column, output_names
+from fastmetrics._data.derived_keys import column_of, derive, find_key_values, reads_numbers
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.keys import group_rows
@@ -48,11 +49,12 @@ class Binding:
 
     @property
     def number_columns(self) -> list[Hashable]:
-        return list(dict.fromkeys(bound.column for bound in self._numbers()))
+        binned = [column_of(key) for _, key in self._keys() if reads_numbers(key)]
+        return list(dict.fromkeys([*(bound.column for bound in self._numbers()), *binned]))
 
     @property
     def key_columns(self) -> list[Hashable]:
-        return list(dict.fromkeys(column for _, column in self._keys()))
+        return list(dict.fromkeys(column_of(k) for _, k in self._keys() if not reads_numbers(k)))
 
     def read(self, columns: Columns, keys: Columns | None = None) -> Batch:
         """`keys` holds the columns of keys, if they were read apart from the others."""
@@ -65,7 +67,12 @@ class Binding:
             for bound in self._numbers()
         }
         aligned_keys = {
-            column: align(keys[column], anchor, f"the key {name!r}", strict=self.strict)
+            column: align(
+                find_key_values(column, columns, keys),
+                anchor,
+                f"the key {name!r}",
+                strict=self.strict,
+            )
             for name, column in self._keys()
         }
         if self.strict:
@@ -92,7 +99,7 @@ class Binding:
             return inputs
 
         def read_groups(named: Mapping[str, Hashable]) -> Groups | None:
-            aligned = {name: aligned_keys[column] for name, column in named.items()}
+            aligned = {name: derive(key, aligned_keys[key], name) for name, key in named.items()}
             return group_rows(aligned, batch.n_rows) if aligned else None
 
         batch = Batch(

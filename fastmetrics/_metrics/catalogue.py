@@ -22,7 +22,7 @@ from fastmetrics._engine.needs import (
     HalfRangeOfTruth,
     ResidualQuantile,
 )
-from fastmetrics._metrics import formulas
+from fastmetrics._metrics import formulas, ranks
 from fastmetrics._reducers import intervals
 from fastmetrics._reducers.domains import log_domain, tweedie_domain
 from fastmetrics._reducers.statistics import (
@@ -302,6 +302,9 @@ ENTRIES = {
     "gamma": Entry(tweedie(2.0), "mean_gamma_deviance"),
     "pearson": Entry(PEARSON, "pearson_correlation"),
     "ccc": Entry(CONCORDANCE, "concordance_correlation"),
+    "spearman": Entry(ranks.SPEARMAN, "spearman_correlation", is_in_all=False),
+    "kendall": Entry(ranks.KENDALL, "kendall_tau", is_in_all=False),
+    "gini": Entry(ranks.GINI, "gini_score", is_in_all=False),
     "r2_zero": Entry(R2_AROUND_ZERO),
     "nse": Entry(R2),
     "kge": Entry(KGE),

@@ -9,12 +9,14 @@ import numpy as np
 from fastmetrics._data.batch import AxisNames, Batch
 from fastmetrics._data.binding import Binding, Bound, Columns
 from fastmetrics._data.columns import is_dask
-from fastmetrics._data.keys import name_keys
+from fastmetrics._data.derived_keys import column_of, with_column
+from fastmetrics._data.keys import name_key_columns, name_keys
 from fastmetrics._data.predictions import inputs_of, kind_of
 from fastmetrics._data.roles import Kind, Role
 from fastmetrics._data.shapes import empty_input
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.dask import DaskColumns, DaskFrame
+from fastmetrics._sources.derived_keys import open_with_keys
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._sources.frames import ArrowStream, read_frame
 from fastmetrics._sources.source import InMemory, Source, TableSource
@@ -45,8 +47,12 @@ class Arguments(NamedTuple):
 
     def open(self) -> Source:
         if self.data is None:
-            return open_columns(*self._bind_arrays())
-        return open_data(self._bind_names(), self.data)
+            binding, columns = self._bind_arrays()
+            return open_with_keys(binding, lambda own: open_columns(own, columns))
+        date_format = self.data.date_format if isinstance(self.data, Files) else None
+        return open_with_keys(
+            self._bind_names(), lambda own: open_data(own, self.data), date_format
+        )
 
     def read(self) -> Batch:
         """All rows, which must be in memory. There may be none."""
@@ -91,7 +97,10 @@ class Arguments(NamedTuple):
 
         def bind_keys(argument: str, by: Any) -> dict[str, Hashable]:
             keys = {} if by is None else name_keys(by)
-            return {name: bind((argument, name), key) for name, key in keys.items()}
+            return {
+                name: with_column(key, bind((argument, name), column_of(key)))
+                for name, key in keys.items()
+            }
 
         def bind_model(prediction: Any, name: str) -> dict[Role, list[Bound]]:
             inputs = inputs_of(prediction)
@@ -126,7 +135,7 @@ class Arguments(NamedTuple):
             return [Bound(name, f"column {name!r}") for name in column_names(value, argument)]
 
         def bind_keys(value: Any, argument: str) -> dict[str, Hashable]:
-            return {} if value is None else {str(n): n for n in column_names(value, argument)}
+            return {} if value is None else name_key_columns(value, argument)
 
         truth, models = bind(self.y_true, "y_true"), self.models()
         predictions = [

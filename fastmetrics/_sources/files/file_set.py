@@ -37,6 +37,7 @@ class Files:
     `paths` is one or more files, folders or globs, or "-" for standard input. `separator` and
     `decimal` are found from each file unless given; `encoding` is UTF-8 unless given. `header` says
     whether the first row names the columns, where that is unclear. `sheet` is a workbook's sheet.
+    `date_format` says how times are spelt, in the codes of strptime, where that is unclear.
 
     >>> data = fm.Files("examples/diabetes_predictions.csv", decimal=".")
     >>> fm.evaluate("actual", "linear", data=data).n
@@ -44,6 +45,7 @@ class Files:
     """
 
     progress: Progress | None = None
+    date_format: str | None = None
 
     def __init__(
         self,
@@ -54,6 +56,7 @@ class Files:
         encoding: str | None = None,
         header: bool | None = None,
         sheet: str | None = None,
+        date_format: str | None = None,
     ) -> None:
         patterns = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         if not patterns or not all(isinstance(p, str | os.PathLike) for p in patterns):
@@ -72,6 +75,9 @@ class Files:
             raise invalid("Files", "header", "True, False or None", header)
         if sheet is not None and not isinstance(sheet, str):
             raise invalid("Files", "sheet", "the name of a sheet", sheet)
+        if date_format is not None and not isinstance(date_format, str):
+            raise invalid("Files", "date_format", 'a format such as "%d/%m/%Y"', date_format)
+        self.date_format = date_format
         self._options = TextOptions(separator, decimal, encoding, header, sheet)
         self._copies: dict[str, IO[bytes]] = {}
 
