@@ -277,13 +277,32 @@ RIGHT = {
         ),
         2.75,
     ),
-}
-
-RIGHT_OR_OUT_OF_RANGE = {
     "int64_above_2p53_r2": (
         lambda: fm.r2_score(np.array([1, 2, 4, 8]) + 2**60, np.array([2, 2, 3, 5]) + 2**60),
         0.6173913043478261,
     ),
+    "median_midpoint_overflow": (
+        lambda: fm.median_absolute_error([1e308, 1.5e308], [0.0, 0.0]),
+        1.25e308,
+    ),
+    "gamma_ratio_underflow": (
+        lambda: fm.mean_gamma_deviance([1e-200, 1.0], [1e200, 1.0]),
+        920.0340371976183,
+    ),
+    "poisson_ratio_underflow": (
+        lambda: fm.mean_poisson_deviance([1e-200, 1.0], [1e200, 1.0]),
+        1e200,
+    ),
+    "longdouble_extra_bits": (
+        lambda: fm.mean_absolute_error(
+            np.array([1, 1], "g") + np.longdouble(2) ** (-60), np.array([1, 1], "g")
+        ),
+        8.673617379884035e-19,
+    ),
+}
+
+# The manual allows a refusal here, because a difference, square or sum leaves float64's range.
+RIGHT_OR_OUT_OF_RANGE = {
     "f64_difference_mape": (
         lambda: fm.mean_absolute_percentage_error([1.5e308, 8.0], [-1.5e308, 4.0]),
         1.25,
@@ -311,27 +330,9 @@ RIGHT_OR_OUT_OF_RANGE = {
         0.6956521739130435,
     ),
     "mae_sum_overflow": (lambda: fm.mean_absolute_error([1e308, 1e308], [0.0, 0.0]), 1e308),
-    "median_midpoint_overflow": (
-        lambda: fm.median_absolute_error([1e308, 1.5e308], [0.0, 0.0]),
-        1.25e308,
-    ),
     "weights_1e308": (
         lambda: fm.mean_absolute_error([0.25, 0.5], [0.0, 0.0], sample_weight=[1e308, 1e308]),
         0.375,
-    ),
-    "gamma_ratio_underflow": (
-        lambda: fm.mean_gamma_deviance([1e-200, 1.0], [1e200, 1.0]),
-        920.0340371976183,
-    ),
-    "poisson_ratio_underflow": (
-        lambda: fm.mean_poisson_deviance([1e-200, 1.0], [1e200, 1.0]),
-        1e200,
-    ),
-    "longdouble_extra_bits": (
-        lambda: fm.mean_absolute_error(
-            np.array([1, 1], "g") + np.longdouble(2) ** (-60), np.array([1, 1], "g")
-        ),
-        8.673617379884035e-19,
     ),
 }
 
