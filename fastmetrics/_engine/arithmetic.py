@@ -6,9 +6,10 @@ import sys
 import numpy as np
 
 from fastmetrics._runtime.errors import out_of_range
-from fastmetrics._runtime.typing import Value
+from fastmetrics._runtime.typing import Condition, Floats, Value
 
 _TINY = sys.float_info.min
+_ONE = np.ones(1)
 
 
 def divide(numerator: Value, denominator: Value) -> Value:
@@ -31,22 +32,22 @@ def sqrt(value: Value) -> Value:
     return math.sqrt(value) if type(value) is float else np.sqrt(value)
 
 
-def where(condition: Value, if_true: Value, if_false: Value) -> Value:
+def where(condition: Condition, if_true: Value, if_false: Value) -> Value:
     if type(condition) is bool:
         return if_true if condition else if_false
     return np.where(condition, if_true, if_false)
 
 
-def any_of(condition: Value) -> bool:
+def any_of(condition: Condition) -> bool:
     return condition if type(condition) is bool else bool(np.count_nonzero(condition))
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def average(values: Value, weights: Value = None) -> Value:
+def average(values: Floats, weights: Floats | None = None) -> Floats:
     """The mean along the last axis, even where the sum overflows."""
     if weights is None:
-        weights, total = 1, values.shape[-1]
-        plain = np.add.reduce(values, -1) / total
+        weights, total = _ONE, values.shape[-1]
+        plain: Floats = np.add.reduce(values, -1) / total
     else:
         weights = np.ldexp(weights, -np.frexp(weights.max())[1])
         total = weights.sum()

@@ -65,7 +65,7 @@ class Definition:
     limits: tuple[float, float] = (0, math.inf)  # of the scores that it can take
     # The constant prediction that does best: the mean, a quantile, or one to be searched for.
     best_constant: Literal["mean", "search"] | float = "search"
-    over_outputs: Callable[[Floats], Value] = average  # along the last axis
+    over_outputs: Callable[[Floats], Floats] = average  # along the last axis
     judges: bool = True  # False if a better score need not mean a better model
     unranked: str = ""  # why it cannot rank models, if it cannot
     undefined: str = ""  # when it is NaN or infinite, if it can be

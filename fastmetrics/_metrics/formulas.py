@@ -33,10 +33,10 @@ def pinball_loss(alpha: Value, under: Value, over: Value) -> Value:
 
 
 def largest_size(lowest: Value, highest: Value) -> Value:
-    return abs(where(-lowest > highest, lowest, highest))
+    return where(-lowest > highest, 0 - lowest, highest + 0)  # neither gives -0
 
 
-def largest_over_outputs(scores: Floats) -> Value:
+def largest_over_outputs(scores: Floats) -> Floats:
     return np.asarray(scores.max(axis=-1))
 
 

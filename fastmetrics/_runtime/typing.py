@@ -14,4 +14,5 @@ Flags: TypeAlias = NDArray[np.bool_]
 ArrayLike: TypeAlias = Any
 
 # A float, or an ndarray with one for each group and output. Formulas are written once for both.
-Value: TypeAlias = Any
+Value: TypeAlias = float | Floats
+Condition: TypeAlias = bool | Flags

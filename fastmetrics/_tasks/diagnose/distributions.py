@@ -13,7 +13,8 @@ def t_from_normal(z: Value, df: Value) -> Value:
 
 def normal_from_t(t: Value, df: Value) -> Value:
     """The inverse of `t_from_normal`."""
-    return np.sign(t) * np.sqrt(df * np.log1p(t * t / df)) * (8 * df + 1) / (8 * df + 3)
+    size: Value = np.sqrt(df * np.log1p(t * t / df)) * (8 * df + 1) / (8 * df + 3)
+    return np.copysign(size, t)
 
 
 def normal_from_chi_squared(statistic: float, df: int) -> float:

@@ -94,7 +94,7 @@ def draw_rec_curves(
     access: Access, names: list[Hashable], normalize: bool, figure: Figure | None, **options: Any
 ) -> Reducer[Figure]:
     figure = new_figure("REC curves") if figure is None else figure
-    areas, *ends = np.reshape((yield from overall_statistics(_AREA, access)), (3, -1))
+    areas, *ends = np.array((yield from overall_statistics(_AREA, access))).reshape(3, -1)
     largest = np.asarray(MAX_ERROR.finish(*ends))
     curves = yield from together(
         applied_to(partial(one_model, index), _rec_points(access, own))
