@@ -72,6 +72,8 @@ if TYPE_CHECKING:
     from fastmetrics._tasks.html_report.page import write_html_report
     from fastmetrics._tasks.plots.curves import plot_rec_curve_with_annotations, plot_rroc_curve
     from fastmetrics._tasks.plots.scatter import plot_predicted_vs_actual, plot_residuals
+    from fastmetrics._tasks.rank_models.rank_models import rank_models
+    from fastmetrics._tasks.rank_models.ranking import Ranking
     from fastmetrics._tasks.scorer import scorer
 
 # These tasks are imported when they are first used, which keeps a script's start-up short.
@@ -80,6 +82,7 @@ _TASK_MODULES = {
     "Comparison": "compare.comparison",
     "Finding": "diagnose.finding",
     "ForecastReport": "forecasts.report",
+    "Ranking": "rank_models.ranking",
     "WorstErrors": "diagnose.worst",
     "compare": "compare.compare",
     "diagnose": "diagnose.diagnose",
@@ -89,6 +92,7 @@ _TASK_MODULES = {
     "plot_residuals": "plots.scatter",
     "plot_rroc_curve": "plots.curves",
     "scorer": "scorer",
+    "rank_models": "rank_models.rank_models",
     "worst_errors": "diagnose.worst",
     "write_html_report": "html_report.page",
 }
@@ -104,6 +108,7 @@ __all__ = [
     "Metric",
     "Normal",
     "Quantiles",
+    "Ranking",
     "Report",
     "Table",
     "WorstErrors",
@@ -147,6 +152,7 @@ __all__ = [
     "plot_rroc_curve",
     "quantile_crps",
     "r2_score",
+    "rank_models",
     "rec_curve",
     "regression_auc_score",
     "root_mean_squared_error",

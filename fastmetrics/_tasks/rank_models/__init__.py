@@ -1,0 +1,1 @@
+"""Which model wins across many data sets."""
