@@ -36,7 +36,12 @@ from fastmetrics._metrics.explained import (
     explained_variance_score,
     r2_score,
 )
-from fastmetrics._metrics.intervals import interval_coverage, mean_interval_score, quantile_crps
+from fastmetrics._metrics.intervals import (
+    crps,
+    interval_coverage,
+    mean_interval_score,
+    quantile_crps,
+)
 from fastmetrics._metrics.quantiles import absolute_error_quantile, median_absolute_error
 from fastmetrics._metrics.ranks import gini_score, kendall_tau, spearman_correlation
 from fastmetrics._metrics.rec import rec_curve, regression_auc_score
@@ -117,6 +122,7 @@ __all__ = [
     "bins",
     "compare",
     "concordance_correlation",
+    "crps",
     "d2_absolute_error_score",
     "d2_pinball_score",
     "d2_tweedie_score",

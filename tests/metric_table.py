@@ -107,3 +107,28 @@ METRICS = [
 ]
 
 every_metric = pytest.mark.parametrize("metric", METRICS, ids=[row.label for row in METRICS])
+
+
+class DistributionRow(NamedTuple):
+    """A metric of predicted distributions, and the kinds of prediction that give it."""
+
+    name: str
+    kinds: tuple[str, ...]
+    parameters: tuple = ()
+
+    label = Row.label
+
+
+_WITH_QUANTILES = ("interval", "quantiles", "ensemble", "normal")
+DISTRIBUTION_METRICS = [
+    DistributionRow("crps", ("quantiles", "ensemble", "normal")),
+    DistributionRow("crps_fair", ("ensemble",)),
+    DistributionRow("wql", ("quantiles", "ensemble", "normal")),
+    DistributionRow("spread_skill", ("ensemble", "normal")),
+    DistributionRow("log_score", ("normal",)),
+    DistributionRow("coverage_80", _WITH_QUANTILES),
+    DistributionRow("width_80", _WITH_QUANTILES),
+    DistributionRow("interval_score_80", _WITH_QUANTILES),
+    DistributionRow("pinball", _WITH_QUANTILES, (0.9,)),
+    DistributionRow("mae", ("quantiles", "ensemble", "normal")),
+]

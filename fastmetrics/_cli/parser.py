@@ -118,7 +118,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--by", action="append", metavar="COL", help="also score each group; may be repeated")
     add(
         "--metrics",
-        type=_checked_by(make_request),
+        type=_checked_by(lambda names: make_request(names, kinds=())),
         metavar="A,B",
         help=f"all, or any of {', '.join(EXAMPLES)}",
     )

@@ -1,10 +1,11 @@
 """Finding the row that made a kernel stop, and saying what is wrong with it. This may be slow."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from fastmetrics._data.inputs import Input
+from fastmetrics._data.roles import Role
 from fastmetrics._runtime.typing import Flags, Floats, Integers
 from fastmetrics._runtime.wording import option
 
@@ -38,6 +39,49 @@ def describe_first_bad_value(
             row, place, name, value = min(faults)
             position = f"{name} at {locate(int(block[row]))}"
             return _describe(value, position, is_weight=place == len(values))
+    return None
+
+
+def first_bad_cell(
+    point: Input, rows: range, omit: bool, where: Input | None
+) -> tuple[int, int] | None:
+    """The first (row, output) that a distribution's point marks as one to refuse."""
+    for block in _blocks(rows, [point]):
+        start, stop = int(block[0]), int(block[-1]) + 1
+        values = point.column.read(start, stop)
+        is_bad = np.isinf(values) if omit else ~np.isfinite(values)
+        if where:
+            is_bad &= where.column.read(start, stop) > 0
+        if is_bad.any():
+            row, output = _first(is_bad)
+            return start + row, output
+    return None
+
+
+def describe_fault(
+    truth: Input,
+    model: Mapping[Role, Input],
+    cell: tuple[int, int],
+    omit: bool,
+    locate: Callable[[int], str],
+) -> str | None:
+    """What is wrong with one (row, output) of a predicted distribution or of its truth."""
+    row, output = cell
+    for role, own in [(None, truth), *model.items()]:
+        n_outputs = own.column.n_outputs // own.width
+        values = own.values_at(np.array([row]))[output % n_outputs :: n_outputs, 0]
+        is_bad = np.isinf(values) if omit else ~np.isfinite(values)
+        if role in (Role.LOWER, Role.UPPER):
+            is_bad &= values != (-np.inf if role is Role.LOWER else np.inf)
+        if role is Role.SD:
+            is_bad |= values < 0
+        if not is_bad.any():
+            continue
+        member = int(is_bad.argmax())
+        position = f"{own.name_of(member * n_outputs + output % n_outputs)} at {locate(row)}"
+        if np.isfinite(values[member]):
+            return f"An sd cannot be negative, but it is {values[member]} in {position}."
+        return _describe(values[member], position, is_weight=False)
     return None
 
 

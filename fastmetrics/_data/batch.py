@@ -1,13 +1,14 @@
 """A batch: some rows in memory, as named roles with a group, a model and an output axis."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
-from fastmetrics._data.bad_values import describe_first_bad_value
+from fastmetrics._data.bad_values import describe_fault, describe_first_bad_value, first_bad_cell
 from fastmetrics._data.columns import select_outputs, slice_rows, take_rows
+from fastmetrics._data.distributions import is_point, point_of
 from fastmetrics._data.grid import Grid
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.inputs import Input
@@ -59,6 +60,7 @@ class Batch:
     # If set, each output keeps its own rows: those that all points and these columns have.
     gaps: tuple[kernels.Column, ...] | None = None
     tile: int | None = None  # which outputs it has, if its source's batches differ in that
+    _points: list[Input] | None = field(default=None, init=False, repr=False)
 
     @classmethod
     def of_pair(cls, truth: Input, prediction: Input, weights: Input | None = None) -> "Batch":
@@ -83,8 +85,18 @@ class Batch:
 
     @property
     def points(self) -> list[Input]:
-        """Each model's point prediction. The truth stands in for one that has none."""
-        return [model.get(Role.POINT, self.truth) for model in self.models]
+        """Each model's point prediction. That of a distribution is found when first asked for.
+
+        The truth stands in for a model without any input.
+        """
+        if self._points is None:
+            self._points = [
+                model.get(Role.POINT, self.truth)
+                if is_point(model)
+                else point_of(self.truth, model, self.omit)
+                for model in self.models
+            ]
+        return self._points
 
     def inputs(self) -> Iterator[Input]:
         yield self.truth
@@ -211,6 +223,10 @@ class Batch:
         """Explain the first bad row in a range that a kernel rejected."""
         values = [self.truth, *self.points]
         rows = range(start, stop)
+        for model, point in zip(self.models, self.points, strict=True):
+            cell = None if is_point(model) else first_bad_cell(point, rows, self.omit, self.where)
+            if cell and (fault := describe_fault(self.truth, model, cell, self.omit, self.locate)):
+                raise ValueError(fault)
         if fault := describe_first_bad_value(
             values, self.weights, rows, self.omit, self.locate, self.where
         ):

@@ -43,7 +43,6 @@ class Binding:
     omit: bool = False
     # The plain functions pair by position, as scikit-learn does. All else refuses doubtful labels.
     strict: bool = True
-    one_truth_for_all_outputs: bool = False
     single_output: str | None = None  # the name of the function, if it takes only one output
     kinds: Sequence[Kind] = ()  # of the models, unless their roles say all
 
@@ -111,16 +110,8 @@ class Binding:
         )
         self._check_shapes(batch)
         batch.groups, batch.clusters = read_groups(self.keys), read_groups(self.cluster_keys)
-        if self.omit:
-            # A row with some of an ensemble's members is not missing.
-            predicted = [
-                own.column
-                for model in batch.models
-                for role, own in model.items()
-                if role is not Role.MEMBERS
-            ]
-            if sum(column.n_outputs for column in predicted) > 1:  # all are scored on the same rows
-                batch.skip = missing_rows([batch.truth.column, *predicted])
+        if self.omit and batch.n_models * batch.n_outputs > 1:  # all are scored on the same rows
+            batch.skip = missing_rows([own.column for own in (batch.truth, *batch.points)])
         return batch
 
     def _numbers(self) -> list[Bound]:
@@ -147,16 +138,13 @@ class Binding:
 
     def _check_outputs(self, truth: Input, prediction: Input) -> None:
         ours, theirs = truth.column.n_outputs, prediction.column.n_outputs // prediction.width
-        if self.one_truth_for_all_outputs:
-            if ours != 1:
-                raise ValueError(f"{truth.name} must be one column, not {ours}.")
-        elif ours != theirs:
+        if ours != theirs:
             raise ValueError(
                 f"{truth.name} and {prediction.name} have different number of output "
                 f"({ours}!={theirs}). Give them the same columns. Several models go to "
                 "evaluate as a mapping from their names to their predictions."
             )
-        elif self.single_output and ours > 1:
+        if self.single_output and ours > 1:
             raise ValueError(
                 f"Multioutput not supported in {self.single_output}. Score each column by itself."
             )

@@ -1,9 +1,9 @@
 """Predictions with uncertainty. Each holds arrays or, beside `data=`, the names of columns."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 
 from fastmetrics._data.adapters import adapter_for
+from fastmetrics._data.distributions import ends_of
 from fastmetrics._data.parameters import check_share, check_shares
 from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._runtime.typing import ArrayLike
@@ -37,9 +37,7 @@ class Interval(Distribution):
 
     @property
     def kind(self) -> Kind:
-        # In decimals, so that the ends of 0.8 are 0.1 and 0.9 to the last bit.
-        tail = (1 - Decimal(str(self.level))) / 2
-        return Kind((Role.LOWER, Role.UPPER), (float(tail), float(1 - tail)))
+        return Kind((Role.LOWER, Role.UPPER), ends_of(self.level))
 
     def inputs(self) -> dict[Role, ArrayLike]:
         return {Role.LOWER: self.lower, Role.UPPER: self.upper}

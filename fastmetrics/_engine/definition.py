@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 import numpy as np
 
-from fastmetrics._data.roles import Role
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.executor import together
 from fastmetrics._reducers.domains import Domain
@@ -60,7 +59,7 @@ class Definition:
     # From the needs' values, in their order, to the score. It works on floats and on arrays.
     finish: Callable[..., Value] = _unchanged
     best: Direction = "low"
-    roles: tuple[Role, ...] = (Role.POINT,)  # what a model must predict
+    needs_point: bool = True  # False if it reads only the truth and the scores of distributions
     domain: Domain | None = None
     limits: tuple[float, float] = (0, math.inf)  # of the scores that it can take
     # The constant prediction that does best: the mean, a quantile, or one to be searched for.

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from fastmetrics._data.batch import Batch, ungrouped
 from fastmetrics._data.keys import regroup
+from fastmetrics._data.roles import POINT, Kind
+from fastmetrics._engine import crossing
 from fastmetrics._engine.definition import Definition, FurtherNeed
 from fastmetrics._engine.executor import applied_to, both, run, together
 from fastmetrics._engine.mean_baseline import statistics_for_the_mean
@@ -27,13 +29,23 @@ class Measurement(NamedTuple):
 
 
 class Request:
-    """With `everything`, a metric whose domain the data leaves is dropped and not an error."""
+    """With `everything`, a metric whose domain the data leaves is dropped and not an error.
 
-    def __init__(self, metrics: Mapping[str, Definition], everything: bool = False) -> None:
-        self.metrics, self.everything = metrics, everything
+    `kinds` are the distinct kinds of prediction that the metrics were chosen for.
+    """
+
+    def __init__(
+        self,
+        metrics: Mapping[str, Definition],
+        everything: bool = False,
+        kinds: tuple[Kind, ...] = (POINT,),
+    ) -> None:
+        self.metrics, self.everything, self.kinds = metrics, everything, kinds
         self.names = tuple(metrics)
         statistics = [statistic for metric in metrics.values() for statistic in metric.statistics]
         statistics += statistics_for_the_mean(statistics)
+        if any(len(kind.levels) > 1 for kind in kinds):
+            statistics.append(crossing.CROSSED_ROWS)
         domains = dict.fromkeys(metric.domain for metric in metrics.values() if metric.domain)
         if domains:
             statistics += MINIMA
@@ -94,6 +106,7 @@ class Request:
 
     def _complete(self, summary: Summary, access: Access) -> Reducer[Measured]:
         measured = Measured.of(summary.plan, summary.states, summary.names.models)
+        crossing.check_models(measured)
         if self._further:
             first = FirstPass(summary, measured, access)
             kinds = self._further.items()

@@ -13,7 +13,6 @@ from fastmetrics._data.parameters import (
     check_power,
     check_share,
 )
-from fastmetrics._data.roles import Role
 from fastmetrics._engine.arithmetic import divide, sqrt, where
 from fastmetrics._engine.definition import Definition, Need
 from fastmetrics._engine.needs import (
@@ -22,8 +21,7 @@ from fastmetrics._engine.needs import (
     HalfRangeOfTruth,
     ResidualQuantile,
 )
-from fastmetrics._metrics import formulas, ranks
-from fastmetrics._reducers import intervals
+from fastmetrics._metrics import formulas, ranks, uncertainty
 from fastmetrics._reducers.domains import log_domain, tweedie_domain
 from fastmetrics._reducers.statistics import (
     ABSOLUTE_ERROR,
@@ -68,6 +66,8 @@ class Family(NamedTuple):
     function: str
     keyword: str  # the function's name for the parameter
     default: float | None = None  # the function's
+    # Its definition for predicted distributions, if that is not the score of their points.
+    of_distributions: Callable[[float], Definition] | None = None
 
 
 def _share_of_variance(unexplained: Need) -> Definition:
@@ -115,7 +115,7 @@ BIAS = Definition(
 )
 MAPE = Definition(
     (mean(Term.PERCENTAGE), count(Term.MISSED_ZERO)),
-    formulas.percentage_error,
+    formulas.infinite_if_flagged,
     undefined="a zero target was missed",
     explain=formulas.explain_percentage_error,
 )
@@ -160,15 +160,6 @@ RROC_AREA = Definition(
     formulas.area_over_rroc,
     unranked="it ranks them as explained_variance does",
 )
-COVERAGE = Definition(
-    (intervals.COVERED,),
-    formulas.coverage,
-    "high",
-    (Role.LOWER, Role.UPPER),
-    limits=(0, 1),
-    judges=False,
-    unranked="the widest interval would win",
-)
 
 
 @lru_cache
@@ -199,6 +190,7 @@ def d2(loss: Definition) -> Definition:
         (*loss.needs, BaselineLoss(loss)),
         lambda *values: formulas.explained_share_or_nan(loss.finish(*values[:-1]), values[-1]),
         "high",
+        needs_point=loss.needs_point,
         domain=loss.domain,
         limits=_AT_MOST_ONE,
         best_constant=loss.best_constant,
@@ -249,16 +241,6 @@ def area_up_to_largest_error(squared: bool = False) -> Definition:
         limits=(0, 1),
         judges=False,
         unranked=_BY_ONE_ROW,
-    )
-
-
-@lru_cache
-def interval_score(level: float) -> Definition:
-    return Definition(
-        (intervals.WIDTH, intervals.DISTANCE_OUTSIDE, intervals.UNBOUNDED),
-        partial(formulas.interval_score, level),
-        roles=(Role.LOWER, Role.UPPER),
-        undefined="a bound is infinite",
     )
 
 
@@ -325,7 +307,7 @@ def _normalized_rmse(normalization: object) -> Definition:
 FAMILIES = {
     "pinball": Family(
         lambda alpha: pinball(check_share("pinball", "alpha", alpha)),
-        0.9, "mean_pinball_loss", "alpha", 0.5,
+        0.9, "mean_pinball_loss", "alpha", 0.5, uncertainty.pinball,
     ),
     "huber": Family(
         lambda delta: huber(check_positive("huber", "delta", delta)),
@@ -341,7 +323,7 @@ FAMILIES = {
     ),
     "d2_pinball": Family(
         lambda alpha: d2(pinball(check_share("d2_pinball", "alpha", alpha))),
-        0.9, "d2_pinball_score", "alpha", 0.5,
+        0.9, "d2_pinball_score", "alpha", 0.5, lambda alpha: d2(uncertainty.pinball(alpha)),
     ),
     "d2_tweedie": Family(
         lambda power: d2(tweedie(check_power("d2_tweedie", power))),

@@ -40,10 +40,6 @@ def largest_over_outputs(scores: Floats) -> Floats:
     return np.asarray(scores.max(axis=-1))
 
 
-def percentage_error(of_others: Value, n_missed_zeros: Value) -> Value:
-    return where(n_missed_zeros > 0, math.inf, of_others)
-
-
 def explain_percentage_error(of_others: Floats, n_missed_zeros: Floats) -> str:
     n = n_missed_zeros.sum()
     return f"the model missed {n:,.0f} zero {'target' if n == 1 else 'targets'}"
@@ -90,16 +86,28 @@ def area_over_rroc(variance: Value, weight: Value) -> Value:
     return area
 
 
-def coverage(share: Value) -> Value:
-    return where(share < 0, 0.0, where(share > 1, 1.0, share))  # sums of weights are rounded
+def coverage(covered: Value, uncovered: Value) -> Value:
+    return where((uncovered == 0) | (covered > 1), 1.0, covered)  # sums of weights are rounded
+
+
+def infinite_if_flagged(score: Value, n_flagged: Value) -> Value:
+    return where(n_flagged > 0, math.inf, score)
+
+
+def undefined_if_flagged(score: Value, n_flagged: Value) -> Value:
+    return where(n_flagged > 0, math.nan, score)
+
+
+def spread_over_skill(variance: Value, mse: Value, n_single_members: Value) -> Value:
+    return undefined_if_flagged(divide(sqrt(variance), sqrt(mse)), n_single_members)
 
 
 @np.errstate(over="ignore")
-def interval_score(level: float, width: Value, distance: Value, unbounded: Value) -> Value:
-    score = width + 2 / (1 - level) * distance
+def interval_score(tail: float, width: Value, n_unbounded: Value, distance: Value) -> Value:
+    score = width + distance / tail
     if any_of(score == math.inf):
         raise out_of_range()
-    return where(unbounded > 0, math.inf, score)
+    return infinite_if_flagged(score, n_unbounded)
 
 
 def _within_one(correlation: Value) -> Value:

@@ -1,19 +1,44 @@
-"""Scores of prediction intervals and of quantile forecasts."""
+"""Scores of prediction intervals, quantile forecasts, ensembles and normal distributions."""
 
-import math
+from functools import lru_cache
 
 import numpy as np
 
-from fastmetrics._data.parameters import check_share, check_shares
-from fastmetrics._data.roles import Role
-from fastmetrics._engine.arithmetic import average
+from fastmetrics._data.parameters import check_flag, check_share
+from fastmetrics._data.predictions import Distribution, Interval, Quantiles, kind_of
+from fastmetrics._engine.crossing import CROSSED_ROWS, check_crossing
 from fastmetrics._engine.definition import Definition
-from fastmetrics._metrics import catalogue
-from fastmetrics._metrics.formulas import pinball_loss
+from fastmetrics._metrics import uncertainty
 from fastmetrics._metrics.scoring import check_multioutput, combine, measure_source
-from fastmetrics._runtime.errors import out_of_range
+from fastmetrics._reducers.moments import Plan
+from fastmetrics._reducers.statistics import N_ROWS
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 from fastmetrics._sources.arguments import open_plain
+
+
+def crps(
+    y_true: ArrayLike,
+    prediction: Distribution,
+    *,
+    fair: bool = False,
+    sample_weight: ArrayLike = None,
+    multioutput: str | ArrayLike = "uniform_average",
+) -> float | Floats:
+    """The continuous ranked probability score of an `Ensemble`, a `Normal` or `Quantiles`.
+
+    For M members x, it is mean(|x - y|) - sum(|xi - xj|) / (2 M²). The `fair` score divides by
+    2 M (M - 1) instead, and so does not favour larger ensembles.
+
+    >>> fm.crps([2], fm.Ensemble([[1, 3, 6]]))
+    0.8888...
+    >>> fm.crps([2], fm.Normal([3], [2]))
+    0.6628...
+    """
+    name = "crps_fair" if check_flag("crps", "fair", fair) else "crps"
+    checked = check_multioutput("crps", multioutput, y_true)
+    metric = uncertainty.DEFINITIONS[name]
+    uncertainty.check_kinds({name: metric}, (kind_of(prediction),))
+    return combine(_score(metric, y_true, prediction, sample_weight), checked)
 
 
 def interval_coverage(
@@ -30,7 +55,9 @@ def interval_coverage(
     0.75
     """
     checked = check_multioutput("interval_coverage", multioutput, y_true)
-    return combine(_score(catalogue.COVERAGE, y_true, lower, upper, sample_weight), checked)
+    interval = Interval(lower, upper)  # Its level makes no difference to what it covers.
+    metric = uncertainty.coverage(interval.level)
+    return combine(_score(metric, y_true, interval, sample_weight, "lower", "upper"), checked)
 
 
 def mean_interval_score(
@@ -49,8 +76,8 @@ def mean_interval_score(
     """
     level = check_share("mean_interval_score", "level", level, closed=False)
     checked = check_multioutput("mean_interval_score", multioutput, y_true)
-    metric = catalogue.interval_score(level)
-    return combine(_score(metric, y_true, lower, upper, sample_weight), checked)
+    metric, interval = uncertainty.interval_score(level), Interval(lower, upper, level)
+    return combine(_score(metric, y_true, interval, sample_weight, "lower", "upper"), checked)
 
 
 def quantile_crps(
@@ -61,20 +88,24 @@ def quantile_crps(
     >>> fm.quantile_crps([1, 2, 3, 4], [[1, 2, 3]] * 4, levels=[0.1, 0.5, 0.9])
     0.6333...
     """
-    alphas = check_shares("quantile_crps", "levels", levels)
-    quantiles = {Role.POINT: ("y_quantiles", y_quantiles)}
-    source = open_plain(y_true, quantiles, sample_weight, one_truth_for_all_outputs=True)
-    under, over = measure_source(catalogue.pinball(0.5).plan, source)
-    if np.size(under) != len(alphas):
-        raise ValueError(f"y_quantiles has {np.size(under)} column(s) for {len(alphas)} level(s).")
-    crps = 2 * float(average(np.asarray(pinball_loss(alphas, under, over))))
-    if crps == math.inf:
-        raise out_of_range()
-    return crps
+    quantiles = Quantiles(y_quantiles, levels)
+    scores = _score(uncertainty.CRPS, y_true, quantiles, sample_weight, "y_quantiles")
+    return float(combine(scores, "uniform_average"))
 
 
 def _score(
-    metric: Definition, y_true: ArrayLike, lower: ArrayLike, upper: ArrayLike, weights: ArrayLike
+    metric: Definition, y_true: ArrayLike, prediction: Distribution, weights: ArrayLike, *names: str
 ) -> Value:
-    bounds = {Role.LOWER: ("lower", lower), Role.UPPER: ("upper", upper)}
-    return metric.finish(*measure_source(metric.plan, open_plain(y_true, bounds, weights)))
+    """`names` are those of the arguments that the prediction was made of."""
+    inputs, kind = prediction.inputs(), prediction.kind
+    names = names or tuple(f"the {role.value} of the prediction" for role in inputs)
+    named = dict(zip(inputs, zip(names, inputs.values(), strict=True), strict=True))
+    source = open_plain(y_true, named, weights, kind=kind)
+    *needs, n_crossed, n_rows = measure_source(_plan_with_crossing(metric), source)
+    check_crossing(float(np.sum(n_crossed)), float(np.sum(n_rows)))
+    return metric.finish(*needs)
+
+
+@lru_cache
+def _plan_with_crossing(metric: Definition) -> Plan:
+    return Plan([*metric.statistics, CROSSED_ROWS, N_ROWS])

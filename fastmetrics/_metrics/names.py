@@ -11,7 +11,7 @@ from fastmetrics._data.parameters import check_share, unknown_name
 from fastmetrics._data.roles import POINT, Kind
 from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.request import Request
-from fastmetrics._metrics import catalogue
+from fastmetrics._metrics import catalogue, uncertainty
 from fastmetrics._metrics.catalogue import ENTRIES, FAMILIES, SCALED
 from fastmetrics._metrics.user_metric import Metric
 
@@ -22,9 +22,12 @@ DEFAULTS = tuple(name for name, entry in ENTRIES.items() if entry.is_default)
 ALL = (*(name for name, entry in ENTRIES.items() if entry.is_in_all), *catalogue.PERCENTILES_IN_ALL)
 # One name of each kind, for messages.
 EXAMPLES = (*ENTRIES, "p90", *(f"{name}({family.example})" for name, family in FAMILIES.items()))
+EXAMPLES += uncertainty.EXAMPLES
 
 _PERCENTILE = re.compile(r"p\d+(\.\d+)?")
 _NAME_OF_FUNCTION = {
+    "crps": "crps",
+    "quantile_crps": "crps",
     **{family.function: name for name, family in FAMILIES.items()},
     **{entry.function: name for name, entry in ENTRIES.items() if entry.function},
     **{scaled.function: name for name, scaled in SCALED.items()},
@@ -41,31 +44,74 @@ def make_request(
 ) -> Request:
     """With `streams`, "all" is only the metrics that one read can give.
 
-    `also_known` names what the caller handles itself, for the suggestions in an error.
+    `also_known` names what the caller handles itself, for the suggestions in an error. `kinds` are
+    those of the models. If they are not known yet, there are none, and any metric is accepted.
     """
-    listed = DEFAULTS if metrics is None else list_metrics(metrics)
-    request = _request_for(listed, tuple(also_known), streams)
-    check_kinds(request, kinds)
-    return request
+    listed = None if metrics is None else list_metrics(metrics)
+    return _request_for(listed, tuple(also_known), streams, distinct_kinds(kinds))
 
 
-def check_kinds(request: Request, kinds: tuple[Kind, ...]) -> None:
-    """Refuse a metric that one of these kinds of prediction cannot give."""
-    for kind in {*kinds} - {POINT}:
-        for name, metric in request.metrics.items():
-            if not set(metric.roles) <= set(kind.roles):
-                raise ValueError(f"{name} needs a prediction of another kind.")
+def distinct_kinds(kinds: tuple[Kind, ...]) -> tuple[Kind, ...]:
+    """Each kind once, in an order that depends on neither that of the models nor of the levels."""
+    if kinds == (POINT,):
+        return kinds
+    distinct = {kind._replace(levels=tuple(sorted(kind.levels))) for kind in kinds}
+    return tuple(sorted(distinct, key=repr))
+
+
+def default_names(kinds: tuple[Kind, ...]) -> tuple[str, ...]:
+    """The default metrics, which every one of these kinds of prediction can give."""
+    if not _has_distributions(kinds):
+        return DEFAULTS
+    if names := _given_by(kinds, uncertainty.suitable_names(kinds, everything=False)):
+        return tuple(names)
+    raise ValueError(
+        "These kinds of prediction have no default metric in common. Score each model by itself."
+    )
+
+
+def adapt_request(request: Request, kinds: tuple[Kind, ...]) -> Request:
+    """The same request of one read, for other kinds of prediction."""
+    chosen = _all_names(request.kinds, streams=True) if request.everything else []
+    names = _all_names(kinds, streams=True) if request.everything else []
+    names += [name for name in request.names if name not in chosen]
+    metrics = {
+        name: define(name, kinds=kinds) if is_built_in(name) else request.metrics[name]
+        for name in names
+    }
+    uncertainty.check_kinds(metrics, kinds)
+    return Request(metrics, request.everything, kinds)
 
 
 @lru_cache(maxsize=64)
 def _request_for(
-    listed: tuple[str | Metric, ...], also_known: tuple[str, ...], streams: bool
+    listed: tuple[str | Metric, ...] | None,
+    also_known: tuple[str, ...],
+    streams: bool,
+    kinds: tuple[Kind, ...],
 ) -> Request:
-    if "all" not in listed:
-        return Request(define_all(listed, also_known))
-    everything = [name for name in ALL if not streams or define(name).streams]
-    others = [metric for metric in listed if metric != "all" and metric not in everything]
-    return Request(define_all([*everything, *others], also_known), everything=True)
+    listed = listed or default_names(kinds)
+    if everything := "all" in listed:
+        names = _all_names(kinds, streams)
+        listed = (*names, *(metric for metric in listed if metric not in ("all", *names)))
+    metrics = define_all(listed, also_known, kinds)
+    uncertainty.check_kinds(metrics, kinds)
+    return Request(metrics, everything, kinds)
+
+
+def _all_names(kinds: tuple[Kind, ...], streams: bool) -> list[str]:
+    names = [name for name in ALL if not streams or define(name).streams]
+    if not _has_distributions(kinds):
+        return names
+    return _given_by(kinds, [*uncertainty.suitable_names(kinds, everything=True), *names])
+
+
+def _has_distributions(kinds: tuple[Kind, ...]) -> bool:
+    return any(kind != POINT for kind in kinds)
+
+
+def _given_by(kinds: tuple[Kind, ...], names: Iterable[str]) -> list[str]:
+    return [name for name in names if not uncertainty.unmet_need(define(name), kinds)]
 
 
 def list_metrics(metrics: MetricsLike) -> tuple[str | Metric, ...]:
@@ -101,22 +147,26 @@ def key_of(metric: object) -> str:
 
 
 def define_all(
-    metrics: Iterable[str | Metric], also_known: Iterable[str] = ()
+    metrics: Iterable[str | Metric], also_known: Iterable[str] = (), kinds: tuple[Kind, ...] = ()
 ) -> dict[str, Definition]:
     definitions = {}
     for metric in metrics:
         name = metric if isinstance(metric, str) else metric.name
         if isinstance(metric, Metric) and (name in definitions or is_built_in(name)):
             raise ValueError(f"There is already a metric called {name!r}. Give yours another name.")
-        definitions[name] = define(metric, also_known)
+        definitions[name] = define(metric, also_known, kinds)
     return definitions
 
 
-def define(metric: str | Metric, also_known: Iterable[str] = ()) -> Definition:
+def define(
+    metric: str | Metric, also_known: Iterable[str] = (), kinds: tuple[Kind, ...] = ()
+) -> Definition:
     if isinstance(metric, Metric):
         return metric.definition
     if metric in ENTRIES:
         return ENTRIES[metric].definition
+    if definition := uncertainty.define(metric):
+        return definition
     if _PERCENTILE.fullmatch(metric):
         if float(metric[1:]) > 100:
             raise ValueError(f"{metric!r} is above the 100th percentile. Write p99.9 for that one.")
@@ -131,12 +181,16 @@ def define(metric: str | Metric, also_known: Iterable[str] = ()) -> Definition:
     if not rest.endswith(")") or (needs_number and isinstance(parameter, str)):
         needed = "a number" if needs_number else "a parameter"
         raise ValueError(f"{metric!r} needs {needed}, as in {name}({family.example}).")
-    return family.define(parameter)
+    definition = family.define(parameter)
+    if family.of_distributions and _has_distributions(kinds):
+        return family.of_distributions(float(parameter))
+    return definition
 
 
 def is_built_in(name: str) -> bool:
     short = short_name(name)
     is_listed = short in ENTRIES or short in SCALED or short.partition("(")[0] in FAMILIES
+    is_listed = is_listed or uncertainty.is_named(short)
     return is_listed or short == "all" or bool(_PERCENTILE.fullmatch(short))
 
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from fastmetrics._data.parameters import check_option, invalid
 from fastmetrics._engine.definition import Definition
-from fastmetrics._reducers.losses import Loss, UserLoss
-from fastmetrics._reducers.statistics import mean_score
+from fastmetrics._reducers.statistics import Loss, mean_loss
 from fastmetrics._runtime.typing import Value
 
 # The columns that stand beside the metrics in tables of results.
@@ -57,7 +56,7 @@ class Metric:
     @cached_property
     def definition(self) -> Definition:
         return Definition(
-            (mean_score(UserLoss(self.name, self.loss)),),
+            (mean_loss(self.name, self.loss),),
             self._finish_each,
             self.best,
             limits=(-math.inf, math.inf),

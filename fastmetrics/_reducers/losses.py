@@ -1,104 +1,81 @@
 """Sums of a user's loss. Python computes it block by block, and the kernels add it up."""
 
-import operator
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import contextlib
 
 import numpy as np
 
 from fastmetrics._data.batch import Batch
-from fastmetrics._data.inputs import Input
-from fastmetrics._reducers.row_scores import sum_by_group
-from fastmetrics._runtime.threads import cut, parallel_fold
-from fastmetrics._runtime.typing import ArrayLike, Flags, Floats
-
-Loss = Callable[[Floats, Floats], ArrayLike]
-
-# A loss's temporaries should stay small, and each call should outlast its waits for the GIL.
-_BLOCK_ROWS = 1 << 18
-_BLOCK_ROWS_PER_GROUP, _MAX_BLOCK_ROWS = 32, 1 << 20
+from fastmetrics._reducers.row_scores import sum_scores
+from fastmetrics._reducers.statistics import UserLoss
+from fastmetrics._runtime.typing import Flags, Floats
 
 
-@dataclass(frozen=True)
-class UserLoss:
-    """The RowScores of one loss."""
+def sum_losses(loss: UserLoss, block: Batch, counted: Flags | None, lenient: bool) -> Floats:
+    """Weighted, as groups by models by outputs. `counted` is None if all rows count.
 
-    name: str
-    loss: Loss = field(hash=False)
-
-    def sums(self, batch: Batch, has_gaps: bool, lenient: bool) -> Floats:
-        size = min(max(_BLOCK_ROWS, _BLOCK_ROWS_PER_GROUP * batch.n_groups), _MAX_BLOCK_ROWS)
-
-        def sum_block(rows: tuple[int, int]) -> Floats:
-            return self._sum_block(batch, *rows, has_gaps, lenient)
-
-        # Blocks have been summed with compensation, and there are too few of them to need more.
-        return parallel_fold(sum_block, cut(batch.n_rows, size), operator.iadd)
-
-    def _sum_block(
-        self, batch: Batch, start: int, stop: int, has_gaps: bool, lenient: bool
-    ) -> Floats:
-        sums = np.zeros((batch.n_groups, batch.n_models, batch.n_outputs, 1))
-        truths = batch.truth.column.read(start, stop)
-        for model, point in enumerate(batch.points):
-            for output, prediction in enumerate(point.column.read(start, stop)):
-                truth = truths[output % len(truths)]
-                counts = _rows_that_count(batch, start, truth, prediction) if has_gaps else None
-                try:
-                    losses = self._losses(truth, prediction, counts)
-                    if not np.isfinite(losses).all():
-                        raise self._not_finite(losses, batch, point, output, start)
-                    total = sum_by_group(losses, batch, start)
-                except ValueError:
-                    if not lenient:
-                        raise
-                    total = np.full(batch.n_groups, np.nan)
-                sums[:, model, output, 0] = total
-        return sums
-
-    def _losses(self, truth: Floats, prediction: Floats, counts: Flags | None) -> Floats:
-        """They are 0 for the rows that do not count, which the loss never sees."""
-        if counts is None:
-            return self._call(truth, prediction)
-        losses = np.zeros(len(truth))
-        losses[counts] = self._call(truth[counts], prediction[counts])
-        return losses
-
-    def _call(self, truth: Floats, prediction: Floats) -> Floats:
-        if not len(truth):
-            return np.zeros(0)
-        truth.flags.writeable = prediction.flags.writeable = False
-        try:
-            with np.errstate(all="ignore"):
-                returned = self.loss(truth, prediction)
-            losses = np.asarray(
-                np.ma.filled(returned, np.nan) if np.ma.isMA(returned) else returned
-            )
-        except MemoryError:
-            raise
-        except Exception as error:
-            message = f"The loss of metric {self.name!r} raised {type(error).__name__}: {error}"
-            raise ValueError(message) from error
-        if losses.shape != truth.shape or losses.dtype.kind not in "biuf":
-            raise ValueError(
-                f"The loss of metric {self.name!r} must return a real number for each row. For "
-                f"{len(truth):,} rows it returned {losses.dtype} of shape {losses.shape}."
-            )
-        return losses.astype(np.float64, copy=False)
-
-    def _not_finite(
-        self, losses: Floats, batch: Batch, point: Input, output: int, start: int
-    ) -> ValueError:
-        row = int(np.isfinite(losses).argmin())
-        value = "NaN" if np.isnan(losses[row]) else "infinity"
-        where = f"{point.name_of(output)} at {batch.locate(start + row)}"
-        return ValueError(f"The loss of metric {self.name!r} returned {value} for {where}.")
+    With `lenient`, the sums of an output whose losses cannot be computed are NaN.
+    """
+    shape = block.n_outputs, block.n_rows
+    truth = block.truth.column.read(0, block.n_rows)
+    if truth.shape != shape:
+        truth = np.broadcast_to(truth, shape)
+    sums = np.empty((block.n_groups, block.n_models, block.n_outputs))
+    find_losses = _losses_or_nan if lenient else _losses
+    for model, point in enumerate(block.points):
+        losses = find_losses(loss, truth, point.column.read(0, block.n_rows), counted)
+        is_finite = np.isfinite(losses)
+        has_failed = ~is_finite.all(axis=1)
+        if has_failed.any():
+            if not lenient:
+                row, output = (int(place) for place in np.argwhere(~is_finite.T)[0])
+                value = "NaN" if np.isnan(losses[output, row]) else "infinity"
+                where = f"{point.name_of(output)} at {block.locate(row)}"
+                raise ValueError(f"The loss of metric {loss.name!r} returned {value} for {where}.")
+            losses = np.where(is_finite, losses, 0.0)
+        sums[:, model] = sum_scores([losses], block)[:, 0]
+        sums[:, model, has_failed] = np.nan
+    return sums
 
 
-def _rows_that_count(batch: Batch, start: int, truth: Floats, prediction: Floats) -> Flags:
-    counts = ~np.isnan(truth) & ~np.isnan(prediction)
-    if batch.weights:
-        counts &= batch.weights.column.read(start, start + len(truth))[0] > 0
-    if batch.skip is not None:
-        counts &= ~batch.skip[start : start + len(truth)]
-    return np.asarray(counts)
+def _losses(loss: UserLoss, truth: Floats, prediction: Floats, counted: Flags | None) -> Floats:
+    """They are 0 for the rows that do not count, which the loss never sees."""
+    if counted is None:
+        return _call(loss, truth.reshape(-1), prediction.reshape(-1)).reshape(truth.shape)
+    losses = np.zeros(truth.shape)
+    losses[counted] = _call(loss, truth[counted], prediction[counted])
+    return losses
+
+
+def _losses_or_nan(
+    loss: UserLoss, truth: Floats, prediction: Floats, counted: Flags | None
+) -> Floats:
+    """NaN for each output on which the loss raises."""
+    with contextlib.suppress(ValueError):
+        return _losses(loss, truth, prediction, counted)
+    losses = np.full(truth.shape, np.nan)
+    for output in range(len(truth)):
+        own = None if counted is None else counted[output]
+        with contextlib.suppress(ValueError):
+            losses[output] = _losses(loss, truth[output], prediction[output], own)
+    return losses
+
+
+def _call(loss: UserLoss, truth: Floats, prediction: Floats) -> Floats:
+    if not len(truth):
+        return np.zeros(0)
+    truth.flags.writeable = prediction.flags.writeable = False
+    try:
+        with np.errstate(all="ignore"):
+            returned = loss.loss(truth, prediction)
+        losses = np.asarray(np.ma.filled(returned, np.nan) if np.ma.isMA(returned) else returned)
+    except MemoryError:
+        raise
+    except Exception as error:
+        message = f"The loss of metric {loss.name!r} raised {type(error).__name__}: {error}"
+        raise ValueError(message) from error
+    if losses.shape != truth.shape or losses.dtype.kind not in "biuf":
+        raise ValueError(
+            f"The loss of metric {loss.name!r} must return a real number for each row. For "
+            f"{len(truth):,} rows it returned {losses.dtype} of shape {losses.shape}."
+        )
+    return losses.astype(np.float64, copy=False)

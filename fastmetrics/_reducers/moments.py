@@ -2,18 +2,37 @@
 
 import itertools
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmetrics._data.batch import Batch
+from fastmetrics._data.distributions import RowScore, is_point
+from fastmetrics._reducers.distributions import DistributionScorer, as_points
 from fastmetrics._reducers.domains import MINIMA, Domain
+from fastmetrics._reducers.losses import sum_losses
 from fastmetrics._reducers.protocol import Reducer, read
-from fastmetrics._reducers.states import missing_counts, row_counts
-from fastmetrics._reducers.statistics import N_ROWS, Reduction, ScoreStep, Statistic, Step, Term
+from fastmetrics._reducers.states import missing_counts, row_counts, set_row_count
+from fastmetrics._reducers.statistics import (
+    N_ROWS,
+    Reduction,
+    ScoreStep,
+    Statistic,
+    Step,
+    Term,
+    UserLoss,
+)
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import no_rows, out_of_range
+from fastmetrics._runtime.threads import cut, parallel_fold
 from fastmetrics._runtime.typing import Floats, Integers, Value
+
+# A block's scores should stay in the cache, and its work should outlast Python's own costs.
+_BLOCK_CELLS = 1 << 18  # rows times outputs
+_MAX_WRITTEN_VALUES = 1 << 19
+_MAX_READ_VALUES = 1 << 21
+_MIN_BLOCK_ROWS, _BLOCK_ROWS_PER_GROUP = 32, 16
 
 
 class Readings(NamedTuple):
@@ -39,27 +58,33 @@ class Plan:
         wanted = {own.step for own in (*self.statistics, *(MINIMA if self.domains else ()))}
         # Sorted, so that a state's layout does not depend on the order of the request.
         swept = sorted(step for step in wanted if isinstance(step, Step))
-        self._scored = sorted((s for s in wanted if isinstance(s, ScoreStep)), key=ScoreStep.label)
-        self.steps: list[Step | ScoreStep] = [*swept, *self._scored]
+        self._scores = sorted(step for step in wanted if isinstance(step, RowScore))
+        self._losses = sorted((s for s in wanted if isinstance(s, UserLoss)), key=UserLoss.label)
+        self.steps: list[Step | ScoreStep] = [*swept, *self._scores, *self._losses]
+        self._places = {step: place for place, step in enumerate(self.steps)}
+        n_scored = len(self.steps) - len(swept)
+        self.is_one_sweep = n_scored == 0
+        self._reads_points = bool(swept or self._losses)
 
         sweep = [(step.reduction.name, step.subject, step.parameter) for step in swept]
         # To the kernels, which merge and read them, the sums of row scores are like any other.
-        layout = sweep + [(Reduction.SUM.name, Term.SIGNED, 0.0)] * len(self._scored)
+        layout = sweep + [(Reduction.SUM.name, Term.SIGNED, 0.0)] * n_scored
         lower_bounds = [
             (self._locate(statistic), bound)
             for domain in self.domains
             for statistic, bound in domain.lower_bounds()
         ]
         self._kernel = kernels.Plan(layout, map(self._locate, self.statistics), lower_bounds)
-        self._sweep = kernels.Plan(sweep, (), ()) if self._scored else self._kernel
+        self._sweep = kernels.Plan(sweep, (), ()) if n_scored else self._kernel
         self._minima = kernels.Plan(sweep, map(self._locate, MINIMA), ()) if self.domains else None
         self.width = self._kernel.width
+        self._score_fields = self._kernel.offsets[len(swept) : len(swept) + len(self._scores)]
         # Each is one compiled call, which declines any rows that need an explanation.
-        self.try_measure = _decline_to_measure if self._scored else self._kernel.measure
-        self.try_add = _decline_to_add if self._scored else self._kernel.add_to_state
+        self.try_measure = _decline_to_measure if n_scored else self._kernel.measure
+        self.try_add = _decline_to_add if n_scored else self._kernel.add_to_state
 
     def _locate(self, statistic: Statistic) -> tuple[str, int | None]:
-        return statistic.quantity, self.steps.index(statistic.step) if statistic.step else None
+        return statistic.quantity, self._places[statistic.step] if statistic.step else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self.statistics, self.domains, self.lenient)
@@ -75,6 +100,58 @@ class Plan:
 
     def summarise(self, batch: Batch) -> Floats:
         """The states of a batch. Bad input raises."""
+        scorer = None
+        if self._scores or not all(map(is_point, batch.models)):
+            scorer = DistributionScorer(batch, self._scores)
+        elif not self._losses:
+            return self._sweep_points(batch)
+        if batch.n_rows == 0:
+            return self.empty(batch.n_groups, batch.n_models, batch.n_outputs)
+        blocks = cut(batch.n_rows, self._block_size(batch, scorer))
+        return parallel_fold(partial(self._summarise_block, batch, scorer), blocks, self.merge)
+
+    def _block_size(self, batch: Batch, scorer: DistributionScorer | None) -> int:
+        size = _BLOCK_CELLS // batch.n_outputs
+        if scorer:
+            n_read = sum(own.column.n_outputs for own in batch.inputs())
+            n_written = batch.n_models * batch.n_outputs * (1 + len(self._scores))
+            if scorer.can_add_up and not (self._losses or batch.omit):
+                n_written = batch.n_models * batch.n_outputs
+            size = min(size, _MAX_READ_VALUES // n_read, _MAX_WRITTEN_VALUES // n_written)
+        size = max(size, _MIN_BLOCK_ROWS, _BLOCK_ROWS_PER_GROUP * batch.n_groups)
+        return kernels.even_size(batch.n_rows, size)
+
+    def _summarise_block(
+        self, batch: Batch, scorer: DistributionScorer | None, rows: tuple[int, int]
+    ) -> Floats:
+        """Distributions become points and row scores. The sweep then takes them like any others."""
+        start, stop = rows
+        states = self.empty(batch.n_groups, batch.n_models, batch.n_outputs)
+        needs_sweep = self._reads_points or batch.weights is not None
+        summed = scorer.add_up(start, stop, needs_sweep) if scorer and scorer.can_add_up else None
+        if summed:
+            states[..., self._score_fields] = summed.sums
+            if not needs_sweep:
+                set_row_count(states, stop - start)
+                return states
+        block = batch.between(start, stop)
+        written = scorer.write(block, start) if scorer and not summed else None
+        if scored := summed or written:
+            block = as_points(block, scored.points)
+        states[..., : self._sweep.width] = self._sweep_points(block)
+        if not (written and self._scores) and not self._losses:
+            return states
+        has_gaps = row_counts(states).sum(axis=0).min() < block.n_rows
+        counted = block.counted(0, block.n_rows) if has_gaps else None
+        if scorer and written:
+            states[..., self._score_fields] = scorer.sum_written(written.scores, block, counted)
+        for loss in self._losses:
+            field = self._kernel.offsets[self._places[loss]]
+            states[..., field] = sum_losses(loss, block, counted, self.lenient)
+        return states
+
+    def _sweep_points(self, batch: Batch) -> Floats:
+        """The part of the states that comes from the truth and the point predictions."""
         swept = self._sweep.summarise(batch.rows())
         if isinstance(swept, tuple):
             batch.refuse(*swept)
@@ -83,18 +160,7 @@ class Plan:
             for domain in self.domains:
                 if domain.excludes(*minima).any():
                     domain.refuse(batch)
-        states = swept.reshape(len(swept), batch.n_models, -1, self._sweep.width)
-        return self._with_row_scores(states, batch) if self._scored else states
-
-    def _with_row_scores(self, swept: Floats, batch: Batch) -> Floats:
-        states, fields = self.empty(*swept.shape[:-1]), self.fields()
-        states[..., : self._sweep.width] = swept
-        has_gaps = bool(row_counts(swept).sum(axis=0).min() < batch.n_rows)
-        kinds = dict.fromkeys(step.scores for step in self._scored)
-        sums = {scores: scores.sums(batch, has_gaps, self.lenient) for scores in kinds}
-        for step in self._scored:
-            states[..., fields[step.label()].start] = sums[step.scores][..., step.place]
-        return states
+        return swept.reshape(len(swept), batch.n_models, -1, self._sweep.width)
 
     def merge(self, states: Floats, others: Floats, targets: Integers | None = None) -> Floats:
         """Merge each group of `others` into `states`, at `targets` or else at the same place."""

@@ -1,38 +1,49 @@
 """Adding up scores of single rows, by group and by weight, with the ordinary sweep."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fastmetrics._data.batch import Batch
-from fastmetrics._data.columns import constant_column, slice_rows
+from fastmetrics._data.columns import constant_column
 from fastmetrics._data.inputs import Input
-from fastmetrics._reducers.moments import Plan
-from fastmetrics._reducers.statistics import MEAN_RESIDUAL
+from fastmetrics._data.roles import Role
+from fastmetrics._reducers.statistics import Reduction, Term
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Floats
 
-_SUM = Plan([MEAN_RESIDUAL])
+# Each score is swept as a prediction of a truth that is 0.
+_SUM_OF_RESIDUALS = kernels.Plan([(Reduction.SUM.name, Term.SIGNED, 0.0)], (), ())
+_COUNT_OF_MISSES = kernels.Plan([(Reduction.SUM.name, Term.MISSED_ZERO, 0.0)], (), ())
 
 
-def sum_by_group(scores: Floats, batch: Batch, start: int) -> Floats:
-    """The weighted sum in each group of finite scores, which are of the rows from `start` on."""
-    stop = start + len(scores)
-    zero = Input(constant_column(np.zeros(1), len(scores)), "zero")
-    block = Batch.of_pair(Input(kernels.Column([[scores]]), "a score"), zero)
-    block.omit = batch.omit
-    if batch.weights:
-        block.weights = batch.weights._replace(column=slice_rows(batch.weights.column, start, stop))
-    if batch.groups:
-        block.groups = replace(batch.groups, codes=slice_rows(batch.groups.codes, start, stop))
-    if batch.skip is not None:
-        block.skip = batch.skip[start:stop]
-    (sums,) = totals(_SUM, block)
-    return np.asarray(sums[:, 0, 0])
+def sum_scores(scores: Sequence[Floats], block: Batch) -> Floats:
+    """Weighted, as groups by scores by outputs.
+
+    Each of the scores is outputs by rows. It is finite, and 0 in the rows that do not count.
+    """
+    return 0 - _sweep(_SUM_OF_RESIDUALS, scores, block)
 
 
-def totals(plan: Plan, batch: Batch) -> list[Floats]:
-    """For a plan of means, the weighted sums behind them: groups by models by outputs."""
-    states, fields = plan.summarise(batch), plan.fields()
+def count_flags(flags: Sequence[Floats], block: Batch) -> Floats:
+    """`sum_scores` without the weights, for scores that are 0 or 1."""
+    return _sweep(_COUNT_OF_MISSES, flags, block)
+
+
+def _sweep(plan: kernels.Plan, scores: Sequence[Floats], block: Batch) -> Floats:
+    n_outputs, n_rows = scores[0].shape
+    rows = replace(
+        block,
+        truth=Input(constant_column(np.zeros(1), n_rows), "zero"),
+        models=tuple({Role.POINT: Input(kernels.Column([[own.T]]), "a score")} for own in scores),
+        omit=block.omit and block.weights is not None,  # only a weight can still be missing
+        skip=None,
+        gaps=None,
+    )
+    states = plan.summarise(rows.rows())
+    if isinstance(states, tuple):
+        rows.refuse(*states)
     with np.errstate(invalid="ignore"):  # an overflow shows when the sum is read
-        return [states[..., fields[s.step.label()]].sum(axis=-1) for s in plan.statistics if s.step]
+        sums: Floats = states[..., plan.offsets[0] :].sum(axis=-1)
+    return sums.reshape(len(states), len(scores), n_outputs)

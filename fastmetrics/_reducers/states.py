@@ -20,3 +20,8 @@ def missing_counts(states: Floats) -> Floats:
 def total_weights(states: Floats) -> Floats:
     totals: Floats = states[..., kernels.HEADER_FIELDS["weight"]].sum(axis=-1)
     return totals
+
+
+def set_row_count(states: Floats, n_rows: int) -> None:
+    """For rows that all count, and have no weights."""
+    states[..., _N_ROWS] = states[..., kernels.HEADER_FIELDS["weight"].start] = n_rows

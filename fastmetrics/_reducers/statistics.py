@@ -3,11 +3,15 @@
 The kernels know these enums by their names. Saved states know the first three by their values.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, TypeAlias
 
-from fastmetrics._data.batch import Batch
-from fastmetrics._runtime.typing import Floats
+from fastmetrics._data.distributions import Formula, RowScore
+from fastmetrics._runtime.typing import ArrayLike, Floats
+
+Loss: TypeAlias = Callable[[Floats, Floats], ArrayLike]
 
 
 class Variable(StrEnum):
@@ -72,28 +76,20 @@ class Step(NamedTuple):
         return f"{self.reduction} {self.subject} {self.parameter + 0.0!r}".lower()
 
 
-class RowScores(Protocol):
-    """Scores of each row for which the sweep has no Term. It must be hashable."""
+@dataclass(frozen=True)
+class UserLoss:
+    """The loss of a user's Metric."""
 
-    @property
-    def name(self) -> str: ...
-
-    def sums(self, batch: Batch, has_gaps: bool, lenient: bool) -> Floats:
-        """Weighted, over the rows that count: groups by models by outputs by scores.
-
-        The sweep has checked the truth, the points and the weights. `has_gaps` says whether some
-        rows do not count. With `lenient`, a sum that cannot be computed is NaN.
-        """
-
-
-class ScoreStep(NamedTuple):
-    """The sum of one of some row scores."""
-
-    scores: RowScores
-    place: int
+    name: str
+    loss: Loss = field(hash=False)
 
     def label(self) -> str:
-        return f"score {self.scores.name} {self.place}"
+        """Its name in saved states."""
+        return f"score {self.name} 0"
+
+
+# The sum of a score of each row, for which the sweep has no Term.
+ScoreStep: TypeAlias = RowScore | UserLoss
 
 
 class Statistic(NamedTuple):
@@ -101,8 +97,14 @@ class Statistic(NamedTuple):
     step: Step | ScoreStep | None = None  # None for what every state holds
 
 
-def mean_score(scores: RowScores, place: int = 0) -> Statistic:
-    return Statistic(Quantity.AVERAGE, ScoreStep(scores, place))
+def mean_loss(name: str, loss: Loss) -> Statistic:
+    return Statistic(Quantity.AVERAGE, UserLoss(name, loss))
+
+
+def of_distribution(formula: Formula, *levels: float) -> Statistic:
+    """The mean of a row score or, for a flag, the number of rows that have it."""
+    score = RowScore(formula, levels)
+    return Statistic(Quantity.TOTAL if score.is_flag else Quantity.AVERAGE, score)
 
 
 def mean(term: Term, parameter: float = 0.0) -> Statistic:

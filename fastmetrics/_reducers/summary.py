@@ -172,7 +172,7 @@ def summarise_rows(plan: Plan, with_histograms: bool = False) -> Reducer[Summary
 
 def overall_statistics(plan: Plan, access: Access) -> Reducer[list[Value]]:
     """Of rows without groups: floats or, for several models or outputs, flat arrays."""
-    if access.in_memory:
+    if access.in_memory and plan.is_one_sweep:
         measured = yield from read_whole(lambda batch: plan.try_measure(batch.rows()))
         if measured is not None:
             return measured

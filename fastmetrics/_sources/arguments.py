@@ -10,9 +10,10 @@ from fastmetrics._data.batch import AxisNames, Batch
 from fastmetrics._data.binding import Binding, Bound, Columns
 from fastmetrics._data.columns import is_dask
 from fastmetrics._data.derived_keys import column_of, with_column
+from fastmetrics._data.distributions import has_point
 from fastmetrics._data.keys import name_key_columns, name_keys
 from fastmetrics._data.predictions import inputs_of, kind_of
-from fastmetrics._data.roles import Kind, Role
+from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._data.shapes import empty_input
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.dask import DaskColumns, DaskFrame
@@ -173,7 +174,7 @@ def open_plain(
     prediction: Mapping[Role, tuple[str, ArrayLike]],
     weights: ArrayLike,
     single_output: str | None = None,
-    one_truth_for_all_outputs: bool = False,
+    kind: Kind = POINT,
 ) -> Source:
     """`open_pair` for any roles, each given as the name of its argument and its value."""
     columns: dict[Hashable, ArrayLike] = {_TRUTH.column: y_true}
@@ -185,8 +186,8 @@ def open_plain(
         [{role: [Bound(name, name)] for role, (name, _) in prediction.items()}],
         None if weights is None else _WEIGHTS,
         strict=False,
-        one_truth_for_all_outputs=one_truth_for_all_outputs,
         single_output=single_output,
+        kinds=[kind],
     )
     return open_columns(binding, columns)
 
@@ -218,6 +219,11 @@ def require_one_model(function: str, arguments: Arguments) -> Arguments:
     """The arguments of a function that looks at one column of truth and one of predictions."""
     if len(arguments.models() or [None]) > 1:
         raise TypeError(f"{function} takes one model. Call it for each.")
+    if not all(map(has_point, arguments.kinds())):
+        raise ValueError(
+            f"{function} needs a point prediction, an Ensemble, a Normal or Quantiles with the "
+            "level 0.5."
+        )
     return arguments._replace(single_output=function)
 
 

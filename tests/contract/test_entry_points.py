@@ -10,7 +10,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._metrics.names import EXAMPLES
 from tests import awkward
-from tests.metric_table import METRICS
+from tests.metric_table import DISTRIBUTION_METRICS, METRICS
 from tests.oracle import Oracle
 
 pytestmark = pytest.mark.kernel
@@ -92,7 +92,8 @@ ENTRY_POINTS = [
 
 
 def test_the_table_has_every_metric():
-    assert {row.name for row in ROWS} == {name.partition("(")[0] for name in EXAMPLES}
+    names = {row.name for row in (*ROWS, *DISTRIBUTION_METRICS)}
+    assert names == {name.partition("(")[0] for name in EXAMPLES}
 
 
 @pytest.mark.parametrize("weights", awkward.WEIGHTS)

@@ -74,7 +74,7 @@ def test_edges():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: fm.interval_coverage(Y, [0, 0, 5, 0], [4] * 4), "lower is above upper at row 2"),
+        (lambda: fm.interval_coverage(Y, [0, 5, 5, 5], [4] * 4), "cross in 3 of 4 rows"),
         (lambda: fm.interval_coverage(Y, Y, [9, np.nan, 9, 9]), "missing in upper at row 1"),
         (lambda: fm.mean_interval_score(Y, Y, Y, level=95), "'level' parameter"),
         (lambda: fm.quantile_crps(Y, np.ones((4, 2)), levels=[0.5]), r"2 column\(s\) for 1 level"),

@@ -76,6 +76,8 @@ def test_any_mutation_is_refused(replacement):
         mutated = node = copy.deepcopy(saved)
         for key in parents:
             node = node[key]
+        if node[last] == replacement:
+            continue
         node[last] = replacement
         with pytest.raises(ValueError, match="Accumulator"):
             fm.Accumulator.from_dict(mutated)

@@ -12,11 +12,11 @@ from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.columns import quick_rows
 from fastmetrics._data.pairing import check_row_order
 from fastmetrics._data.parameters import omits_missing
-from fastmetrics._data.roles import Kind
+from fastmetrics._data.roles import POINT, Kind
 from fastmetrics._engine.executor import run
 from fastmetrics._engine.measured import Measured
 from fastmetrics._engine.request import Request
-from fastmetrics._metrics.names import ALL, MetricsLike, check_kinds, make_request
+from fastmetrics._metrics.names import ALL, MetricsLike, adapt_request, distinct_kinds, make_request
 from fastmetrics._metrics.user_metric import Metric
 from fastmetrics._reducers.summary import RunningSummary, Summary, summarise
 from fastmetrics._runtime.typing import ArrayLike, Floats
@@ -26,6 +26,8 @@ from fastmetrics._tasks.accumulate import saved_labels, saved_state
 from fastmetrics._tasks.accumulate.saved_state import Contents
 from fastmetrics._tasks.evaluate.assemble import assemble
 from fastmetrics._tasks.evaluate.report import Report
+
+_UNLIKE_KINDS = "These predictions are of another kind than the earlier ones."
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,12 @@ class Accumulator:
         """Add the rows that `other` has seen, whole or not at all. `other` is unchanged."""
         if not isinstance(other, Accumulator):
             raise TypeError(f"Only an Accumulator can be merged, not {type(other).__name__}.")
-        is_open = self._has_defaults and other._has_defaults and not (self._seen and other._seen)
-        if self._omit != other._omit or not (is_open or self._settings() == other._settings()):
+        request, theirs = self._request, other._request
+        if other._seen:
+            request = self._request_for(theirs.kinds)
+        elif self._seen:
+            theirs = other._request_for(request.kinds)
+        if self._omit != other._omit or _settings(request) != _settings(theirs):
             raise ValueError(f"Cannot merge unlike accumulators: {self!r} and {other!r}.")
         if summary := other._total():
             ours = self._seen.running.first.key_names if self._seen else summary.key_names
@@ -112,7 +118,6 @@ class Accumulator:
                     f"Cannot merge accumulators grouped by {list(ours)} and by "
                     f"{list(summary.key_names)}."
                 )
-            request = other._request if is_open else self._request
             self._add(replace(summary, plan=request.plan), request)
         return self
 
@@ -168,16 +173,15 @@ class Accumulator:
             return Contents(self._request, self._nan_policy, self._has_defaults, self._total())
 
     def _request_for(self, kinds: tuple[Kind, ...]) -> Request:
-        if self._has_defaults and self._seen is None:
+        """The first rows decide the kinds of prediction, and with them what some names mean."""
+        kinds = distinct_kinds(kinds)
+        if kinds == self._request.kinds:
+            return self._request
+        if self._seen:
+            raise ValueError(_UNLIKE_KINDS)
+        if self._has_defaults:
             return make_request(None, streams=True, kinds=kinds)
-        check_kinds(self._request, kinds)
-        return self._request
-
-    def _settings(self) -> tuple[object, ...]:
-        """What two accumulators must share to merge. "all" has more names than it once had."""
-        request = self._request
-        names = set(request.names) - set(ALL if request.everything else ())
-        return names, request.everything, request.plan.fields()
+        return adapt_request(self._request, kinds)
 
     def _lock(self) -> threading.RLock:
         """A forked child takes a new lock, because the thread that held the old one is gone.
@@ -199,15 +203,25 @@ class Accumulator:
     def _add(self, summary: Summary, request: Request) -> None:
         with self._lock():
             if seen := self._seen:
-                if request.names != self._request.names:  # another thread's rows came first
-                    raise ValueError("These predictions are of another kind than the earlier ones.")
+                if request.kinds != self._request.kinds:  # another thread's rows came first
+                    raise ValueError(_UNLIKE_KINDS)
                 summary = summary.arranged_like(seen.running.first)
                 keys = zip(summary.labels, seen.running.first.labels, strict=True)
                 labels = [saved_labels.as_saved_before(new, known) for new, known in keys]
                 seen.running.add(replace(summary, labels=labels))
                 return
-            is_plain = summary.names.models is None and summary.n_outputs == 1
+            is_plain = (
+                request.kinds == (POINT,)
+                and summary.names.models is None
+                and summary.n_outputs == 1
+            )
             is_one_state = is_plain and not summary.labels and not summary.histograms
             direct_state = np.zeros(summary.plan.width) if is_one_state else None
             self._request = request
             self._seen = _Seen(RunningSummary(summary), direct_state)
+
+
+def _settings(request: Request) -> tuple[object, ...]:
+    """What two accumulators must share to merge. "all" has more names than it once had."""
+    names = set(request.names) - set(ALL if request.everything else ())
+    return names, request.everything, request.plan.fields()

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastmetrics._data.batch import AxisNames
 from fastmetrics._data.label_types import labels_of_objects
+from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._engine.request import Request
 from fastmetrics._metrics.names import define_all, is_built_in
 from fastmetrics._metrics.user_metric import Metric
@@ -45,6 +46,10 @@ def save(contents: Contents) -> dict[str, Any]:
         "nan_policy": nan_policy,
     }
     saved["has_defaults"] = has_defaults
+    saved["kinds"] = [
+        {"roles": [role.value for role in kind.roles], "levels": list(kind.levels)}
+        for kind in request.kinds
+    ]
     saved["own_metrics"] = [name for name in request.names if not is_built_in(name)]
     saved["rows"] = summary and _save_summary(summary)
     return {**saved, "checksum": _checksum(saved)}
@@ -83,7 +88,8 @@ def load(saved: Mapping[str, Any], own_metrics: Iterable[Metric]) -> Contents:
         supplied = _supply(saved.get("own_metrics", []), own_metrics)
         # Exactly the saved metrics, although "all" may have grown since.
         metrics = [supplied.get(name, name) for name in saved["metrics"] if name != "all"]
-        request = Request(define_all(metrics), "all" in saved["metrics"])
+        kinds = tuple(map(_load_kind, saved["kinds"])) if "kinds" in saved else (POINT,)
+        request = Request(define_all(metrics, kinds=kinds), "all" in saved["metrics"], kinds)
         rows = saved["rows"]
         if rows and saved["version"] == 1:
             rows = _from_version_1(rows)
@@ -167,6 +173,10 @@ def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
     names = tuple(key["name"] for key in rows["keys"])
     axis_names = AxisNames(_load_models(rows.get("models")), _load_names(rows.get("outputs")))
     return Summary(request.plan, states, labels, names, histograms, True, axis_names)
+
+
+def _load_kind(saved: Mapping[str, Any]) -> Kind:
+    return Kind(tuple(map(Role, saved["roles"])), tuple(map(float, saved["levels"])))
 
 
 def _save_names(names: Sequence[Hashable] | None) -> dict[str, Any] | None:

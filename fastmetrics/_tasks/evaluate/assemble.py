@@ -7,6 +7,7 @@ import numpy as np
 from fastmetrics._data.label_types import as_integers_if_plain, labels_of_objects
 from fastmetrics._data.labels import Labels, rank_rows
 from fastmetrics._engine.arithmetic import any_of
+from fastmetrics._engine.crossing import notes_on_crossing
 from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.mean_baseline import predicting_the_mean
 from fastmetrics._engine.measured import Measured
@@ -38,7 +39,7 @@ def assemble(
         models = Table({"model": _as_objects(model_names), "n": sizes, **of_models})
     if summary.n_outputs > 1:
         outputs = _tabulate_outputs(summary, by_output)
-    found = [*source.notes(), *notes.on_losing_to_the_mean(overall)]
+    found = [*source.notes(), *notes_on_crossing(overall), *notes.on_losing_to_the_mean(overall)]
     if by_group:
         group_scores = _over_outputs(metrics, {n: by_group.score(m) for n, m in metrics.items()})
         groups = _tabulate_groups(summary, by_group, group_scores, source.untyped_keys())

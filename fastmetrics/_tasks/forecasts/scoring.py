@@ -7,11 +7,12 @@ import numpy as np
 
 from fastmetrics._data.batch import AxisNames, Batch
 from fastmetrics._data.columns import as_column
+from fastmetrics._data.distributions import ends_of
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.roles import Role
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.request import Request, measure_batch
-from fastmetrics._metrics import catalogue
+from fastmetrics._metrics import uncertainty
 from fastmetrics._metrics.scaled import scaled
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
 
@@ -87,10 +88,16 @@ def score_bounds(
     """The coverage and the interval score of two columns, on the rows and series of `batch`."""
     names = {Role.LOWER: lower, Role.UPPER: upper}
     bounds = {
-        role: Input(as_column(columns[name], f"column {name!r}"), f"column {name!r}")
+        role: Input(
+            as_column(columns[name], f"column {name!r}"),
+            f"column {name!r}",
+            levels=(ends_of(level)[role is Role.UPPER],),
+        )
         for role, name in names.items()
     }
-    request = Request({"coverage": catalogue.COVERAGE, "score": catalogue.interval_score(level)})
+    request = Request(
+        {"coverage": uncertainty.coverage(level), "score": uncertainty.interval_score(level)}
+    )
     (scored,) = score_models(request, replace(batch, models=(bounds,), names=AxisNames()))
     return scored.scores["coverage"], replace(scored.scores["score"], may_be_infinite=True)
 

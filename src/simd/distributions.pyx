@@ -1,0 +1,280 @@
+"""From a tile of predicted distributions to what the scores need. Each lane holds one row."""
+
+from libc.math cimport INFINITY, M_PI, NAN, log, sqrt
+
+from _fastmetrics_native.forecast cimport TILE, Family, Formula, Strided, Tile, wants
+from _fastmetrics_native.numerics cimport ceiling
+from _fastmetrics_native.portability cimport prefetch
+from _fastmetrics_native.simd.elementary cimport exp, log_ratio
+from _fastmetrics_native.simd.network cimport IN_REGISTERS, sort_lanes
+from _fastmetrics_native.simd.vectors cimport (
+    LANES, MAX_LANES, Unaligned, all_lanes, any_lane, fma, load, load_singles, mask, one_where,
+    select, splat, vabs, vec, vmax, vmin,
+)
+
+
+cdef extern from "xsimd/xsimd.hpp" nogil:
+    vec erf "xsimd::erf"(vec)
+
+
+cdef inline vec fetch(Strided values, Py_ssize_t row) noexcept nogil:
+    cdef const char* data = values.data + row * values.stride
+    cdef double[MAX_LANES] doubles
+    cdef float[MAX_LANES] floats
+    cdef int lane
+    prefetch(data + values.ahead)
+    if values.is_float32:
+        if values.stride == sizeof(float):
+            return load_singles(<const float*> data, Unaligned())
+        for lane in range(LANES):
+            floats[lane] = (<const float*> (data + lane * values.stride))[0]
+        return load_singles(floats, Unaligned())
+    if values.stride == sizeof(double):
+        return load(<const double*> data)
+    for lane in range(LANES):
+        doubles[lane] = (<const double*> (data + lane * values.stride))[0]
+    return load(doubles)
+
+
+cdef inline void fetch_tile(
+    Strided values, Py_ssize_t row, Py_ssize_t n, double* out
+) noexcept nogil:
+    cdef Py_ssize_t vector, i
+    for vector in range(n // LANES):
+        i = vector * LANES
+        fetch(values, row + i).store(out + i)
+
+
+cdef inline mask is_finite(vec x) noexcept nogil:
+    return vabs(x) < splat(INFINITY)
+
+
+cdef inline mask is_infinite(vec x) noexcept nogil:
+    return vabs(x) == splat(INFINITY)
+
+
+cdef inline vec marked(vec point, mask is_missing, mask is_invalid) noexcept nogil:
+    return select(is_invalid, splat(INFINITY), select(is_missing, splat(NAN), point))
+
+
+cdef void mark_quantiles(Forecast* forecast, Py_ssize_t i) noexcept nogil:
+    """A closer look at a vector of rows in which something is not finite."""
+    cdef vec x = load(&forecast.tile.truth[i])
+    cdef mask is_missing = x != x, is_invalid = is_infinite(x)
+    cdef Py_ssize_t j
+    for j in range(forecast.width):
+        x = load(forecast.quantiles + j * TILE + i)
+        is_missing = is_missing | (x != x)
+        if forecast.family == Family.INTERVAL:
+            is_invalid = is_invalid | (x == splat(INFINITY if j == 0 else -INFINITY))
+        else:
+            is_invalid = is_invalid | is_infinite(x)
+    marked(load(&forecast.tile.point[i]), is_missing, is_invalid).store(&forecast.tile.point[i])
+
+
+cdef inline bint describe_quantiles(
+    Forecast* forecast, Py_ssize_t row, Py_ssize_t n, Py_ssize_t width
+) noexcept nogil:
+    cdef Tile* tile = forecast.tile
+    cdef double* quantiles = forecast.quantiles
+    cdef const double* levels = forecast.levels
+    cdef const double* point = tile.truth
+    cdef vec y, x, previous, e, total, scale = splat(2.0 / width)
+    cdef mask is_crossed, is_valid = all_lanes()
+    cdef Py_ssize_t vector, i, j
+    if forecast.median >= 0:
+        point = quantiles + forecast.median * TILE
+    for j in range(width):
+        fetch_tile(forecast.values[j], row, n, quantiles + j * TILE)
+    for vector in range(n // LANES):
+        i = vector * LANES
+        y, total = load(&tile.truth[i]), splat(0)
+        previous, is_crossed = splat(-INFINITY), ~all_lanes()
+        for j in range(width):
+            x = load(quantiles + j * TILE + i)
+            e = y - x
+            total = total + vmax(e * splat(levels[j]), e * splat(levels[j] - 1))
+            is_crossed, previous = is_crossed | (x < previous), x
+        (total * scale).store(&tile.crps[i])
+        one_where(is_crossed).store(&tile.is_crossed[i])
+        load(point + i).store(&tile.point[i])
+        if any_lane(~is_finite(total)):
+            mark_quantiles(forecast, i)
+            is_valid = is_valid & is_finite(load(&tile.point[i]))
+    return not any_lane(~is_valid)
+
+
+cdef bint describe_normals(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
+    cdef Tile* tile = forecast.tile
+    cdef vec y, mean, sd, distance, z, spread, point
+    cdef mask is_missing, is_invalid, is_valid = all_lanes()
+    cdef Py_ssize_t vector, i, j
+    for vector in range(n // LANES):
+        i = vector * LANES
+        y = load(&tile.truth[i])
+        mean, sd = fetch(forecast.values[0], row + i), fetch(forecast.values[1], row + i)
+        is_missing = (y != y) | (mean != mean) | (sd != sd)
+        is_invalid = is_infinite(y) | is_infinite(mean) | is_infinite(sd) | (sd < splat(0))
+        point = marked(mean, is_missing, is_invalid)
+        point.store(&tile.point[i])
+        is_valid = is_valid & is_finite(point)
+        sd.store(&tile.sd[i])
+        (sd * sd).store(&tile.variance[i])
+        for j in range(forecast.n_quantiles):
+            (mean + sd * splat(forecast.levels[j])).store(forecast.quantiles + j * TILE + i)
+        distance = vabs(y - mean)
+        z = select(sd > splat(0), distance / sd, splat(INFINITY))
+        if wants(forecast, Formula.LOG_SCORE):
+            spread = log_ratio(sd, splat(1), sd - splat(1)).value + splat(log(2 * M_PI) / 2)
+            spread = fma(z * splat(0.5), z, spread)
+            select(sd > splat(0), spread, splat(0)).store(&tile.log_score[i])
+        if wants(forecast, Formula.CRPS):
+            # Beyond 10 standard deviations, erf is 1 and the density is nothing beside it.
+            z = vmin(z, splat(10)) * splat(sqrt(0.5))
+            spread = fma(exp(-z * z), splat(sqrt(2 / M_PI)), splat(-sqrt(1 / M_PI)))
+            fma(distance, erf(z), sd * spread).store(&tile.crps[i])
+    return not any_lane(~is_valid)
+
+
+# The mean of some members is origin + offset. The origin is one of them, so the offset keeps its
+# digits however far they are from 0.
+cdef struct Members:
+    vec count, origin, offset
+    mask is_invalid
+
+
+cdef Members set_gaps_aside(vec* members, Py_ssize_t width) noexcept nogil:
+    """Describe the members that are present. The others become infinite, and so sort last."""
+    cdef Members found
+    cdef vec total = splat(0)
+    cdef mask is_present
+    cdef Py_ssize_t j
+    found.count, found.origin, found.is_invalid = splat(0), splat(INFINITY), ~all_lanes()
+    for j in range(width):
+        is_present = members[j] == members[j]
+        found.is_invalid = found.is_invalid | is_infinite(members[j])
+        found.count = found.count + one_where(is_present)
+        members[j] = select(is_present, members[j], splat(INFINITY))
+        found.origin = vmin(found.origin, members[j])
+    for j in range(width):
+        total = total + select(is_finite(members[j]), members[j] - found.origin, splat(0))
+    found.offset = total / found.count
+    return found
+
+
+cdef inline Members fetch_members(Forecast* forecast, Py_ssize_t row) noexcept nogil:
+    cdef vec* members = <vec*> forecast.members
+    cdef const Strided* values = forecast.values
+    cdef Py_ssize_t j, width = forecast.width
+    cdef Members found
+    cdef vec total = splat(0)
+    found.origin = fetch(values[0], row)
+    for j in range(width):
+        members[j] = fetch(values[j], row)
+        total = total + (members[j] - found.origin)
+    for j in range(width, ceiling(width, IN_REGISTERS) * IN_REGISTERS):
+        members[j] = splat(INFINITY)
+    if any_lane(~is_finite(total)):
+        return set_gaps_aside(members, width)
+    found.count, found.is_invalid = splat(width), ~all_lanes()
+    found.offset = total / found.count
+    return found
+
+
+cdef inline vec variance_of(const vec* members, Py_ssize_t width, Members found) noexcept nogil:
+    """With the factor (M + 1) / M, it is the squared error that a calibrated mean would have."""
+    cdef vec x, gap, total = splat(0), m = found.count
+    cdef Py_ssize_t j
+    for j in range(width):
+        x = members[j]
+        gap = select(is_finite(x), (x - found.origin) - found.offset, splat(0))
+        total = total + gap * gap
+    return select(m > splat(1), total * ((m + splat(1)) / (m * (m - splat(1)))), splat(0))
+
+
+cdef inline void rank_truth(Forecast* forecast, Py_ssize_t i) noexcept nogil:
+    cdef vec* members = <vec*> forecast.members
+    cdef vec y = load(&forecast.tile.truth[i]), n_below = splat(0), n_tied = splat(0)
+    cdef Py_ssize_t j
+    for j in range(forecast.width):
+        n_below = n_below + one_where(members[j] < y)
+        n_tied = n_tied + one_where(members[j] == y)
+    n_below.store(&forecast.tile.n_below[i])
+    n_tied.store(&forecast.tile.n_tied[i])
+
+
+cdef inline void score_sorted(Forecast* forecast, Py_ssize_t i, vec m) noexcept nogil:
+    """Both forms of the CRPS, as sums of terms that are never negative, so that nothing cancels.
+
+    A member's distance from the truth counts once for each member that lies beyond it.
+    """
+    cdef vec* members = <vec*> forecast.members
+    cdef vec y = load(&forecast.tile.truth[i]), gap, distances = splat(0), beyond = splat(0)
+    cdef vec n_above = m, minus_n_below = splat(0)
+    cdef Py_ssize_t j
+    for j in range(forecast.width):
+        gap = select(n_above > splat(0), members[j] - y, splat(0))
+        n_above = n_above - splat(1)
+        distances = distances + vabs(gap)
+        beyond = beyond + vmax(gap * n_above, gap * minus_n_below)
+        minus_n_below = minus_n_below - splat(1)
+    beyond = beyond + beyond
+    ((beyond + distances) / (m * m)).store(&forecast.tile.crps[i])
+    if wants(forecast, Formula.FAIR_CRPS):
+        (beyond / (m * (m - splat(1)))).store(&forecast.tile.fair_crps[i])
+
+
+cdef inline double interpolate(const double* ordered, double count, double level) noexcept nogil:
+    """A quantile of one lane, to the bit as NumPy's default rule gives it."""
+    cdef double last = max(count - 1, 0.0), place = last * level
+    cdef Py_ssize_t below = <Py_ssize_t> place, above = min(below + 1, <Py_ssize_t> last)
+    cdef double low = ordered[below * LANES], high = ordered[above * LANES], share = place - below
+    return low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
+
+
+cdef bint describe_ensembles(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
+    cdef Tile* tile = forecast.tile
+    cdef vec* members = <vec*> forecast.members
+    cdef vec y, point, fewest = splat(1 if forecast.omit else forecast.width)
+    cdef bint wants_crps = wants(forecast, Formula.CRPS) or wants(forecast, Formula.FAIR_CRPS)
+    cdef mask is_valid = all_lanes()
+    cdef Members found
+    cdef Py_ssize_t vector, i, j, lane
+    for vector in range(n // LANES):
+        i = vector * LANES
+        y, found = load(&tile.truth[i]), fetch_members(forecast, row + i)
+        point = marked(
+            found.origin + found.offset, (y != y) | (found.count < fewest),
+            is_infinite(y) | found.is_invalid,
+        )
+        point.store(&tile.point[i])
+        is_valid = is_valid & is_finite(point)
+        found.count.store(&tile.n_members[i])
+        if wants(forecast, Formula.VARIANCE):
+            variance_of(members, forecast.width, found).store(&tile.variance[i])
+        if wants(forecast, Formula.SHARE_BELOW):
+            rank_truth(forecast, i)
+        if wants_crps or forecast.n_quantiles:
+            sort_lanes(members, forecast.width)
+        if wants_crps:
+            score_sorted(forecast, i, found.count)
+        for j in range(forecast.n_quantiles):
+            for lane in range(LANES):
+                forecast.quantiles[j * TILE + i + lane] = interpolate(
+                    forecast.members + lane, tile.n_members[i + lane], forecast.levels[j]
+                )
+    return not any_lane(~is_valid)
+
+
+cdef bint describe_tile(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
+    """Fill the tile from n rows of the block, in whole vectors. True if every point is finite."""
+    fetch_tile(forecast.truth, row, n, forecast.tile.truth)
+    if forecast.weights.data:
+        fetch_tile(forecast.weights, row, n, forecast.tile.weight)
+    if forecast.family == Family.ENSEMBLE:
+        return describe_ensembles(forecast, row, n)
+    if forecast.family == Family.NORMAL:
+        return describe_normals(forecast, row, n)
+    if forecast.family == Family.INTERVAL:
+        return describe_quantiles(forecast, row, n, 2)  # A constant width unrolls its loops.
+    return describe_quantiles(forecast, row, n, forecast.width)
