@@ -122,6 +122,23 @@ def test_the_form_of_the_predictions_decides_the_form_of_the_scores():
     assert score(["y", "z"], {"a": ["p", "q"], "b": ["z", "y"]})["mae"] == {"a": 0.75, "b": 1.5}
 
 
+@pytest.mark.parametrize("form", [pd.Index, np.array, lambda names: dict.fromkeys(names).keys()])
+def test_columns_may_be_listed_as_people_have_them(form):
+    frame = make_frame()
+    found = fm.evaluate("y", form(MODELS), data=frame)
+    assert found.to_dict() == fm.evaluate("y", MODELS, data=frame).to_dict()
+
+
+def test_a_frame_of_models_is_shown_the_way():
+    with pytest.raises(ValueError, match="mapping"):
+        fm.evaluate(Y, pd.DataFrame({"a": P, "b": Y}))
+
+
+def test_names_that_print_alike_are_refused():
+    with pytest.raises(ValueError, match="name"):
+        fm.evaluate(Y, {1: P, "1": Y})
+
+
 def test_models_may_differ_in_type_and_layout(rng):
     y = rng.integers(0, 100, 70_000)
     p = y + rng.integers(-9, 9, len(y))
@@ -163,10 +180,10 @@ def test_a_batch_with_other_models_is_refused_and_loses_nothing():
 
 def test_a_saved_state_keeps_models_that_are_named_by_numbers():
     accumulator = fm.Accumulator("mae")
-    accumulator.update(Y, {np.int64(3): P, 10: Y})
+    accumulator.update(Y, {np.int64(3): P, 0.5: Y})
     reopened = fm.Accumulator.from_dict(json.loads(json.dumps(accumulator.to_dict())))
-    reopened.update(Y, {10: Y, 3: Y})
-    assert reopened.result()["mae"] == {3: 0.75, 10: 0}
+    reopened.update(Y, {0.5: Y, 3: Y})
+    assert reopened.result()["mae"] == {3: 0.75, 0.5: 0}
 
 
 def test_with_all_metrics_one_model_outside_a_domain_leaves_the_others_their_scores():
@@ -205,7 +222,7 @@ def test_a_function_or_its_name_is_keyed_by_the_short_name(metric, short_name):
     report = fm.evaluate(Y, P, metrics=[metric])
     assert list(report) == [short_name]
     if callable(metric):
-        assert report[short_name] == pytest.approx(metric(Y, P), 1e-14)
+        assert report[metric] == pytest.approx(metric(Y, P), 1e-14)
     else:
         assert report[metric] == fm.evaluate(Y, P, metrics=short_name)[short_name]
 
@@ -231,6 +248,12 @@ def test_baselines_are_filled_for_every_metric_on_the_models_rows(way, tmp_path)
     assert baselines["baseline"].tolist() == ["mean"]
     for name, expected in scores_of(rows, mean, references).items():
         assert baselines[name][0] == pytest.approx(expected, rel=1e-10, abs=1e-14)
+
+
+def test_the_mean_explains_exactly_nothing(rng):
+    for y, p in rng.gamma(3, 2, (20, 2, 200)):
+        baselines = fm.evaluate(y, p, metrics=["r2", "bias"], baselines=True).baselines
+        assert (baselines["r2"][0], baselines["bias"][0]) == (0, 0)
 
 
 def test_a_stream_has_baselines_only_from_training_targets(tmp_path):

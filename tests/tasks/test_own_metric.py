@@ -175,7 +175,7 @@ def test_a_saved_state_holds_the_name_and_needs_the_code_again():
     saved = json.loads(json.dumps(accumulator.to_dict()))
     with pytest.raises(ValueError, match=r"'Own RMSE'.*metrics="):
         fm.Accumulator.from_dict(saved)
-    reopened = fm.Accumulator.from_dict(saved, metrics=[TWINS["rmse"]])
+    reopened = fm.Accumulator.from_dict(saved, metrics=BOTH)
     reopened.update(Y, Y)
     assert reopened.result()["Own RMSE"] == 1.5
 
@@ -186,3 +186,9 @@ def test_a_metric_and_its_report_can_be_pickled_and_its_accumulator_copied():
     copied = copy.deepcopy(fm.Accumulator([fm.Metric("unpicklable", lambda y, p: p)]))
     copied.update(Y, P)
     assert copied.result()["unpicklable"] == 3.5
+
+
+def test_an_accumulator_takes_its_metrics_to_another_process_and_back():
+    accumulator = pickle.loads(pickle.dumps(fm.Accumulator(BOTH)))
+    accumulator.update(Y, P)
+    assert_twins_agree(pickle.loads(pickle.dumps(accumulator)).result())
