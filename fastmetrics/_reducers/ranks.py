@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
-from _fastmetrics_native.ranks import Order, count_pairs, sum_products
+from _fastmetrics_native.rank_sums import count_pairs, sum_products
+from _fastmetrics_native.ranks import Order
 
 from fastmetrics._data.batch import Batch
 from fastmetrics._reducers.gathering import Segments, as_batch, gather
@@ -18,7 +19,7 @@ from fastmetrics._sources.source import Access
 
 MAX_GATHERED_VALUES = 50_000_000  # rows times models times outputs, from files or Dask
 _MAX_SEGMENT_ROWS = 2**31 - 1
-_ROWS_PER_TASK = 1 << 14  # with their keys and ranks, they stay in the cache
+_ROWS_PER_TASK = 1 << 16  # with their keys and ranks, they stay in the cache
 _ROWS_AT_ONCE = 1 << 22  # of several outputs
 _MIN_ROWS_FOR_TWO_THREADS = 1 << 15
 

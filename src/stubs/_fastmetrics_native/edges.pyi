@@ -1,9 +1,12 @@
 from _fastmetrics_native.columns import Column
 
-from fastmetrics._runtime.typing import Array, Floats
+from fastmetrics._runtime.typing import Array, Floats, Integers
 
 class Edges:
     def __init__(self, edges: Floats) -> None: ...
+    def count_and_keep(
+        self, column: Column, start: int, stop: int, is_kept: Array
+    ) -> tuple[Integers, Floats]: ...
     def classify(self, column: Column, start: int, stop: int, codes: Array) -> None: ...
 
 def extremes_above(column: Column, start: int, stop: int, floor: float) -> tuple[float, float]: ...
