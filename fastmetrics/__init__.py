@@ -67,6 +67,8 @@ from fastmetrics._tasks.segments import bins, every
 
 if TYPE_CHECKING:
     from fastmetrics._tasks.accumulate.accumulator import Accumulator
+    from fastmetrics._tasks.calibration.calibration import calibration
+    from fastmetrics._tasks.calibration.plot import plot_calibration
     from fastmetrics._tasks.compare.compare import compare
     from fastmetrics._tasks.compare.comparison import Comparison
     from fastmetrics._tasks.diagnose.diagnose import diagnose
@@ -89,9 +91,11 @@ _TASK_MODULES = {
     "ForecastReport": "forecasts.report",
     "Ranking": "rank_models.ranking",
     "WorstErrors": "diagnose.worst",
+    "calibration": "calibration.calibration",
     "compare": "compare.compare",
     "diagnose": "diagnose.diagnose",
     "evaluate_forecasts": "forecasts.evaluate",
+    "plot_calibration": "calibration.plot",
     "plot_predicted_vs_actual": "plots.scatter",
     "plot_rec_curve_with_annotations": "plots.curves",
     "plot_residuals": "plots.scatter",
@@ -120,6 +124,7 @@ __all__ = [
     "absolute_error_quantile",
     "adjusted_r2_score",
     "bins",
+    "calibration",
     "compare",
     "concordance_correlation",
     "crps",
@@ -152,6 +157,7 @@ __all__ = [
     "normalized_root_mean_squared_error",
     "optimal_shift",
     "pearson_correlation",
+    "plot_calibration",
     "plot_predicted_vs_actual",
     "plot_rec_curve_with_annotations",
     "plot_residuals",

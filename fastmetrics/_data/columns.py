@@ -139,7 +139,7 @@ def _blocks_between(shape: tuple[int, ...], start: int, stop: int) -> Iterator[t
 
 
 def n_row_axes(column: kernels.Column) -> int:
-    return getattr(column, "n_row_axes", 1)
+    return 1 if column.n_row_axes is None else column.n_row_axes
 
 
 def _column_like(

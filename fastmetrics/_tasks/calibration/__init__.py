@@ -1,0 +1,1 @@
+"""Whether predictions mean what they say: tables of calibration, and their figure."""
