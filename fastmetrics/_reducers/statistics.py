@@ -81,7 +81,7 @@ class UserLoss:
     """The loss of a user's Metric."""
 
     name: str
-    loss: Loss = field(hash=False)
+    loss: Loss = field(compare=False)  # a copy from another process is the same loss
 
     def label(self) -> str:
         """Its name in saved states."""
