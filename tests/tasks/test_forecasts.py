@@ -151,7 +151,7 @@ def test_naive_forecasts_reach_past_missing_history():
         ),
         (lambda t, h: (t, pd.concat([h[:1], h])), "In history, series sku=s0 has two rows"),
         (lambda t, h: (t, pd.concat([h, t[-1:]])), "series sku=s11 runs to .* overlaps"),
-        (lambda t, h: (t.assign(ds=t["ds"].dt.strftime("%d/%m/%Y")), h), "numbers or dates"),
+        (lambda t, h: (t.assign(ds=t["ds"].dt.strftime("day %j")), h), "numbers or dates"),
         (lambda t, h: (t.assign(ds=t["ds"].shift()), h), "'ds' is missing at row 0"),
         (lambda t, h: (t, h.rename(columns={"y": "yy"})), "In history: .*There are: .*'yy'"),
     ],

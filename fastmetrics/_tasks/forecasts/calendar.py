@@ -40,6 +40,16 @@ class Clock(NamedTuple):
         is_explained = (spread <= self.max_spread) & (spread % self.spread_step == 0)
         return np.asarray(is_explained & (lowest != _NOT_ON_CLOCK))
 
+    def last_tick_reached(self, times: Array, like: Array) -> Integers:
+        """For any times, the last tick so far at which a series with rows `like` these has one.
+
+        At noon on a Tuesday, it is Monday's for a series that is read every evening.
+        """
+        if self.phases is None:
+            return self.ticks[times]
+        own, wanted = self.phases[times], self.phases[like]
+        return self.ticks[times] - ((own < wanted) & ~self.allows(own, wanted))
+
 
 @dataclass(frozen=True)
 class Calendar:
@@ -121,7 +131,7 @@ def _without_weekends(days: Clock) -> Clock:
     assert days.phases is not None
     weeks, weekdays = np.divmod(days.ticks + 3, 7)  # day 0 was a Thursday
     phases = np.where(weekdays < 5, days.phases, _NOT_ON_CLOCK)
-    return days._replace(ticks=5 * weeks + weekdays, phases=phases)
+    return days._replace(ticks=5 * weeks + weekdays.clip(max=5), phases=phases)
 
 
 def make_calendar(times: Times, stated: Step | None) -> tuple[Calendar, Step | None]:

@@ -1,87 +1,86 @@
-"""Forecasts of many series, scored series by series beside naive baselines."""
+"""Forecasts of many series, scored window by window beside naive baselines."""
 
 import datetime
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, missing_rows
-from fastmetrics._data.columns import as_column
-from fastmetrics._data.freq import parse_freq
-from fastmetrics._data.groups import numbered
-from fastmetrics._data.inputs import Input
-from fastmetrics._data.pairing import check_row_order
-from fastmetrics._data.parameters import (
-    check_integer,
-    check_share,
-    invalid,
-    omits_missing,
-    unknown_name,
-)
+from fastmetrics._data.freq import Freq, parse_freq
+from fastmetrics._data.parameters import check_flag, check_integer, omits_missing
 from fastmetrics._data.shapes import empty_input
-from fastmetrics._engine.request import Request
-from fastmetrics._metrics.catalogue import SCALED
-from fastmetrics._metrics.names import MetricsLike, list_metrics, make_request
-from fastmetrics._reducers.moments import check_values
-from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.errors import UnknownNameError, no_rows
-from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
-from fastmetrics._sources.arguments import Arguments, column_names
-from fastmetrics._sources.frames import read_frame
-from fastmetrics._tasks.forecasts.baselines import naive_errors, naive_forecast
-from fastmetrics._tasks.forecasts.panel import Frame, Panel
-from fastmetrics._tasks.forecasts.report import ForecastReport, assemble
-from fastmetrics._tasks.forecasts.scoring import (
-    ModelScores,
-    Score,
-    scale_score,
-    score_baseline,
-    score_bounds,
-    score_models,
+from fastmetrics._metrics.names import MetricsLike, make_request
+from fastmetrics._sources.arguments import column_names
+from fastmetrics._tasks.forecasts.baselines import naive_forecast
+from fastmetrics._tasks.forecasts.means import Means
+from fastmetrics._tasks.forecasts.models import (
+    IntervalsLike,
+    ModelsLike,
+    assign_metrics,
+    parse_intervals,
+    parse_models,
 )
-
-Intervals = Mapping[str, Mapping[float, tuple[str, str]]]
-
-_DEFAULTS = ("mae", "rmse", "bias", "smape", "wape", "mase", "rmsse")
-
-
-class _Interval(NamedTuple):
-    model: str
-    level: float
-    lower: str
-    upper: str
+from fastmetrics._tasks.forecasts.notes import notes_on_means, notes_on_panel
+from fastmetrics._tasks.forecasts.panel import Panel
+from fastmetrics._tasks.forecasts.positions import Positions
+from fastmetrics._tasks.forecasts.report import ForecastReport
+from fastmetrics._tasks.forecasts.rows import (
+    baseline_lineup,
+    find_missing,
+    read_column,
+    read_lineups,
+    weigh_windows,
+)
+from fastmetrics._tasks.forecasts.scales import ScaleRule, naive_errors
+from fastmetrics._tasks.forecasts.scoring import Backtest
+from fastmetrics._tasks.forecasts.tables import KeyColumns, read_tables
 
 
 def evaluate_forecasts(
     y_true: str,
-    models: str | list[str],
+    models: ModelsLike,
     *,
     data: Any,
-    history: Any,
+    history: Any = None,
     by: str | list[str] | None = None,
     time: str | None = None,
+    cutoff: str | None = None,
     season: int = 1,
+    scale_lag: int | None = None,
+    skip_leading_zeros: bool = False,
     freq: str | float | datetime.timedelta | np.timedelta64 | None = None,
-    intervals: Intervals | None = None,
+    date_format: str | None = None,
+    intervals: IntervalsLike | None = None,
+    sample_weight: str | None = None,
+    baselines: bool | None = None,
     metrics: MetricsLike | None = None,
     nan_policy: str = "raise",
 ) -> ForecastReport:
-    """Score the forecasts in the columns `models` of `data`, for each series in `by`.
+    """Score the forecasts in `data` for each series in `by` and, in a backtest, for each cutoff.
 
-    `history` has the columns `y_true`, `by` and `time`. It gives the scale of MASE and RMSSE, and
-    the baselines "naive" and, if `season` > 1, "seasonal_naive". Your models are all scored on
-    the same rows and the same series, and no baseline changes their scores.
+    Your models are all scored on the same rows and the same series, and no baseline changes their
+    scores. `data` and `history` are data frames, mappings of arrays, or paths (see `Files`).
 
+    models: a list of columns, or a mapping from names to columns or to an `Interval`, `Quantiles`,
+        an `Ensemble` or a `Normal` of columns. With an empty list, only the baselines are scored.
+    history: a table with the columns `y_true`, `by` and `time`. It gives the scales of MASE and its
+        kin, and the baselines "naive" and, if `season` > 1, "seasonal_naive".
     time: with it, rows may come in any order, `season` counts steps on each series' calendar,
         and an absent row is a missing value.
+    cutoff: the column of `data` with the last time that each forecast could see. The history may
+        then run on: no scale or baseline sees a row after its cutoff.
+    scale_lag: the lag of the naive errors that make the scale, if it is not `season`.
+    skip_leading_zeros: start each scale at the first value that is not zero.
     freq: the step, such as 7, "15min", "B", "1mo" or a timedelta. By default it is found from the
         times. "rows" counts each row as one step.
-    metrics: mase, rmsse and any of `evaluate`'s. The default is mae, rmse, bias, smape, wape, mase
-        and rmsse.
-    intervals: such as {"ets": {0.95: ("lo", "hi")}}, which adds coverage_95, interval_score_95
-        and msis_95: the interval score over the scale of MASE.
+    date_format: how times that are text are spelt, such as "%d/%m/%Y", if they do not show it.
+    intervals: levels such as [0.8], for columns named as ets-lo-80 and ets-hi-80, or else the
+        columns, as in {"ets": {0.8: ("lo", "hi")}}. Each adds coverage, interval score and MSIS.
+    sample_weight: a column of `data` with one weight for each series and cutoff.
+    baselines: False leaves them out. By default they are scored if there is a history.
+    metrics: mase, rmsse, scaled_crps, msis_80 and any of `evaluate`'s. The default for point
+        forecasts is mae, rmse, bias, smape and wape, and with a history mase and rmsse.
 
     >>> past = {"sku": list("aaabbb"), "y": [1, 2, 3, 10, 30, 20]}
     >>> future = {"sku": list("aabb"), "y": [4, 5, 20, 50], "ets": [4, 4, 20, 35]}
@@ -93,150 +92,79 @@ def evaluate_forecasts(
     naive         2  1.25
     """
     season = check_integer("evaluate_forecasts", "season", season, 1)
+    rule = _parse_scale_rule(season if scale_lag is None else scale_lag, skip_leading_zeros)
     omit, step = omits_missing("evaluate_forecasts", nan_policy), parse_freq(freq)
-    if time is None and step not in (None, "rows"):
-        raise ValueError(f"freq={freq!r} is a step between times. Name their column with time=.")
-    metric_names, request = _parse_metrics(metrics)
-    model_names = list(dict.fromkeys(column_names(models, "models")))
-    seasons = {"naive": 1, "seasonal_naive": season} if season > 1 else {"naive": 1}
-    seasons = {name: length for name, length in seasons.items() if name not in model_names}
-    all_intervals = _parse_intervals(intervals or {}, [*model_names, *seasons])
-
-    keys = () if by is None else column_names(by, "by")
-    shared = [y_true, *keys] if time is None else [y_true, *keys, time]
-    bounds = [name for interval in all_intervals for name in (interval.lower, interval.upper)]
-    test = _read(data, "data", [*shared, *model_names, *bounds])
-    past = _read(history, "history", shared)
-    batch = _read_forecasts(test, y_true, model_names, bounds, omit)
-    y_past = _read_history(past, y_true, omit)
-
-    frames = Frame("data", test, batch.n_rows), Frame("history", past, y_past.n_rows)
-    panel = Panel(*frames, keys, time, season, step)
-    batch.groups = numbered(panel.series_of_row, panel.n_series)
-    scored = dict(zip(model_names, score_models(request, batch), strict=True))
-    n_rows = scored[model_names[0]].n_rows
-    for name, length in seasons.items():
-        forecast = naive_forecast(panel, y_past, length)
-        scored[name] = score_baseline(request, batch, forecast, panel.series_of_row)
-
-    scales = _find_scales(panel, y_past, season, metric_names, bool(all_intervals))
-    scored = {name: _with_metrics(model, metric_names, scales) for name, model in scored.items()}
-    columns = list(metric_names)
-    for interval in all_intervals:
-        scores = _score_interval(batch, test, interval, scales["mae"], n_rows)
-        scored[interval.model].scores.update(scores)
-        columns += [name for name in scores if name not in columns]
-    baselines: dict[Hashable, ModelScores] = {name: scored.pop(name) for name in seasons}
-    return assemble(panel, scored, baselines, columns, season)
-
-
-def _parse_metrics(metrics: MetricsLike | None) -> tuple[tuple[str, ...], Request]:
-    """The names to report, and the request for the unscaled metrics that they need."""
-    listed = _DEFAULTS if metrics is None else list_metrics(metrics)
-    unscaled = [SCALED[own].unscaled if own in SCALED else own for own in listed]
-    request = make_request(unscaled, also_known=SCALED)
-    names = tuple(own if isinstance(own, str) else own.name for own in listed)
-    return (*request.names, *SCALED) if request.everything else names, request
-
-
-def _parse_intervals(intervals: Intervals, models: list[Hashable]) -> list[_Interval]:
-    try:
-        parsed = [
-            _Interval(model, level, lower, upper)
-            for model, levels in intervals.items()
-            for level, (lower, upper) in levels.items()
-        ]
-    except (AttributeError, TypeError, ValueError):
-        expected = 'like {"model": {0.95: ("lower column", "upper column")}}'
-        raise invalid("evaluate_forecasts", "intervals", expected, intervals) from None
-    for interval in parsed:
-        if interval.model not in models:
-            raise unknown_name("model", interval.model, models)
-        check_share("evaluate_forecasts", "intervals", interval.level, closed=False)
-    return parsed
-
-
-def _read(table: Any, argument: str, wanted: list[Hashable]) -> dict[Hashable, ArrayLike]:
-    try:
-        columns = read_frame(table, dict.fromkeys(wanted))
-    except UnknownNameError as error:
-        raise UnknownNameError(f"In {argument}: {error}") from None
-    if columns is None:
-        raise TypeError(
-            f"{argument} must be a data frame or a mapping, not {type(table).__name__}."
-        )
-    check_row_order((f"column {name!r} of {argument}", own) for name, own in columns.items())
-    return columns
-
-
-def _read_forecasts(
-    columns: Mapping[Hashable, ArrayLike],
-    y_true: str,
-    models: list[Hashable],
-    bounds: list[str],
-    omit: bool,
-) -> Batch:
-    """With `omit`, a row that lacks the truth, any model or any bound is skipped for all."""
-    arguments = Arguments(y_true, models, columns, single_output="evaluate_forecasts")
-    batch = arguments.read()
-    if batch.n_rows == 0:
-        raise empty_input(batch.truth.name)
-    if not omit:
-        return batch
-    skip = missing_rows(
-        [*(own.column for own in batch.inputs()), *(as_column(columns[b], b) for b in bounds)]
+    keys = _parse_keys(by, time, cutoff, step)
+    predictions, has_history = parse_models(models), history is not None
+    seasons = _choose_baselines(baselines, has_history, season, list(predictions))
+    forecasts, wanted = assign_metrics(
+        {**predictions, **dict.fromkeys(seasons)},
+        parse_intervals(intervals, predictions, seasons),
+        metrics,
+        has_history,
     )
-    if skip is not None and skip.all():
-        raise no_rows(len(skip))
-    return replace(batch, omit=True, skip=skip)
+
+    numbers = [name for forecast in forecasts for name in forecast.columns()]
+    numbers += [] if sample_weight is None else column_names([sample_weight], "sample_weight")
+    test, past = read_tables(data, history, y_true, numbers, keys)
+    truth = read_column(test, y_true, omit)
+    if truth.n_rows == 0:
+        raise empty_input(truth.truth.name)
+    y_past = read_column(past, y_true, omit).truth.column
+    weights = [] if sample_weight is None else [read_column(test, sample_weight, omit)]
+    lineups = read_lineups(test, y_true, (f for f in forecasts if f.prediction is not None), omit)
+    skip = find_missing([truth, *weights, *(own.batch for own in lineups)]) if omit else None
+    lineups = [own._replace(batch=replace(own.batch, skip=skip)) for own in lineups]
+
+    panel = Panel(test, past, truth.n_rows, y_past.n_rows, keys, date_format)
+    positions = Positions(panel, season if season > 1 else rule.lag, step)
+    for baseline in (forecast for forecast in forecasts if forecast.prediction is None):
+        forecast = naive_forecast(panel, positions, y_past, seasons[baseline.model])
+        lineups.append(baseline_lineup(panel, truth, baseline, forecast, skip))
+    scales = [metric.scale for metric in wanted if metric.scale]
+    backtest = Backtest(
+        lineups,
+        panel.window_of_row,
+        positions.step_of_row,
+        panel.time_of_row,
+        panel.series_of_window,
+        panel.cutoff_of_window,
+        naive_errors(panel, positions, y_past, rule, make_request(scales)) if scales else {},
+        weigh_windows(panel, weights[0].truth) if weights else None,
+    )
+    means = Means.of(backtest, list(predictions), list(seasons), wanted, skip)
+    notes = [*test.notes, *past.notes, *notes_on_means(means)]
+    notes += notes_on_panel(panel, positions, season, has_history)
+    return ForecastReport(panel, means, notes)
 
 
-def _read_history(columns: Mapping[Hashable, ArrayLike], y_true: str, omit: bool) -> kernels.Column:
-    name = f"column {y_true!r} of history"
-    values = as_column(columns[y_true], name)
-    if values.n_outputs != 1:
-        raise ValueError(f"{name} must be one column, not {values.n_outputs}.")
-    check_values(Batch(Input(values, name), ({},), omit=omit))
-    return values
+def _parse_scale_rule(lag: int, skip_leading_zeros: bool) -> ScaleRule:
+    return ScaleRule(
+        check_integer("evaluate_forecasts", "scale_lag", lag, 1),
+        check_flag("evaluate_forecasts", "skip_leading_zeros", skip_leading_zeros),
+    )
 
 
-def _find_scales(
-    panel: Panel, history: kernels.Column, lag: int, metrics: tuple[str, ...], has_intervals: bool
-) -> dict[str, Floats]:
-    """Those naive errors of each series by which the metrics are divided."""
-    needed = [SCALED[name].unscaled for name in metrics if name in SCALED]
-    if has_intervals:
-        needed.append("mae")
-    return naive_errors(panel, history, lag, make_request(needed)) if needed else {}
+def _parse_keys(by: Any, time: str | None, cutoff: str | None, freq: Freq) -> KeyColumns:
+    keys = () if by is None else column_names(by, "by")
+    if time is None and freq not in (None, "rows"):
+        raise ValueError("freq is a step between times. Name their column with time=.")
+    if time is None and cutoff is not None:
+        raise ValueError("A cutoff is compared with times. Name their column with time=.")
+    if cutoff is not None and cutoff in (*keys, time):
+        raise ValueError(f"Column {cutoff!r} holds the cutoffs, so it cannot be in by or time too.")
+    return KeyColumns(keys, time, cutoff)
 
 
-def _with_metrics(
-    model: ModelScores, metrics: tuple[str, ...], scales: Mapping[str, Floats]
-) -> ModelScores:
-    """Just the metrics that were asked for, with the scaled ones made from the unscaled."""
-    scores = {}
-    for name in metrics:
-        if name in SCALED:
-            unscaled, _, power = SCALED[name]
-            scores[name] = scale_score(
-                model.scores[unscaled], scales[unscaled], model.n_rows, power
-            )
-        else:
-            scores[name] = model.scores[name]
-    return replace(model, scores=scores)
-
-
-def _score_interval(
-    batch: Batch,
-    columns: Mapping[Hashable, ArrayLike],
-    interval: _Interval,
-    scale: Floats,
-    n_rows: Integers,
-) -> dict[str, Score]:
-    coverage, score = score_bounds(batch, columns, interval.lower, interval.upper, interval.level)
-    percent = f"{100 * interval.level:.10g}"
-    return {
-        f"coverage_{percent}": coverage,
-        f"interval_score_{percent}": score,
-        f"msis_{percent}": scale_score(score, scale, n_rows),
-    }
+def _choose_baselines(
+    baselines: bool | None, has_history: bool, season: int, models: list[Hashable]
+) -> dict[Hashable, int]:
+    """The season of each baseline. A model that has the name of one takes its place."""
+    if baselines is None:
+        baselines = has_history
+    if check_flag("evaluate_forecasts", "baselines", baselines) and not has_history:
+        raise ValueError("The baselines are made from each series' past. Pass history=.")
+    if not baselines and not models:
+        raise ValueError("There is nothing to score. Name a model, or pass history= for baselines.")
+    seasons = {"naive": 1, "seasonal_naive": season} if season > 1 else {"naive": 1}
+    return {name: lag for name, lag in seasons.items() if baselines and name not in models}

@@ -1,4 +1,4 @@
-"""A panel: the series to be scored, each with its history and its calendar."""
+"""A panel: the series to be scored, their windows, and the history that each window may see."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -6,200 +6,220 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.freq import Freq, Step, Unit
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.keys import group_rows
 from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._data.shapes import check_lengths
-from fastmetrics._present.text import count, format_label
-from fastmetrics._runtime.typing import Array, ArrayLike, Integers
-from fastmetrics._tasks.forecasts.calendar import make_calendar
-from fastmetrics._tasks.forecasts.spacing import SeriesTimes
-from fastmetrics._tasks.forecasts.steps import NO_CLOCK, Steps, apply_step, find_steps
-from fastmetrics._tasks.forecasts.timeline import Timeline, count_from, sort_rows
-from fastmetrics._tasks.forecasts.times import Times, read_times
+from fastmetrics._present.text import format_label
+from fastmetrics._runtime.typing import Array, Integers
+from fastmetrics._tasks.forecasts.tables import Frame, KeyColumns
+from fastmetrics._tasks.forecasts.timeline import Timeline, sort_rows
+from fastmetrics._tasks.forecasts.times import TimeColumn, Times, read_times
 
 
-class Frame(NamedTuple):
-    name: str  # of its argument, for messages
-    columns: Mapping[Hashable, ArrayLike]
-    n_rows: int
+class _Series(NamedTuple):
+    """The series of one table, numbered by the slots of its own keys."""
 
-
-class _Sorted(NamedTuple):
-    """A frame whose series are still numbered by the slots of its own keys."""
-
-    timeline: Timeline
     slots: Array  # of each row
     keys: dict[str, Labels]  # of each slot
+    n_slots: int
+
+
+class _Windows(NamedTuple):
+    """The windows that have rows, in no particular order."""
+
+    slots: Integers  # in the timeline, and in `slot_of_row`
+    series_slots: Integers
+    cutoffs: Integers | None  # among the panel's distinct times
+    slot_of_row: Array
+    timeline: Timeline
 
 
 class Panel:
-    """The series of `test`, and where their rows lie in both frames.
+    """A window is the rows to be scored of one series and one cutoff, or of one whole series.
 
-    Series are numbered in the order of `history`, so that it is read from front to back.
-    `key_order` sorts them by their keys.
+    Series are numbered in the order of the history, so that it is read from front to back, and
+    windows by their series and then their cutoff. `key_order` sorts the windows by their keys.
 
-    A row's position is the number of steps from the last row of its series' history: 0 or less
-    in the history, and the number of steps ahead for a row to be scored.
+    `test` holds the rows of each window. `history` holds the whole history of each series, and
+    `known` the part of it that each window may see.
     """
 
     def __init__(
         self,
-        test: Frame,
+        data: Frame,
         history: Frame,
-        by: tuple[Hashable, ...],
-        time: Hashable | None,
-        season: int,
-        freq: Freq,
+        n_rows: int,
+        n_history_rows: int,
+        columns: KeyColumns,
+        date_format: str | None,
     ) -> None:
-        times = None
-        indices: dict[str, Array] = {}
-        if time is not None:
-            times, indices = read_times({f.name: f.columns[time] for f in (history, test)}, time)
-        sorted_test = _sort(test, by, time, times, indices.get(test.name))
-        sorted_history = _sort(history, by, time, times, indices.get(history.name))
+        self.columns = columns
+        self.times, self.time_of_row, history_times, cutoff_of_row = _read_all_times(
+            data, history, columns, date_format
+        )
+        for frame, n, indices in (
+            (data, n_rows, self.time_of_row),
+            (data, n_rows, cutoff_of_row),
+            (history, n_history_rows, history_times),
+        ):
+            if indices is not None:
+                check_lengths([n, len(indices)], f"the columns of {frame.name}")
+        n_times = len(self.times.values) if self.times else 0
 
-        test_slots, history_slots, self.key_order = _match_series(sorted_test, sorted_history)
-        self.n_series = len(test_slots)
-        self.keys = {name: labels.take(test_slots) for name, labels in sorted_test.keys.items()}
-        self.test = sorted_test.timeline.select(test_slots)
-        self.history = sorted_history.timeline.select(history_slots)
+        scored = _find_series(data, columns.by, n_rows)
+        windows = _find_windows(scored, cutoff_of_row, self.time_of_row, n_times)
+        past = _find_series(history, columns.by, n_history_rows)
+        past_rows = sort_rows(past.slots, past.n_slots, history_times, n_times)
+        past_slots = np.flatnonzero(past_rows.sizes)
+
+        slots, history_slots, ranks = _match_series(scored, windows.series_slots, past, past_slots)
+        self.n_series = len(slots)
+        self.keys = {name: labels.take(slots) for name, labels in scored.keys.items()}
+        self.history = past_rows.select(history_slots)
         self.history.sizes[history_slots < 0] = 0
-        series_of_slot = np.zeros(len(sorted_test.timeline.sizes), np.int32)
-        series_of_slot[test_slots] = np.arange(self.n_series)
-        self.series_of_row = series_of_slot[sorted_test.slots]  # for each row of `test`
 
-        self.steps = Steps(self.n_series)
-        if times is not None:
-            self._refuse_overlap(times)
-            if freq != "rows":
-                self.steps = self._find_steps(times, time, season, freq)
+        series = _invert(slots, scored.n_slots)[windows.series_slots]
+        order = np.argsort(series * np.int64(n_times + 1) + _or_zero(windows.cutoffs))
+        self.n_windows = len(order)
+        self.series_of_window = series[order]
+        self.cutoff_of_window = None if windows.cutoffs is None else windows.cutoffs[order]
+        self.key_order = ranks[self.series_of_window].argsort(kind="stable")
+        self.test = windows.timeline.select(windows.slots[order])
+        window_of_slot = _invert(windows.slots[order], len(windows.timeline.sizes))
+        self.window_of_row = numbered(windows.slot_of_row, len(window_of_slot)).slots(
+            window_of_slot
+        )
 
-    def history_positions(self, series: Integers, n_rows: int | None = None) -> Integers:
-        """Of the history of some series, or of the last `n_rows` rows of each."""
-        timeline = self.history.select(series)
-        if n_rows is not None:
-            timeline = timeline.last(n_rows)
-        return self._positions(timeline, series, 1 - timeline.sizes)
+        self.known = self.history.select(self.series_of_window)
+        if self.cutoff_of_window is not None:
+            self.known = replace(self.known, sizes=self.known.count_up_to(self.cutoff_of_window))
+        if self.times:
+            self._refuse_repeats(self.times, past, past_rows)
+            self._refuse_leaks(self.times)
 
-    def steps_ahead(self, series: Integers) -> Integers:
-        """The positions of the rows to be scored of some series, which must have a history."""
-        return self._positions(self.test.select(series), series, np.ones(len(series), np.int64))
+    def describe(self, window: int) -> str:
+        series = describe_series(self.keys, int(self.series_of_window[window]))
+        if self.times is None or self.cutoff_of_window is None:
+            return series
+        return f"{series} at the cutoff {self.times.describe(self.cutoff_of_window[window])}"
 
-    def has_gaps(self, series: Integers) -> bool:
-        """Whether a row is absent from the history of any of these series, which must have one."""
-        history = self.history.select(series)
-        first_rows = replace(history, sizes=np.ones(len(series), np.int64))
-        without_gaps = 1 - history.sizes
-        return not np.array_equal(self._positions(first_rows, series, without_gaps), without_gaps)
+    def _refuse_repeats(self, times: Times, past: _Series, past_rows: Timeline) -> None:
+        if repeat := self.test.find_repeat():
+            window, time = repeat
+            advice = "Keep one."
+            if self.cutoff_of_window is None:
+                advice = "Keep one or, for a backtest, name the column of cutoffs with cutoff=."
+            raise ValueError(
+                f"In data, {self.describe(window)} has two rows for "
+                f"{self.columns.time}={times.describe(time)}. {advice}"
+            )
+        if repeat := past_rows.find_repeat():
+            slot, time = repeat
+            raise ValueError(
+                f"In history, {describe_series(past.keys, slot)} has two rows for "
+                f"{self.columns.time}={times.describe(time)}. Keep one."
+            )
 
-    def _positions(self, timeline: Timeline, series: Integers, by_rows: Integers) -> Integers:
-        """`by_rows` is the position of each series' first row in `timeline` if rows are counted."""
-        clock_indices = self.steps.clock_index[series]
-        if (clock_indices != clock_indices[0]).any():
-            positions = np.empty(timeline.sizes.sum(), np.int64)
-            clock_of_row = np.repeat(clock_indices, timeline.sizes)
-            for index in np.unique(clock_indices):
-                own = np.flatnonzero(clock_indices == index)
-                found = self._positions(timeline.select(own), series[own], by_rows[own])
-                positions[clock_of_row == index] = found
-            return positions
-        if clock_indices[0] == NO_CLOCK:
-            return count_from(by_rows, timeline.sizes)
-
-        ticks, n_ticks = self.steps.clocks[clock_indices[0]].ticks, self.steps.n_ticks[series]
-        origins = ticks[self.history.times(self.history.select(series).stops - 1)]
-        positions = np.asarray(ticks.take(timeline.times(timeline.places())))
-        positions -= np.repeat(origins, timeline.sizes)
-        if (n_ticks > 1).any():
-            positions //= np.repeat(n_ticks, timeline.sizes)
-        return positions
-
-    def _refuse_overlap(self, times: Times) -> None:
-        series = np.flatnonzero(self.history.sizes)
-        last = self.history.times(self.history.stops[series] - 1)
-        overlaps = self.test.times(self.test.starts[series]) <= last
+    def _refuse_leaks(self, times: Times) -> None:
+        first_times = self.test.times(self.test.starts)
+        if self.cutoff_of_window is not None:
+            is_early = first_times <= self.cutoff_of_window
+            if is_early.any():
+                window = int(is_early.argmax())
+                raise ValueError(
+                    f"In data, {self.describe(window)} has a row for {self.columns.time}="
+                    f"{times.describe(first_times[window])}, which is not after that cutoff. "
+                    "A cutoff is the last time that the models could see."
+                )
+            return
+        windows = np.flatnonzero(self.known.sizes)
+        last_known = self.known.times(self.known.stops[windows] - 1)
+        overlaps = first_times[windows] <= last_known
         if overlaps.any():
             first = overlaps.argmax()
             raise ValueError(
-                f"The history of {_describe(self.keys, series[first])} runs to "
-                f"{times.describe(last[first])}, so it overlaps the rows to be scored."
+                f"The history of {self.describe(windows[first])} runs to "
+                f"{times.describe(last_known[first])}, so it overlaps the rows to be scored. "
+                "For a backtest, name the column of cutoffs with cutoff=."
             )
 
-    def _find_steps(self, times: Times, time: Hashable, season: int, stated: Step | None) -> Steps:
-        calendar, stated = make_calendar(times, stated)
-        series_times = SeriesTimes(self.history, self.test)
-        if stated is None:
-            steps = find_steps(calendar, series_times, season)
-            if season == 1:
-                return steps
-            problem = "fit no step, so a season cannot be counted in them. State the step with freq"
-        elif stated.unit in calendar.units or not calendar.units:
-            steps = apply_step(calendar, series_times, stated)
-            problem = "are not whole steps of freq apart. Mend the times or freq"
-        elif Unit.NUMBER in calendar.units:
-            raise ValueError(f"Column {time!r} holds plain numbers, so freq must be a number too.")
-        else:
-            raise ValueError(
-                f'Column {time!r} holds dates or durations, so freq must be a step such as "1d".'
-            )
 
-        # A new series has no lags, so its step does not matter.
-        misfits = (steps.clock_index == NO_CLOCK) & (self.history.sizes > 0)
-        if misfits.any():
-            first = self.key_order[misfits[self.key_order].argmax()]
-            others = f" (and {count(misfits.sum() - 1, 'other')})" if misfits.sum() > 1 else ""
-            raise ValueError(
-                f"The times in column {time!r} of {_describe(self.keys, first)}{others} {problem}, "
-                'or pass freq="rows" to count each row as one step.'
-            )
-        return steps
-
-
-def _sort(
-    frame: Frame,
-    by: tuple[Hashable, ...],
-    time: Hashable | None,
-    times: Times | None,
-    time_indices: Array | None,
-) -> _Sorted:
-    if by:
-        groups = group_rows({str(key): frame.columns[key] for key in by}, frame.n_rows)
-    else:
-        groups = numbered(np.zeros(frame.n_rows, np.int8), 1)
-    if time_indices is not None:
-        check_lengths([frame.n_rows, len(time_indices)], f"the columns of {frame.name}")
-    slots, keys = groups.slots(), dict(zip(groups.names, groups.labels, strict=False))
-    timeline = sort_rows(slots, len(groups), time_indices, len(times.values) if times else 0)
-    if times and (place := timeline.find_repeat()) is not None:
-        slot = np.searchsorted(timeline.stops, place, side="right")
-        (repeated,) = timeline.times(slice(place, place + 1))
-        raise ValueError(
-            f"In {frame.name}, {_describe(keys, int(slot))} has two rows for "
-            f"{time}={times.describe(repeated)}. Keep one."
-        )
-    return _Sorted(timeline, slots, keys)
-
-
-def _match_series(test: _Sorted, history: _Sorted) -> tuple[Integers, Integers, Integers]:
-    """For each series, its slots in `test` and in `history` (-1 if new); and their key order."""
-    scored, known = np.flatnonzero(test.timeline.sizes), np.flatnonzero(history.timeline.sizes)
-    scored_ranks, known_ranks = scored, known
-    if test.keys:
-        (scored_ranks, known_ranks), _ = match_rows(
-            [labels.take(scored) for labels in test.keys.values()],
-            [labels.take(known) for labels in history.keys.values()],
-        )
-    history_slot_of_rank = np.full(len(scored) + len(known), -1)
-    history_slot_of_rank[known_ranks] = known
-    history_slots = history_slot_of_rank[scored_ranks]
-    order = history_slots.argsort(kind="stable")
-    return scored[order], history_slots[order], scored_ranks[order].argsort(kind="stable")
-
-
-def _describe(keys: Mapping[str, Labels], series: int) -> str:
+def describe_series(keys: Mapping[str, Labels], series: int) -> str:
     if not keys:
         return "the series"
     labels = {name: key.take(np.array([series])).as_array()[0] for name, key in keys.items()}
     return "series " + ", ".join(f"{name}={format_label(label)}" for name, label in labels.items())
+
+
+def _read_all_times(
+    data: Frame, history: Frame, columns: KeyColumns, date_format: str | None
+) -> tuple[Times | None, Array | None, Array | None, Array | None]:
+    """The distinct times, and indices among them: of `data`, of `history`, and of the cutoffs."""
+    if columns.time is None:
+        return None, None, None, None
+    wanted = [TimeColumn(data, columns.time), TimeColumn(history, columns.time)]
+    if columns.cutoff is not None:
+        wanted.append(TimeColumn(data, columns.cutoff))
+    times, (of_data, of_history, *of_cutoffs) = read_times(wanted, date_format)
+    return times, of_data, of_history, of_cutoffs[0] if of_cutoffs else None
+
+
+def _find_series(frame: Frame, by: tuple[Hashable, ...], n_rows: int) -> _Series:
+    if not by:
+        return _Series(np.zeros(n_rows, np.int32), {}, 1)
+    groups = group_rows({str(key): frame.keys[key] for key in by}, n_rows)
+    keys = dict(zip(groups.names, groups.labels, strict=True))
+    return _Series(groups.slots(), keys, len(groups))
+
+
+def _find_windows(
+    series: _Series, cutoff_of_row: Array | None, time_of_row: Array | None, n_times: int
+) -> _Windows:
+    if cutoff_of_row is None:
+        timeline = sort_rows(series.slots, series.n_slots, time_of_row, n_times)
+        used = np.flatnonzero(timeline.sizes)
+        return _Windows(used, used, None, series.slots, timeline)
+
+    # A window's rows usually lie together, so only the first row of each run is looked up.
+    is_first = np.ones(len(cutoff_of_row), bool)
+    is_first[1:] = (series.slots[1:] != series.slots[:-1]) | (
+        cutoff_of_row[1:] != cutoff_of_row[:-1]
+    )
+    firsts = np.flatnonzero(is_first)
+    pairs, slot_of_run = np.unique(
+        series.slots[firsts] * np.int64(n_times) + cutoff_of_row[firsts], return_inverse=True
+    )
+    slot_of_row = slot_of_run.astype(np.int32).repeat(np.diff(firsts, append=len(is_first)))
+    timeline = sort_rows(slot_of_row, len(pairs), time_of_row, n_times)
+    series_slots, cutoffs = np.divmod(pairs, n_times)
+    return _Windows(np.arange(len(pairs)), series_slots, cutoffs, slot_of_row, timeline)
+
+
+def _match_series(
+    scored: _Series, slot_of_window: Integers, past: _Series, past_slots: Integers
+) -> tuple[Integers, Integers, Integers]:
+    """For each series: its slot in `scored`, its slot in `past` (-1 if new), and its keys' rank."""
+    slots = np.flatnonzero(np.bincount(slot_of_window))
+    ranks, past_ranks = slots, past_slots
+    if scored.keys:
+        (ranks, past_ranks), _ = match_rows(
+            [labels.take(slots) for labels in scored.keys.values()],
+            [labels.take(past_slots) for labels in past.keys.values()],
+        )
+    past_slot_of_rank = np.full(len(slots) + len(past_slots), -1)
+    past_slot_of_rank[past_ranks] = past_slots
+    matched = past_slot_of_rank[ranks]
+    order = matched.argsort(kind="stable")
+    return slots[order], matched[order], ranks[order]
+
+
+def _invert(slots: Integers, n_slots: int) -> Array:
+    """For each slot, its place in `slots`."""
+    places = np.zeros(n_slots, np.int32)
+    places[slots] = np.arange(len(slots))
+    return places
+
+
+def _or_zero(values: Integers | None) -> Integers | int:
+    return 0 if values is None else values

@@ -1,160 +1,144 @@
-"""The tables of a panel's scores, and which series each mean covers."""
+"""The ForecastReport, and how it prints."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.freq import Unit
-from fastmetrics._engine.arithmetic import average
+from fastmetrics._data.parameters import unknown_name
+from fastmetrics._metrics.names import MetricLike, list_metrics, short_name
+from fastmetrics._present.figures import Figure
+from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.result import Result, list_notes
-from fastmetrics._present.table import Table, keyed_table
-from fastmetrics._runtime.typing import Array, Floats
+from fastmetrics._present.table import Table
+from fastmetrics._present.text import json_value
+from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.evaluate.report import describe_rows
+from fastmetrics._tasks.forecasts.comparison import compare_models
+from fastmetrics._tasks.forecasts.means import Means
 from fastmetrics._tasks.forecasts.panel import Panel
-from fastmetrics._tasks.forecasts.scoring import ModelScores, Score
+from fastmetrics._tasks.forecasts.plot import draw_steps
 
-Models = Mapping[Hashable, ModelScores]
+_MAIN_METRICS = ("mase", "scaled_crps", "mae", "crps")
 
 
-@dataclass(frozen=True, repr=False)
-class ForecastReport(Result):
-    """What `evaluate_forecasts` returns.
+class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
+    """What `evaluate_forecasts` returns: for each metric, a dict of every model's mean score.
 
-    `series` has a row for each series and model, `summary` each metric's mean over the series,
-    and `pooled` each metric over all rows. `counts` says how many series each of those means
-    covers. `n_undefined` counts, for each metric, the series left out of the models' means.
+    `series` has a row for each series, cutoff and model, and `summary` their means. `cutoffs` has
+    the means for each cutoff, or is None. `pooled` has each metric over all rows, and `steps` over
+    those of each step ahead. `counts` says how many windows each mean of `summary` covers, and
+    `n_undefined` how many the models' means leave out.
 
     >>> past, future = {"y": [1, 2, 4]}, {"y": [5, 7], "model": [5, 6]}
-    >>> fm.evaluate_forecasts("y", "model", data=future, history=past).summary["mae"]
-    array([0.5, 2. ])
+    >>> result = fm.evaluate_forecasts("y", "model", data=future, history=past)
+    >>> result["mae"], result.steps["mae"]
+    ({'model': 0.5, 'naive': 2.0}, array([0., 1., 1., 3.]))
     """
 
-    series: Table
-    summary: Table
-    counts: Table
-    pooled: Table
-    n: int
-    n_missing: int
-    n_undefined: dict[str, int]
-    notes: list[str]
+    def __init__(self, panel: Panel, means: Means, notes: list[str]) -> None:
+        self.summary, self.counts, self.pooled = means.summary(), means.counts(), means.pooled()
+        self.series, self.cutoffs = means.by_window(panel), means.by_cutoff(panel)
+        self.n = int(means.n_rows.sum())
+        self.n_missing = len(panel.window_of_row) - self.n
+        self.n_undefined, self.notes = means.n_undefined, notes
+        self._models, self._baselines = means.models, means.baselines
+        self._means: Means | None = means
+        super().__init__(
+            (name, dict(zip(means.everyone, self.summary[name].tolist(), strict=True)))
+            for name in means.metrics
+        )
+
+    def __missing__(self, name: str) -> dict[Hashable, float]:
+        return self[self._choose_metric(name)]
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and not {name, short_name(name)}.isdisjoint(self.keys())
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401 (this is get)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle has every table, but not the rows."""
+        tables = {**vars(self), "steps": self.steps, "_means": None}
+        return type(self).__new__, (type(self),), (dict(self), tables)
+
+    @cached_property
+    def steps(self) -> Table:
+        """Each metric over the rows of each step ahead. It is computed on first use."""
+        return self._with_rows().by_step()
+
+    def plot(self, metric: MetricLike | None = None) -> Figure:
+        """A metric against the step ahead, with a line for each model. The default is MASE."""
+        return draw_steps(self.steps, self._choose_metric(metric), self._models, self._baselines)
+
+    def compare(
+        self,
+        metric: MetricLike | None = None,
+        *,
+        models: Sequence[Hashable] | None = None,
+        reference: Hashable | None = None,
+        confidence: float = 0.95,
+        n_resamples: int = 2000,
+        seed: int | None = 0,
+    ) -> Comparison:
+        """Rank the models by one of the means in `summary`, and say which differences are real.
+
+        Series are resampled, and the intervals are widened for shocks that the series share. With
+        only a few series, blocks of time are resampled instead. The default metric is MASE.
+
+        models: those to compare. The default is all of yours that have the metric, and the
+            baselines that have it on the same windows.
+        """
+        name = self._choose_metric(metric)
+        return compare_models(
+            self._with_rows(), name, models, reference, confidence, n_resamples, seed
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON."""
-        return {k: v.to_dict() if isinstance(v, Table) else v for k, v in vars(self).items()}
+        """Strict JSON: an infinite or undefined score is None."""
+        tables = ("summary", "counts", "pooled", "steps", "cutoffs", "series")
+        return {
+            "n": self.n,
+            "n_missing": self.n_missing,
+            "metrics": {
+                name: {str(model): json_value(score) for model, score in scores.items()}
+                for name, scores in self.items()
+            },
+            **{name: getattr(self, name) and getattr(self, name).to_dict() for name in tables},
+            "n_undefined": dict(self.n_undefined),
+            "notes": list(self.notes),
+        }
+
+    def _choose_metric(self, metric: MetricLike | None) -> str:
+        names = list(self)
+        if metric is None:
+            return next(name for name in (*_MAIN_METRICS, *names) if name in names)
+        if metric in names:
+            return str(metric)
+        listed = [own if isinstance(own, str) else own.name for own in list_metrics([metric])]
+        if listed[0] not in names:
+            raise unknown_name("metric in this report called", listed[0], names)
+        return listed[0]
+
+    def _with_rows(self) -> Means:
+        if self._means is None:
+            raise ValueError("A pickled or copied report has no rows. Compare before you save it.")
+        self._means.check_rows_unchanged()
+        return self._means
 
     def _most_detailed(self) -> Table:
         return self.series
 
     def _sections(self) -> list[str | Table]:
-        heading = f"{describe_rows(self.n, self.n_missing)}. Means over series:"
+        means = "Weighted means" if "weight" in list(self.series)[self.series.n_keys :] else "Means"
+        over, unit, size = "series", "Series", "n_series"
+        if self.cutoffs is not None:
+            over, unit, size = "series and cutoffs", "Windows", "n_windows"
+        heading = f"{describe_rows(self.n, self.n_missing)}. {means} over {over}:"
         sections: list[str | Table] = [heading, self.summary]
-        counts = np.array([self.counts[name] for name in self.n_undefined])
-        if ((counts > 0) & (counts != self.summary["n_series"])).any():
-            sections += ["Series in each mean:", self.counts]
+        counts = np.array([self.counts[name] for name in self])
+        if ((counts > 0) & (counts != self.summary[size])).any():
+            sections += [f"{unit} in each mean:", self.counts]
         return [*sections, list_notes(self.notes)]
-
-
-def assemble(
-    panel: Panel, models: Models, baselines: Models, metrics: list[str], season: int
-) -> ForecastReport:
-    """`models` were all scored on the same rows."""
-    everyone = {**models, **baselines}
-    model_names = np.array(list(everyone), object)
-    n_rows = next(iter(models.values())).n_rows
-    absent = Score(np.full(panel.n_series, np.nan), np.nan)  # another model's interval
-
-    by_series, means, counts, pooled, n_undefined = {}, {}, {}, {}, {}
-    for metric in metrics:
-        scores = [model.scores.get(metric, absent) for model in everyone.values()]
-        shared = _shared_series(models, metric, panel.n_series)
-        covered = [shared & score.is_defined() for score in scores]
-        by_series[metric] = _by_series_and_model(panel, [score.by_series for score in scores])
-        means[metric] = [_mean(s.by_series[c]) for s, c in zip(scores, covered, strict=True)]
-        counts[metric] = np.count_nonzero(covered, axis=1)
-        pooled[metric] = [score.pooled for score in scores]
-        has_metric = any(metric in model.scores for model in models.values())
-        n_covered = counts[metric][: len(models)] if has_metric else counts[metric]
-        n_undefined[metric] = int(np.count_nonzero(n_rows) - n_covered.max())
-
-    counts_table = Table({"model": model_names, **counts})
-    sizes = [model.n_rows for model in everyone.values()]
-    key_rows = panel.key_order.repeat(len(everyone))
-    return ForecastReport(
-        series=keyed_table(
-            {name: labels.take(key_rows) for name, labels in panel.keys.items()},
-            {
-                "model": np.tile(model_names, panel.n_series),
-                "n": _by_series_and_model(panel, sizes),
-                **by_series,
-            },
-            n_labels=1,
-        ),
-        summary=Table({"model": model_names, "n_series": np.max([*counts.values()], 0), **means}),
-        counts=counts_table,
-        pooled=Table({"model": model_names, "n": np.sum(sizes, axis=1), **pooled}),
-        n=int(n_rows.sum()),
-        n_missing=len(panel.series_of_row) - int(n_rows.sum()),
-        n_undefined=n_undefined,
-        notes=[
-            *_notes_on_series(panel, n_rows, n_undefined, season),
-            *_notes_on_baselines(baselines, n_rows, counts_table, n_undefined),
-        ],
-    )
-
-
-def _shared_series(models: Models, metric: str, n_series: int) -> Array:
-    """The series on which every model has a score. A model that never has one removes none."""
-    shared = np.ones(n_series, bool)
-    for model in models.values():
-        if metric in model.scores and (is_defined := model.scores[metric].is_defined()).any():
-            shared &= is_defined
-    return shared
-
-
-def _mean(scores: Floats) -> float:
-    return float(average(scores)) if len(scores) else np.nan
-
-
-def _by_series_and_model(panel: Panel, columns: list[Array]) -> Array:
-    return np.stack(columns, axis=1).take(panel.key_order, axis=0).ravel()
-
-
-def _notes_on_series(
-    panel: Panel, n_rows: Array, n_undefined: Mapping[str, int], season: int
-) -> list[str]:
-    notes = [
-        f"{metric} is undefined for {n:,} series. Its means leave out such series for all models."
-        for metric, n in n_undefined.items()
-        if n
-    ]
-    if n_empty := np.count_nonzero(n_rows == 0):
-        notes.append(f"No scores for {n_empty:,} series in which every row is missing.")
-    if n_new := np.count_nonzero(panel.history.sizes == 0):
-        notes.append(f"There is no history for {n_new:,} series.")
-    if season == 7 and (panel.steps.unit == Unit.BUSINESS_DAY).any():
-        notes.append(
-            "The rows skip weekends, so the season is 7 business days. "
-            'For a season of one week, pass season=5 or freq="1d".'
-        )
-    return notes
-
-
-def _notes_on_baselines(
-    baselines: Models, n_rows: Array, counts: Table, n_undefined: Mapping[str, int]
-) -> list[str]:
-    """A baseline's mean is not comparable with the models' if it covers fewer series."""
-    notes, n_scored = [], np.count_nonzero(n_rows)
-    for name, baseline in baselines.items():
-        row, n_forecast = list(counts["model"]).index(name), np.count_nonzero(baseline.n_rows)
-        if n_short := n_scored - n_forecast:
-            notes.append(f"{name} has no scores for {n_short:,} series with too little history.")
-        for metric in baseline.scores:
-            n_covered, n_expected = counts[metric][row], n_scored - n_undefined[metric]
-            if 0 < n_covered < min(n_forecast, n_expected):
-                notes.append(
-                    f"The mean {metric} of {name} covers {n_covered:,} of the models' "
-                    f"{n_expected:,} series, as it is undefined on the others."
-                )
-    return notes

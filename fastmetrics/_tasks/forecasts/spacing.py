@@ -18,18 +18,22 @@ class Spacing(NamedTuple):
 
 
 class SeriesTimes:
-    """The times of each series: those of its history, and then those to be scored."""
+    """The times of each series: those of its history, and the others that are to be scored."""
 
-    def __init__(self, history: Timeline, test: Timeline) -> None:
-        self._history, self._test = history, test
-        self.n_gaps = history.sizes + test.sizes - 1
-        self._first, self._last = test.times(test.starts), test.times(test.stops - 1)
-        has_history = history.sizes > 0
-        self._first[has_history] = history.times(history.starts[has_history])
+    def __init__(self, history: Timeline, others: Timeline) -> None:
+        self._history, self._others = history, others
+        self.n_gaps = history.sizes + others.sizes - 1
+        self._first = np.full(len(self.n_gaps), np.iinfo(np.int64).max)
+        self._last = np.zeros(len(self.n_gaps), np.int64)
+        for timeline in (history, others):
+            series = np.flatnonzero(timeline.sizes)
+            first, last = timeline.starts[series], timeline.stops[series] - 1
+            self._first[series] = np.minimum(self._first[series], timeline.times(first))
+            self._last[series] = np.maximum(self._last[series], timeline.times(last))
 
     def span(self, ticks: Integers, series: Integers) -> Integers:
         """From the first row of each series to its last."""
-        return ticks[self._last[series]] - ticks[self._first[series]]
+        return np.asarray(ticks[self._last[series]] - ticks[self._first[series]])
 
     def widest_spacing(self, calendar: Calendar, series: Integers) -> int:
         """The largest mean gap of any of these series."""
@@ -73,12 +77,18 @@ class SeriesTimes:
         return np.where(fits, step, 0), n_adjacent
 
     def _join(self, series: Integers) -> Integers:
-        history, test = self._history.select(series), self._test.select(series)
-        sizes = np.column_stack([history.sizes, test.sizes]).ravel()
+        history, others = self._history.select(series), self._others.select(series)
+        sizes = np.column_stack([history.sizes, others.sizes]).ravel()
         is_history = np.repeat(np.tile([True, False], len(series)), sizes)
         times = np.empty(len(is_history), np.int64)
         times[is_history] = history.times(history.places())
-        times[~is_history] = test.times(test.places())
+        times[~is_history] = others.times(others.places())
+
+        in_both = np.flatnonzero((history.sizes > 0) & (others.sizes > 0))
+        if (others.times(others.starts[in_both]) < history.times(history.stops[in_both] - 1)).any():
+            # A window has a row where its history has a gap.
+            offsets = np.repeat(np.arange(len(series)) << 32, history.sizes + others.sizes)
+            times = np.sort(times + offsets) - offsets
         return times
 
 

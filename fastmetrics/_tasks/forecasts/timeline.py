@@ -18,18 +18,21 @@ _CHUNK_ROWS = 1 << 17  # the temporary arrays of this many rows stay in the cach
 
 @dataclass(frozen=True)
 class Timeline:
-    """A row's place is its index once the table is sorted. Each series has a range of places."""
+    """A row's place is its index once the table is sorted. Each series has a range of places.
+
+    A timeline of windows has them in place of series.
+    """
 
     starts: Integers  # of each series
     sizes: Integers
-    order: Integers | None  # the row at each place; None if the table is sorted already
+    order: Integers | None  # the row at each place; None if the table needed no sorting
     time_indices: Array | None  # at each place, among the panel's distinct times
 
     @property
     def stops(self) -> Integers:
         return self.starts + self.sizes
 
-    def select(self, series: Integers) -> "Timeline":
+    def select(self, series: Array) -> "Timeline":
         return replace(self, starts=self.starts[series], sizes=self.sizes[series])
 
     def last(self, n_rows: int) -> "Timeline":
@@ -52,20 +55,41 @@ class Timeline:
         assert self.time_indices is not None
         return self.time_indices[places]
 
-    def find_repeat(self) -> int | None:
-        """The first place whose series has the same time at the next place."""
+    def count_up_to(self, times: Array) -> Integers:
+        """How many rows of each series lie at or before one time for each."""
+        counts = np.zeros(len(times), np.int64)
+        series = np.flatnonzero(self.sizes)
+        starts, sizes, times = self.starts[series], self.sizes[series], times[series]
+        # Each row has a time of its own, so the two ends bound the count. Without gaps they fix it.
+        low = (sizes - (self.times(starts + sizes - 1) - times)).clip(0, sizes)
+        high = (times - self.times(starts) + 1).clip(0, sizes)
+        undecided = np.flatnonzero(low < high)
+        while len(undecided):
+            middle = (low[undecided] + high[undecided]) // 2
+            is_reached = self.times(starts[undecided] + middle) <= times[undecided]
+            low[undecided[is_reached]] = middle[is_reached] + 1
+            high[undecided[~is_reached]] = middle[~is_reached]
+            undecided = undecided[low[undecided] < high[undecided]]
+        counts[series] = low
+        return counts
+
+    def find_repeat(self) -> tuple[int, int] | None:
+        """A series that has two rows at one time, and that time. It must hold all the rows."""
         if self.order is None or self.time_indices is None:
             return None  # a table counts as sorted only if its times rise
         is_repeated = np.append(self.time_indices[1:] == self.time_indices[:-1], False)
         is_repeated[self.stops[self.sizes > 0] - 1] = False
-        return int(is_repeated.argmax()) if is_repeated.any() else None
+        if not is_repeated.any():
+            return None
+        place = is_repeated.argmax()
+        series = ((self.starts <= place) & (place < self.stops)).argmax()
+        return int(series), int(self.time_indices[place])
 
 
 def sort_rows(series: Array, n_series: int, time_indices: Array | None, n_times: int) -> Timeline:
     """Without times, the rows of each series keep their order."""
-    if _is_sorted(series, time_indices):
-        bounds = np.searchsorted(series, np.arange(n_series + 1, dtype=series.dtype))
-        return Timeline(bounds[:-1], np.diff(bounds), None, time_indices)
+    if (timeline := _if_in_runs(series, n_series, time_indices)) is not None:
+        return timeline
 
     time_bits, row_bits = n_times.bit_length(), len(series).bit_length()
     keys = series.astype(np.int64)
@@ -88,16 +112,29 @@ def sort_rows(series: Array, n_series: int, time_indices: Array | None, n_times:
     return Timeline(bounds[:-1], np.diff(bounds), order, time_indices)
 
 
-def _is_sorted(series: Array, time_indices: Array | None) -> bool:
-    def check(rows: tuple[int, int]) -> bool:
+def _if_in_runs(series: Array, n_series: int, time_indices: Array | None) -> Timeline | None:
+    """The timeline of a table in which each series is one run of rows with rising times."""
+
+    def find_starts(rows: tuple[int, int]) -> Integers | None:
         start, stop = rows
         before, after = slice(start, stop), slice(start + 1, stop + 1)
-        continues = series[after] == series[before]
+        is_start = series[after] != series[before]
         if time_indices is not None:
-            continues &= time_indices[after] > time_indices[before]
-        return bool((continues | (series[after] > series[before])).all())
+            is_start |= time_indices[after] <= time_indices[before]
+        return (
+            np.flatnonzero(is_start) + start + 1 if np.count_nonzero(is_start) < n_series else None
+        )
 
-    return all(parallel_map(check, cut(max(len(series) - 1, 0), 1 << 18)))
+    found = parallel_map(find_starts, cut(max(len(series) - 1, 0), 1 << 18))
+    parts = [part for part in found if part is not None]
+    if len(parts) < len(found) or sum(map(len, parts)) >= max(n_series, 1):
+        return None
+    starts, sizes = np.zeros((2, n_series), np.int64)
+    if len(series):
+        run_starts = np.concatenate([[0], *parts])
+        starts[series[run_starts]] = run_starts
+        sizes[series[run_starts]] = np.diff(run_starts, append=len(series))
+    return Timeline(starts, sizes, None, time_indices) if sizes.sum() == len(series) else None
 
 
 def first_rows(sizes: Integers) -> Integers:

@@ -2,24 +2,23 @@
 
 import datetime
 import re
-import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.freq import SECONDS_PER_DAY
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.keys import encode
 from fastmetrics._data.labels import Labels, match_rows
+from fastmetrics._data.text_times import parse_times
+from fastmetrics._data.zones import utc_offsets
 from fastmetrics._present.text import format_label, format_zoned_time
 from fastmetrics._runtime.threads import cut, parallel_map
-from fastmetrics._runtime.typing import Array, ArrayLike, Integers
+from fastmetrics._runtime.typing import Array, Flags, Integers
+from fastmetrics._tasks.forecasts.tables import Frame
 
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_DATETIME_SECONDS = (-62_135_000_000, 253_402_000_000)  # the years 1 to 9999, less a few days
-_UTC_OFFSET = re.compile(r"[T ][\d:.]+(?:Z|([+-])(\d\d):?(\d\d)?)$")
-_DATE_CODE = re.compile(r"\d{1,18}|\d{4}-?(W\d\d|Q\d)")  # 202752, 2027-W52 or 2027Q4
+_INTEGER_OR_CODE = re.compile(r"-?\d{1,18}|\d{4}-?(W\d\d|Q\d)")  # 202752, 2027-W52 or 2027Q4
+_DECIMAL = re.compile(r"(?!\d\d?\.\d{4}$)-?\d+(\.\d+)?")  # but not a month such as 01.2027
 
 
 class Times(NamedTuple):
@@ -32,57 +31,62 @@ class Times(NamedTuple):
         time = self.values[index]
         return format_label(time) if self.zone is None else format_zoned_time(time, self.zone)
 
+    def labels(self, indices: Array) -> Labels:
+        return Labels(self.values[indices], np.zeros(len(indices), bool), self.zone)
 
-def read_times(columns: Mapping[str, ArrayLike], name: Hashable) -> tuple[Times, dict[str, Array]]:
-    """The distinct times of several tables in order, and for each table its rows' indices."""
-    tables = {table: _read_column(column, name, table) for table, column in columns.items()}
-    parts = [table.times for table in tables.values()]
-    labels = [Labels(part.values, np.zeros(len(part.values), bool), part.zone) for part in parts]
+    def take(self, indices: Array) -> "Times":
+        return self._replace(values=self.values[indices], utc_offsets=self.utc_offsets[indices])
+
+
+class TimeColumn:
+    """One column of times, as a slot for each row and a label for each slot that is used."""
+
+    def __init__(self, frame: Frame, name: Hashable) -> None:
+        groups = encode(frame.keys[name], str(name))
+        self.frame, self.name, self._slots = frame, name, groups.slots()
+        self._is_used = _find_used(self._slots, len(groups))
+        self.labels = groups.labels[0].take(self._is_used)
+        self.refuse_missing(self.labels.missing)
+
+    def refuse_missing(self, is_missing: Flags) -> None:
+        """`is_missing` has a flag for each label."""
+        if is_missing.any():
+            row = np.isin(self._slots, np.flatnonzero(self._is_used)[is_missing]).argmax()
+            raise ValueError(
+                f"In {self.frame.name}, column {self.name!r} is missing at "
+                f"{self.frame.locate(int(row))}."
+            )
+
+    def indices(self, ranks: Integers) -> Array:
+        """For each row, the one of `ranks` that belongs to its label."""
+        if np.array_equal(ranks, np.flatnonzero(self._is_used)):
+            return self._slots
+        rank_of_slot = np.zeros(len(self._is_used), np.int32)
+        rank_of_slot[self._is_used] = ranks
+        return numbered(self._slots, len(self._is_used)).slots(rank_of_slot)
+
+
+def read_times(columns: Sequence[TimeColumn], date_format: str | None) -> tuple[Times, list[Array]]:
+    """The distinct times of several columns in order, and for each column its rows' indices."""
+    parts = _parse_text_columns(columns, date_format)
+    for column in columns:
+        if column not in parts:
+            values, zone = column.labels.values, column.labels.zone
+            offsets = np.zeros(len(values), np.int64) if zone is None else utc_offsets(values, zone)
+            parts[column] = Times(values, offsets, zone)
+        column.refuse_missing(~np.isfinite(parts[column].values))
+    labels = [parts[column].labels(np.arange(len(column.labels.values))) for column in columns]
     try:
         ranks, (distinct,) = match_rows(*([own] for own in labels))
     except ValueError as error:
-        raise ValueError(f"In column {name!r} of {' and '.join(tables)}: {error}") from None
-    utc_offsets, indices = np.zeros(len(distinct.values), np.int64), {}
-    for (table, column), own_ranks in zip(tables.items(), ranks, strict=True):
-        utc_offsets[own_ranks] = column.times.utc_offsets
-        indices[table] = column.indices(own_ranks)
-    are_weeks = any(part.are_weeks for part in parts)
-    return Times(distinct.values, utc_offsets, distinct.zone, are_weeks), indices
-
-
-class _TimeColumn(NamedTuple):
-    slots: Array  # of each row
-    is_used: Array  # of each slot
-    times: Times  # of each slot that is used
-
-    def indices(self, ranks: Integers) -> Array:
-        """For each row, the one of `ranks` that belongs to its time."""
-        if np.array_equal(ranks, np.flatnonzero(self.is_used)):
-            return self.slots
-        rank_of_slot = np.zeros(len(self.is_used), np.int32)
-        rank_of_slot[self.is_used] = ranks
-        return numbered(self.slots, len(self.is_used)).slots(rank_of_slot)
-
-
-def _read_column(column: ArrayLike, name: Hashable, table: str) -> _TimeColumn:
-    groups = encode(column, str(name))
-    slots, labels = groups.slots(), groups.labels[0]
-    is_used = _find_used(slots, len(groups))
-    is_missing = labels.missing & is_used
-    values = labels.values[is_used & ~is_missing]
-    if values.dtype.kind == "O":
-        try:  # any other text would sort by its letters
-            times = _parse_texts([str(value).strip() for value in values])
-        except ValueError as error:
-            raise ValueError(f"Column {name!r} must hold numbers or dates: {error}") from None
-    else:
-        times = Times(values, _utc_offsets(values, labels.zone), labels.zone)
-    is_missing[is_used & ~is_missing] = ~np.isfinite(times.values)
-    if is_missing.any():
-        raise ValueError(
-            f"In {table}, column {name!r} is missing at row {is_missing[slots].argmax()}."
-        )
-    return _TimeColumn(slots, is_used, times)
+        names = " and ".join(dict.fromkeys(repr(column.name) for column in columns))
+        raise ValueError(f"In column {names} of data and history: {error}") from None
+    offsets = np.zeros(len(distinct.values), np.int64)
+    for column, own_ranks in zip(columns, ranks, strict=True):
+        offsets[own_ranks] = parts[column].utc_offsets
+    are_weeks = any(part.are_weeks for part in parts.values())
+    indices = [column.indices(own) for column, own in zip(columns, ranks, strict=True)]
+    return Times(distinct.values, offsets, distinct.zone, are_weeks), indices
 
 
 def _find_used(slots: Array, n_slots: int) -> Array:
@@ -95,39 +99,36 @@ def _find_used(slots: Array, n_slots: int) -> Array:
     return is_used
 
 
-def _parse_texts(texts: list[str]) -> Times:
-    offsets = np.zeros(len(texts), np.int64)
-    if all(map(_DATE_CODE.fullmatch, texts)):  # NumPy would read 202752 as a year
-        codes = np.array([int(re.sub(r"\D", "", text)) for text in texts], np.int64)
-        return Times(codes, offsets, are_weeks=any("W" in text for text in texts))
-    with warnings.catch_warnings():  # NumPy converts an offset to UTC, and warns that it does
-        warnings.simplefilter("ignore", UserWarning)
-        values = np.array(texts, "datetime64")
-    zone = None
-    for i, match in enumerate(map(_UTC_OFFSET.search, texts)):
-        if match:
-            zone = datetime.UTC
-            sign, hours, minutes = match.groups("0")
-            offsets[i] = int(sign + hours) * 3600 + int(sign + minutes) * 60
-    return Times(values, offsets, zone)
+def _parse_text_columns(
+    columns: Sequence[TimeColumn], date_format: str | None
+) -> dict[TimeColumn, Times]:
+    """Columns are parsed together, so that any row of any of them can tell days from months."""
+    by_format: dict[str | None, list[TimeColumn]] = {}
+    for column in columns:
+        if column.labels.values.dtype.kind == "O":
+            by_format.setdefault(column.frame.date_format or date_format, []).append(column)
+    parsed = {}
+    for own_format, alike in by_format.items():
+        texts = [str(value).strip() for column in alike for value in column.labels.values]
+        try:  # any other text would sort by its letters
+            times = _parse_texts(texts, own_format)
+        except ValueError as error:
+            names = " and ".join(dict.fromkeys(repr(column.name) for column in alike))
+            raise ValueError(f"Column {names} must hold numbers or dates: {error}") from None
+        stops = np.cumsum([len(column.labels.values) for column in alike])
+        for column, indices in zip(alike, np.split(np.arange(len(texts)), stops), strict=False):
+            parsed[column] = times.take(indices)
+    return parsed
 
 
-def _utc_offsets(moments: Array, zone: datetime.tzinfo | None) -> Integers:
-    """How many seconds the zone's clocks are ahead of UTC at each moment."""
-    if zone is None:
-        return np.zeros(len(moments), np.int64)
-
-    def look_up(seconds: Integers) -> Integers:
-        local_times = (
-            (_EPOCH + datetime.timedelta(seconds=second)).astimezone(zone)
-            for second in seconds.clip(*_DATETIME_SECONDS).tolist()
-        )
-        return np.array([time.utcoffset() for time in local_times], "m8[s]").astype(np.int64)
-
-    # A look-up is slow, so only the days on which the clocks change get one for each moment.
-    seconds = moments.astype("M8[s]").astype(np.int64)
-    days, day_of = np.unique(seconds // SECONDS_PER_DAY, return_inverse=True)
-    at_start, at_end = look_up(days * SECONDS_PER_DAY), look_up((days + 1) * SECONDS_PER_DAY)
-    offsets, changes = at_start[day_of], (at_start != at_end)[day_of]
-    offsets[changes] = look_up(seconds[changes])
-    return offsets
+def _parse_texts(texts: list[str], date_format: str | None) -> Times:
+    no_offsets = np.zeros(len(texts), np.int64)
+    if date_format is None and all(map(_INTEGER_OR_CODE.fullmatch, texts)):
+        codes = np.array([int(re.sub(r"-?[WQ]", "", text)) for text in texts], np.int64)
+        return Times(codes, no_offsets, are_weeks=any("W" in text for text in texts))
+    if date_format is None and all(map(_DECIMAL.fullmatch, texts)):
+        return Times(np.array(texts, np.float64), no_offsets)
+    local, offsets = parse_times(texts, date_format)
+    if offsets is None:
+        return Times(local, no_offsets)
+    return Times(local - offsets.astype("m8[s]"), offsets, datetime.UTC)
