@@ -54,9 +54,8 @@ function(add_module target source name folder)
   set_target_properties(
     ${target} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${folder}
                          CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  # Contraction would break the error-free sums. A state is doubles, which structs give names to.
-  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-strict-aliasing -fno-math-errno
-                                           -Wno-psabi ${ARGN})
+  # Contraction would break the error-free sums.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi ${ARGN})
   if(FASTMETRICS_SANITIZE)
     set(sanitizers -fsanitize=${FASTMETRICS_SANITIZE} -fno-sanitize-recover=all)
     target_compile_definitions(${target} PRIVATE FM_SANITIZE)
@@ -74,7 +73,8 @@ file(GLOB sources CONFIGURE_DEPENDS src/common/*.pyx)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   translate(${source} ${name})
-  add_module(${name} ${name}.cpp ${name} ${PACKAGE})
+  # A state is an array of doubles, which these modules also read through structs.
+  add_module(${name} ${name}.cpp ${name} ${PACKAGE} -fno-strict-aliasing)
   add_dependencies(${name} translate_${name})
 endforeach()
 

@@ -42,11 +42,12 @@ def collapse_ties(double[::1] values not None, double[::1] weights not None, bin
 def cumulate_shares(double[::1] weights not None, double before, double after, double total):
     """Replace weights by their running sum from `before` to `after`, as a share of `total`."""
     cdef FloatMode float_mode
-    cdef DoubleDouble running = DoubleDouble(before, 0)
+    cdef DoubleDouble running = DoubleDouble(0, 0)
     cdef Py_ssize_t i
     float_mode.use_default()
     after = min(after, total)
     with nogil:
+        add_to(&running, before, 0)  # Set any earlier, the sum would be kept on the stack.
         for i in range(weights.shape[0]):
             add_to(&running, weights[i], 0)
             weights[i] = min(running.high + running.low, after) / total

@@ -9,10 +9,13 @@ cdef enum:
 @cython.final
 cdef class Arena:
     cdef char[OWN_BYTES] own_memory
-    cdef size_t n_used
+    cdef char* spare
+    cdef size_t n_spare
     cdef list arrays
 
     cdef void* allocate(self, size_t n_bytes) except NULL
+    cdef int set_apart(self) except -1
+    cdef char* new_array(self, size_t n_bytes) except NULL
 
 
 cdef object new_doubles(object shape, double** data)

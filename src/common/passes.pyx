@@ -223,6 +223,8 @@ cdef int prepare_workspaces(Pass* work, int n_workers, Arena arena) except -1:
     work.workspaces = <Workspace*> arena.allocate(n_workers * sizeof(Workspace))
     for worker in range(n_workers):
         space = work.workspaces + worker
+        if n_workers > 1:
+            arena.set_apart()
         prepare_summariser(&space.summariser, work.steps, 1, arena)
         if work.outputs_per_run:
             prepare_run_sweeper(&space.run_sweeper, work.steps, work.outputs_per_run, arena)
