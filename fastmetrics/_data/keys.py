@@ -20,7 +20,8 @@ from fastmetrics._runtime.typing import ArrayLike
 
 def name_keys(by: Any) -> dict[str, ArrayLike]:
     """The keys in a `by` argument that holds arrays: one, a list or table of them, or a mapping."""
-    if isinstance(column_of(by), str):
+    is_list = _is_list_of_keys(by)
+    if any(isinstance(column_of(key), str) for key in (by if is_list else [by])):
         raise TypeError(
             f"by={by!r} names a column, which needs data=. Or pass the keys themselves."
         )
@@ -32,7 +33,7 @@ def name_keys(by: Any) -> dict[str, ArrayLike]:
         return _named(names, [adapter.column(by, name) for name in names])
     if is_dask(by) and hasattr(by, "dtypes") and by.ndim == 2:
         return _named(list(by.columns), [by[name] for name in by.columns])
-    keys = list(by) if _is_list_of_keys(by) else [by]
+    keys = list(by) if is_list else [by]
     own_names = [_own_name(column_of(key)) for key in keys]
     if all(own_names) and len(set(own_names)) == len(keys):
         return _named(own_names, keys)

@@ -30,7 +30,8 @@ _FIRST_SHORT_YEAR = 1969  # POSIX's rule for years of two digits
 
 _DAY, _NAME = r"(?P<day>00?)(?:st|nd|rd|th)?", r"(?P<name>[a-z]{3,9})"
 _DATES = (
-    r"(?P<year>0000)[-/.](?P<month>00?)(?:[-/.](?P<day>00?))?",
+    r"(?P<year>0000)[-/.](?P<month>00?)[-/.](?P<day>00?)",
+    r"(?P<year>0000)[-/](?P<month>00?)",  # but 2024.5 is a number
     r"(?P<year>0000)(?P<month>00)(?P<day>00)",
     r"(?P<first>00?)(?P<mark>[-/.]) ?(?P<second>00?)(?P=mark) ?(?P<third>0000|00)",
     rf"{_DAY}[-/. ]*{_NAME}[-/., ]*(?P<year>0000|00)",

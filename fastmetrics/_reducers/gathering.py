@@ -16,7 +16,7 @@ from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Array, Floats, Integers
 
 _MAX_PARTITIONS = 16
-_MIN_PARTITION_VALUES = 1 << 16
+_MIN_PARTITION_ROWS = 1 << 16
 
 
 class Values(NamedTuple):
@@ -60,7 +60,7 @@ def gather(batch: Batch, outputs: range) -> Segments:
     """Of some outputs, which are numbered model by model. Bad input raises."""
     rows = batch.rows()
     # Each partition has a counter for every group.
-    size = max(_MIN_PARTITION_VALUES // len(outputs), 8 * rows.n_groups)
+    size = max(_MIN_PARTITION_ROWS, 8 * rows.n_groups)
     partitions = cut(rows.n_rows, max(size, -(-rows.n_rows // _MAX_PARTITIONS)))
     found = parallel_map(
         lambda part: count_rows(rows, *part, outputs) or batch.refuse(*part), partitions

@@ -20,7 +20,6 @@ from fastmetrics._sources.source import Access
 MAX_GATHERED_VALUES = 50_000_000  # rows times models times outputs, from files or Dask
 _MAX_SEGMENT_ROWS = 2**31 - 1
 _ROWS_PER_TASK = 1 << 16  # with their keys and ranks, they stay in the cache
-_ROWS_AT_ONCE = 1 << 22  # of several outputs
 _MIN_ROWS_FOR_TWO_THREADS = 1 << 15
 
 
@@ -63,8 +62,15 @@ def _score_batch(scores: Sequence[RankScore], batch: Batch) -> Floats:
         ranked = _Ranked(part)
         found[:, part.cells] = [ranked.score(score) for score in scores]
 
-    for outputs in cut(n_columns, max(_ROWS_AT_ONCE // max(batch.n_rows, batch.n_groups), 1)):
+    def score_outputs(outputs: tuple[int, int]) -> None:
         parallel_map(score_part, list(gather(batch, range(*outputs)).split(_ROWS_PER_TASK)))
+
+    outputs_per_task = _ROWS_PER_TASK // max(batch.n_rows, batch.n_groups)
+    if outputs_per_task:
+        parallel_map(score_outputs, cut(n_columns, outputs_per_task))
+    else:  # Threads share each long output, so that only one is in memory at a time.
+        for outputs in cut(n_columns, 1):
+            score_outputs(outputs)
     return _by_group(found, batch.n_models, batch.n_outputs, batch.n_groups)
 
 

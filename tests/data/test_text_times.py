@@ -65,6 +65,7 @@ def test_any_row_settles_day_against_month():
             for text in ("2023-02-29", "13/13/2024", "today", "202405", "1 Foo 2024", "9" * 99)
         ),
         (["2024-01-31 25:00"], "is not a date"),
+        (["2024.5"], "is not a date"),
     ],
 )
 def test_refusals(texts, message):

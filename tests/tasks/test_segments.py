@@ -221,7 +221,7 @@ def test_columns_of_the_wrong_kind_are_refused(frame):
     with pytest.raises(TypeError, match="the key 'ts' holds"):
         groups_of(frame, fm.bins("ts", 3))
     with pytest.raises(TypeError, match="needs data="):
-        fm.evaluate([1], [1], by=fm.every("ts", "1d"))
+        fm.evaluate([1], [1], by=[fm.every("ts", "1d")])
 
 
 def test_keys_as_the_command_line_spells_them():
@@ -232,3 +232,11 @@ def test_keys_as_the_command_line_spells_them():
     for text in ("every(ts)", "bins(price,0,10,50)", "bins(price,ten)", "bins(price,[a])"):
         with pytest.raises(ValueError, match=r"Write|brackets|ascending edges"):
             parse_key(text)
+
+
+def test_many_distinct_times_in_text_are_tidied_when_they_need_it(tmp_path):
+    times = pd.date_range("2024-01-01", periods=5000, freq="min").astype(str).tolist()
+    for last, n_groups in [(times[0], 5000), (f" {times[0]} ", 5000), ("", 5001)]:
+        (tmp_path / "a.csv").write_text("y,p,ts\n" + "".join(f"1,2,{t}\n" for t in [*times, last]))
+        assert groups_of(tmp_path, "ts").n_rows == n_groups
+        assert groups_of(tmp_path, fm.every("ts", "1y")).n_rows == n_groups - 4999
