@@ -1,11 +1,13 @@
 """A leaderboard's scores and paired differences, with their intervals."""
 
 import math
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 
 from fastmetrics._present.figures import (
     BLUE,
+    GREEN,
     GREY,
     VERMILION,
     Figure,
@@ -17,7 +19,7 @@ from fastmetrics._present.figures import (
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import format_value
 from fastmetrics._runtime.errors import require
-from fastmetrics._runtime.typing import Floats
+from fastmetrics._runtime.typing import Flags, Floats
 
 _HOVER = "%{x:.5g} (%{customdata[0]} to %{customdata[1]})<extra></extra>"
 _OVERHANG = 0.15  # how far an unbounded end is drawn beyond all finite ones, as a share of them
@@ -31,21 +33,33 @@ def format_p_value(n_resamples: int, p_value: float) -> str:
     return format_value(p_value)
 
 
-def draw_leaderboard(table: Table, metric: str, confidence: float) -> Figure:
+def _series(table: Table, colours: Mapping[Hashable, str] | None) -> list[tuple[str, str, Flags]]:
+    """The name, the colour and the rows of each trace."""
+    if colours:
+        rows = np.eye(table.n_rows, dtype=bool)
+        return [(as_text(n), colours[n], own) for n, own in zip(table["model"], rows, strict=True)]
+    is_better, is_worse = table["verdict"] == "better", table["verdict"] == "worse"
+    return [
+        ("Better", GREEN, is_better),
+        ("The reference, or not clearly different", BLUE, ~(is_better | is_worse)),
+        ("Worse", VERMILION, is_worse),
+    ]
+
+
+def draw_leaderboard(
+    table: Table, metric: str, confidence: float, colours: Mapping[Hashable, str] | None = None
+) -> Figure:
+    """Without `colours` for the models, each has that of its verdict."""
     panels = [("score", "low", "high"), ("diff", "diff_low", "diff_high")][: table.n_rows]
     figure = require("plotly.subplots", "plot").make_subplots(
         cols=len(panels), shared_yaxes=True, horizontal_spacing=0.04
     )
     places = np.arange(table.n_rows)
-    is_worse = (table["diff_low"] > 0) | (table["diff_high"] < 0)
     has_arrows = False
     for column, (middle, low, high) in enumerate(panels, 1):
         ends = np.column_stack([table[low], table[high]])
         drawn = _within_view(ends, table[middle])
-        for name, colour, rows in (
-            ("Best, or not clearly different", BLUE, ~is_worse),
-            ("Clearly different from the best", VERMILION, is_worse),
-        ):
+        for name, colour, rows in _series(table, colours):
             if not rows.any():
                 continue
             x, (left, right) = table[middle][rows], drawn[rows].T
@@ -58,7 +72,7 @@ def draw_leaderboard(table: Table, metric: str, confidence: float) -> Figure:
                 marker={"color": colour, "size": 9},
                 name=name,
                 legendgroup=name,
-                showlegend=column == 2,
+                showlegend=column == 2 and not colours,
                 hovertemplate=_HOVER,
             )
             figure.add_trace(trace, 1, column)
@@ -76,12 +90,13 @@ def draw_leaderboard(table: Table, metric: str, confidence: float) -> Figure:
                 )
                 figure.add_trace(arrows, 1, column)
                 has_arrows = True
-    styled(figure, "Leaderboard")
+    styled(figure, "Scores and differences" if len(panels) > 1 else "Score")
     note = f"{100 * confidence:.10g}% intervals."
     if len(panels) > 1:
         note += " Judge by the differences: they are paired, and allow for every comparison."
         figure.add_vline(0, line={"color": GREY, "width": 1, "dash": "dash"}, row=1, col=2)
-        figure.update_xaxes(title="Difference from the best", zeroline=False, col=2)
+        (reference,) = table["model"][table["verdict"] == "reference"]
+        figure.update_xaxes(title=f"Difference from {as_text(reference)}", zeroline=False, col=2)
     if has_arrows:
         note += " An arrow marks an unbounded end."
     set_subtitle(figure, note)

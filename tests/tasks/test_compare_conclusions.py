@@ -283,4 +283,4 @@ class TestTails:
         ] * 2
         assert all(np.isfinite(t.error_x.array).all() for t in traces if t.marker.symbol is None)
         page = fm.write_html_report(tmp_path / "report.html", y, models).read_text()
-        assert all(text in page for text in (">inf<", "cannot bound rmse", "Single rows were"))
+        assert all(text in page for text in (" or more<", "cannot bound rmse", "Single rows were"))

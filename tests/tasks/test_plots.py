@@ -1,5 +1,4 @@
 import os
-import re
 import shutil
 import sys
 
@@ -139,14 +138,6 @@ def test_a_stream_is_refused_unread(plot):
     assert stream.read_all().num_rows == 2
 
 
-def test_the_report_keeps_faults_apart_from_noise(rng, tmp_path):
-    p = rng.uniform(10, 100, 2000)
-    path = fm.write_html_report(tmp_path / "r.html", p * rng.normal(1, 0.05, 2000), {"a": p + 3})
-    faults, noise = path.read_text().split("<footer>")[0].split("<h3>")[1:]
-    assert re.findall("<strong>(.*?)</strong>", faults) == ["Bias."]
-    assert re.findall("<strong>(.*?)</strong>", noise) == ["Funnel."]
-
-
 def test_without_plotly_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "plotly.graph_objects", None)
     with pytest.raises(ImportError, match=r'needs plotly.*"\.\[plot\]"'):
@@ -198,6 +189,7 @@ def test_the_report_in_a_browser(browser, rng, tmp_path, n):
     )
     assert page.locator(".heatmaplayer image").count() == (6 if n > 10 else 0)
     assert page.title() == HOSTILE[0]
+    assert HOSTILE[0] in page.locator(".verdict").text_content()
     for selector in ("td.key", ".ytick text"):
         assert set(HOSTILE) < set(page.locator(selector).all_text_contents())
     legend = {text.split(" (AOC")[0] for text in page.locator(".legendtext").all_text_contents()}

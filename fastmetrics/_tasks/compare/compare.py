@@ -62,7 +62,8 @@ def compare(
     and p-values allow for having picked the best model from the same data. An end of an interval
     that the data cannot bound is infinite.
 
-    metric: the metric that ranks the models. The default is rmse.
+    metric: the metric that ranks the models. The default is rmse, or crps for predicted
+        distributions, or the interval score for intervals.
     reference: the model that the others are judged against. The default is the best one.
     by: one key or a list of keys, as in `evaluate`. The verdicts hold for all groups at once.
     cluster: a key whose rows are resampled together, such as a user or a series.

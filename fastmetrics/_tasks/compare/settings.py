@@ -10,9 +10,17 @@ from fastmetrics._data.parameters import (
     check_share,
     invalid,
 )
+from fastmetrics._data.roles import Kind
 from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.request import Request
-from fastmetrics._metrics.names import EXAMPLES, MetricLike, define, make_request
+from fastmetrics._metrics.names import (
+    EXAMPLES,
+    MetricLike,
+    default_names,
+    define,
+    distinct_kinds,
+    make_request,
+)
 from fastmetrics._sources.arguments import Arguments
 
 MAX_MODELS = 1000
@@ -61,7 +69,8 @@ def check_settings(
         block_size = None
     if arguments.cluster is not None and block_size is not None:
         raise ValueError("Give cluster or block_size, not both.")
-    request = check_metric(function, "rmse" if metric is None else metric)
+    kinds = arguments.kinds()
+    request = check_metric(function, _default_metric(kinds) if metric is None else metric, kinds)
     ((name, definition),) = request.metrics.items()
     return Settings(
         name,
@@ -97,8 +106,18 @@ def check_judging(
     )
 
 
-def check_metric(function: str, metric: MetricLike) -> Request:
-    request = make_request([metric])
+def _default_metric(kinds: tuple[Kind, ...]) -> str:
+    """One that judges all of what the models predict, and that all of them can give."""
+    names = default_names(distinct_kinds(kinds))
+    for family in ("crps", "interval_score_"):
+        if suitable := [name for name in names if name.startswith(family)]:
+            return suitable[0]
+    return "rmse"
+
+
+def check_metric(function: str, metric: MetricLike, kinds: tuple[Kind, ...] = ()) -> Request:
+    """Without `kinds`, it does not check that the models can give the metric."""
+    request = make_request([metric], kinds=kinds)
     if len(request.names) != 1:
         raise invalid(function, "metric", "the name of one metric", metric)
     ((name, definition),) = request.metrics.items()

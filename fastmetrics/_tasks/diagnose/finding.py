@@ -1,5 +1,7 @@
 """One conclusion about a model's errors."""
 
+import html
+import textwrap
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +10,12 @@ import numpy as np
 from fastmetrics._present.table import Table
 
 _FAULTS = frozenset({"worse_than_mean", "bias", "slope", "curvature"})
+_HEADINGS = {
+    True: "Faults of the model:",
+    False: "Not faults, but traits of the noise or the targets:",
+}
+_NOTHING = "No pattern in the errors is both large enough to matter and beyond chance."
+_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -29,12 +37,38 @@ class Finding:
         """True where the model can be improved; False where this describes the noise or targets."""
         return self.kind in _FAULTS
 
+    @property
+    def title(self) -> str:
+        """Its kind, in words."""
+        return self.kind.replace("_", " ").capitalize()
+
     def __str__(self) -> str:
         return self.message
 
 
 class Findings(list[Finding]):
-    """What `diagnose` returns: a list that can also become a data frame."""
+    """What `diagnose` returns: a list that prints as sentences, and can become a data frame."""
+
+    def __str__(self) -> str:
+        lines = [
+            textwrap.fill(f"{own.title}: {own}", _WIDTH, subsequent_indent="  ") for own in self
+        ]
+        return "\n".join(lines) or _NOTHING
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        sections = []
+        for is_fault, heading in _HEADINGS.items():
+            items = [
+                f"<li><strong>{html.escape(own.title)}.</strong> {html.escape(own.message)}</li>"
+                for own in self
+                if own.is_fault == is_fault
+            ]
+            if items:
+                sections.append(f"<p>{heading}</p><ul>{''.join(items)}</ul>")
+        return "".join(sections) or f"<p>{_NOTHING}</p>"
 
     def to_pandas(self) -> Any:
         return self._as_table().to_pandas()

@@ -10,11 +10,11 @@ from fastmetrics._engine.executor import run, together
 from fastmetrics._present.figures import (
     BLUE,
     GREY,
-    VERMILION,
     Figure,
     as_text,
     graph_objects,
     set_subtitle,
+    shade,
     styled,
 )
 from fastmetrics._reducers.protocol import Reducer
@@ -35,7 +35,8 @@ from fastmetrics._tasks.plots.clouds import (
     usual_range,
 )
 
-_SHADES = ("#d3e6f3", "#9ecae1", "#5aa5d0", "#2171b5", "#08306b")
+_LIGHTNESS = (0.82, 0.6, 0.3, 0.0, -0.4)  # of the cells of a density, from sparse to full
+_INK = "#222222"  # whatever is drawn over the rows, so that their colour stays the model's
 _REFERENCE = {"color": GREY, "width": 1.5, "dash": "dash"}
 
 
@@ -95,17 +96,20 @@ def _plot(sources: Mapping[Hashable, Source], vertical: Variable) -> Figure:
     clouds = {name: run(source, read_cloud(source.access)) for name, source in sources.items()}
     axes = _fit_axes(list(clouds.values()), vertical)
     densities = {n: run(sources[n], density(*axes)) for n, own in clouds.items() if own.is_dense}
-    return _draw(clouds, densities, axes)
+    return _draw(clouds, densities, axes, BLUE)
 
 
-def draw_both_scatters(access: Access) -> Reducer[list[Figure]]:
+def draw_both_scatters(access: Access, colour: str) -> Reducer[list[Figure]]:
     """Of one model: its residuals, and then its actual values, against its predictions."""
     cloud = yield from read_cloud(access)
     all_axes = [_fit_axes([cloud], vertical) for vertical in (Variable.RESIDUAL, Variable.TRUTH)]
     if not cloud.is_dense:
-        return [_draw({"": cloud}, {}, axes) for axes in all_axes]
+        return [_draw({"": cloud}, {}, axes, colour) for axes in all_axes]
     counts = yield from together(density(*axes) for axes in all_axes)
-    return [_draw({"": cloud}, {"": own}, axes) for own, axes in zip(counts, all_axes, strict=True)]
+    return [
+        _draw({"": cloud}, {"": own}, axes, colour)
+        for own, axes in zip(counts, all_axes, strict=True)
+    ]
 
 
 def _heights(points: Floats, vertical: Variable) -> Floats:
@@ -122,7 +126,10 @@ def _fit_axes(clouds: list[Cloud], vertical: Variable) -> _Axes:
 
 
 def _draw(
-    clouds: Mapping[Hashable, Cloud], densities: Mapping[Hashable, Integers], axes: _Axes
+    clouds: Mapping[Hashable, Cloud],
+    densities: Mapping[Hashable, Integers],
+    axes: _Axes,
+    colour: str,
 ) -> Figure:
     vertical, x_range, y_range = axes
     residuals = vertical == Variable.RESIDUAL
@@ -135,9 +142,9 @@ def _draw(
     in_legend: set[str] = set()
     sizes = []
     for column, (name, cloud) in enumerate(clouds.items(), 1):
-        traces = _marks(cloud, cloud.marked[0], _heights(cloud.marked, vertical), x_range, y_range)
+        traces = _marks(cloud, cloud.marked[0], _heights(cloud.marked, vertical), axes, colour)
         if cloud.is_dense:
-            traces.insert(0, _heatmap(densities[name], x_range, y_range))
+            traces.insert(0, _heatmap(densities[name], axes, colour))
         sizes.append(f"{traces[0].z.sum() if cloud.is_dense else cloud.n_rows:,}")
         if residuals:
             traces += _trend_lines(cloud.sample[0], _heights(cloud.sample, vertical))
@@ -162,7 +169,8 @@ def _draw(
     )
 
 
-def _marks(cloud: Cloud, x: Floats, y: Floats, x_range: Range, y_range: Range) -> list[Any]:
+def _marks(cloud: Cloud, x: Floats, y: Floats, axes: _Axes, colour: str) -> list[Any]:
+    _, x_range, y_range = axes
     scatter = graph_objects().Scatter
     size, opacity = (7, 0.8) if len(x) <= 100 and not cloud.is_dense else (4, 0.5)
     traces = [
@@ -172,7 +180,7 @@ def _marks(cloud: Cloud, x: Floats, y: Floats, x_range: Range, y_range: Range) -
             mode="markers",
             name="Extreme rows" if cloud.is_dense else "Rows",
             showlegend=cloud.is_dense,
-            marker={"color": "#222" if cloud.is_dense else BLUE, "size": size, "opacity": opacity},
+            marker={"color": _INK if cloud.is_dense else colour, "size": size, "opacity": opacity},
             hovertemplate="%{x:.6g}, %{y:.6g}<extra></extra>",
         )
     ]
@@ -190,7 +198,7 @@ def _marks(cloud: Cloud, x: Floats, y: Floats, x_range: Range, y_range: Range) -
                 customdata=np.column_stack([x, y]),
                 mode="markers",
                 name="Beyond the axes",
-                marker={"color": VERMILION, "size": 11, "symbol": symbols.tolist()},
+                marker={"color": _INK, "size": 11, "symbol": symbols.tolist()},
                 hovertemplate="%{customdata[0]:.6g}, %{customdata[1]:.6g}<extra></extra>",
                 cliponaxis=False,
             )
@@ -198,9 +206,11 @@ def _marks(cloud: Cloud, x: Floats, y: Floats, x_range: Range, y_range: Range) -
     return traces
 
 
-def _heatmap(counts: Integers, x_range: Range, y_range: Range) -> Any:
+def _heatmap(counts: Integers, axes: _Axes, colour: str) -> Any:
+    _, x_range, y_range = axes
+    shades = [shade(colour, lightness) for lightness in _LIGHTNESS]
     most = max(int(counts.max()), 2)
-    stops = np.geomspace(1 / most, 1, len(_SHADES)).tolist()
+    stops = np.geomspace(1 / most, 1, len(shades)).tolist()
     clear = "rgba(255,255,255,0)"
     dx, dy = (x_range[1] - x_range[0]) / GRID[1], (y_range[1] - y_range[0]) / GRID[0]
     return graph_objects().Heatmap(
@@ -211,7 +221,7 @@ def _heatmap(counts: Integers, x_range: Range, y_range: Range) -> Any:
         dy=dy,
         zmin=0,
         zmax=most,
-        colorscale=[(0, clear), (stops[0] / 2, clear), *zip(stops, _SHADES, strict=True)],
+        colorscale=[(0, clear), (stops[0] / 2, clear), *zip(stops, shades, strict=True)],
         showscale=False,
         showlegend=False,
         name="Density",
@@ -224,10 +234,10 @@ def _trend_lines(x: Floats, y: Floats) -> list[Any]:
     middle, low, median, high = trend(x, y)
     if not len(middle):
         return []
-    edge = {"color": VERMILION, "width": 1.5, "dash": "dot"}
+    edge = {"color": _INK, "width": 1.5, "dash": "dot"}
     band = {"x": middle, "mode": "lines", "name": "10-90%", "line": edge}
     return [
         scatter(y=low, **band),
-        scatter(y=high, fill="tonexty", fillcolor="rgba(213,94,0,0.07)", **band),
-        scatter(x=middle, y=median, mode="lines", name="Median", line={"color": VERMILION}),
+        scatter(y=high, fill="tonexty", fillcolor="rgba(0,0,0,0.04)", **band),
+        scatter(x=middle, y=median, mode="lines", name="Median", line={"color": _INK}),
     ]
