@@ -19,4 +19,8 @@ def two_models_by_group():
     return {OURS: partial(ungrouped, by=rng.integers(0, 200, len(y))), "ungrouped": ungrouped}
 
 
-CASES = [Case("compare, 2 models by 200 groups, 1e7 rows", two_models_by_group, (within(5, "ungrouped"),))]
+CASES = [
+    Case(
+        "compare, 2 models by 200 groups, 1e7 rows", two_models_by_group, (within(5, "ungrouped"),)
+    )
+]

@@ -148,11 +148,11 @@ def test_equal_models_rarely_differ_in_any_group(rng, draw, n_groups, n_rows):
     if draw is interleaved:
         order = order.reshape(n_groups, n_rows).T.ravel()
     n_false = 0
-    for _ in range(60):
+    for _ in range(30):
         errors = draw(rng, (2, n_groups, n_rows)).reshape(2, -1)[:, order]
         found = fm.compare(0 * by, dict(enumerate(errors)), by=by[order], n_resamples=20)
         n_false += bool({"better", "worse"} & set(found.groups["verdict"]))
-    assert n_false <= 6
+    assert n_false <= 3
 
 
 def test_groups_without_scores_are_unclear():

@@ -49,7 +49,9 @@ def figures_of(page):
 
 def test_it_opens_with_the_verdict_and_the_source(fares, write, tmp_path):
     fares.to_parquet(tmp_path / "fares.parquet", row_group_size=1000)
-    page = write("y", ["old", "new"], data=tmp_path / "fares.parquet", reference="old", by="borough")
+    page = write(
+        "y", ["old", "new"], data=tmp_path / "fares.parquet", reference="old", by="borough"
+    )
     opening = text_of(page.split("<h2>")[0])
     for words in (
         "new is better than old overall: RMSE",
@@ -116,3 +118,51 @@ def test_findings_in_a_notebook(rng):
     assert re.findall("<strong>(.*?)</strong>", findings._repr_html_()) == ["Bias.", "Funnel."]
     assert str(findings).startswith("Bias: Predictions are too high")
     assert "No pattern" in fm.diagnose(p, p)._repr_html_()
+
+
+def predictions_of(kind, rng):
+    """The truth, a calibrated prediction and one that is too narrow."""
+    mean = rng.normal(20, 5, 1500)
+    members, levels = rng.normal(size=(1500, 20)), [0.1, 0.5, 0.9]
+    make = {
+        "normal": lambda sd: fm.Normal(mean, np.full(1500, sd)),
+        "ensemble": lambda sd: fm.Ensemble(mean[:, None] + sd * members),
+        "quantiles": lambda sd: fm.Quantiles(
+            np.add.outer(mean, [-1.28 * sd, 0, 1.28 * sd]), levels
+        ),
+        "interval": lambda sd: fm.Interval(mean - 1.28 * sd, mean + 1.28 * sd, 0.8),
+    }[kind]
+    return rng.normal(mean, 2), {"narrow": make(0.4), "fair": make(2.0)}
+
+
+@pytest.mark.parametrize("kind", ["normal", "ensemble", "quantiles", "interval"])
+def test_predictions_with_uncertainty(rng, write, kind):
+    y, models = predictions_of(kind, rng)
+    by, metric = np.arange(1500) % 2, "interval_score_80" if kind == "interval" else "crps"
+    comparison = fm.compare(y, models, by=by, n_resamples=200)
+    assert comparison.metric == metric
+    assert comparison.groups["verdict"].tolist() == ["reference", "worse"] * 2
+    scores = fm.evaluate(y, models)[metric]
+    assert comparison.table["score"] == pytest.approx([scores["fair"], scores["narrow"]])
+
+    page = write(y, models, by=by)
+    assert "narrow is worse than fair overall" in text_of(page)
+    assert [trace["name"] for trace in dict(figures_of(page))["Calibration"]] == list(models)
+    assert ("The errors of" in page) == (kind != "interval")
+
+
+def test_a_point_beside_a_distribution_leaves_its_colour_alone(rng, write):
+    y, models = predictions_of("normal", rng)
+    page = write(y, {"point": y + 3, "fair": models["fair"]})
+    (trace,) = dict(figures_of(page))["Calibration"]
+    assert f'{trace["line"]["color"]}"></i>fair' in page
+
+
+def test_what_an_interval_cannot_give_is_refused(rng):
+    y, models = predictions_of("interval", rng)
+    with pytest.raises(ValueError, match="rmse needs a point"):
+        fm.compare(y, models, metric="rmse")
+    with pytest.raises(ValueError, match="an interval does not have"):
+        fm.plot_rroc_curve(y, models)
+    with pytest.raises(ValueError, match="cross in 1,500 of 1,500 rows"):
+        fm.compare(y, {"swapped": fm.Interval(y + 1, y - 1, 0.8)})

@@ -185,7 +185,7 @@ def test_the_report_in_a_browser(browser, rng, tmp_path, n):
     assert (
         page.locator(".plot").count()
         == page.locator(".plot:has(.scatterlayer .trace)").count()
-        == 8
+        == 9
     )
     assert page.locator(".heatmaplayer image").count() == (6 if n > 10 else 0)
     assert page.title() == HOSTILE[0]

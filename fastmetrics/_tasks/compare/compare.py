@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics._data.batch import Batch, ungrouped
 from fastmetrics._data.parameters import omits_missing
+from fastmetrics._engine import crossing
 from fastmetrics._engine.baselines import loss_of_best_constant
 from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.executor import applied_to, both, run
@@ -90,13 +91,7 @@ def compare(
 def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
     name, metric = settings.metric_name, settings.metric
     rng = np.random.default_rng(settings.judging.seed)
-    # MAE comes along, so that a note can say whether it would do where the metric does not.
-    statistics = [
-        *resampling_statistics(metric),
-        *MAE.statistics,
-        *(MINIMA if metric.domain else ()),
-    ]
-    plan = Plan(dict.fromkeys(statistics), metric.plan.domains)
+    plan = _make_plan(settings)
     salt, block_size = int(rng.integers(2**63)), settings.block_size or 1
     units = summarise_units(source.access, plan, settings.clustered, block_size, salt)
     in_groups = _summarise_groups(source.access, plan, settings, salt)
@@ -109,6 +104,7 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
     n_rows, n_missing = int(measured.n_rows[0, 0, 0]), int(measured.n_missing[0, 0, 0])
     if n_rows == 0:
         raise no_rows(n_missing)
+    crossing.check_models(measured)
     standings = rank_scores(name, metric, measured.score(metric).ravel(), settings.judging)
     models = standings.estimated_models
     resampling, groupings = choose_units(
@@ -127,7 +123,7 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
         n_missing=n_missing,
         remedy_for_tails=remedy,
     )
-    notes = [*source.notes(), *notes, *overall.notes]
+    notes = [*source.notes(), *crossing.notes_on_crossing(measured), *notes, *overall.notes]
     notes += notes_on_scales(name, metric, summaries.runs.sample)
     groups = None
     if group_units:
@@ -135,6 +131,18 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
         groups = tabulate_groups(group_units, standings.names, columns, source.untyped_keys())
         notes += notes_on_groups(name, metric, columns)
     return replace(overall, baseline=baseline, groups=groups, notes=notes)
+
+
+def _make_plan(settings: Settings) -> Plan:
+    metric = settings.metric
+    statistics = resampling_statistics(metric)
+    if metric.needs_point:  # so that a note can say whether MAE would do where the metric does not
+        statistics += MAE.statistics
+    if metric.domain:
+        statistics += MINIMA
+    if settings.may_cross:
+        statistics.append(crossing.CROSSED_ROWS)
+    return Plan(dict.fromkeys(statistics), metric.plan.domains)
 
 
 def _summarise_groups(
@@ -161,7 +169,7 @@ def _grouped_by_cluster(batch: Batch) -> Batch:
 def _remedy_for_tails(
     summaries: Summaries, plan: Plan, models: Integers, settings: Settings
 ) -> str:
-    if not set(MAE.statistics) <= set(plan.statistics):
+    if not settings.metric.needs_point:
         return ""
     to_units = partial(units_of, MAE, plan, models=models)
     _, groupings = choose_units(summaries, to_units, settings.clustered, settings.block_size)

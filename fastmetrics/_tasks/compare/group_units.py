@@ -141,7 +141,10 @@ def _summarise(
     labels = [key.take(used) for key in batch.groups.labels]
     if hashing:
         extents = np.full(len(used), UNITS_PER_GROUP)
-        codes, groups, positions = _assign_buckets(used.searchsorted(slots), hashing(batch))
+        group_of_slot = (counts.any(axis=0).cumsum() - 1).astype(np.int32)
+        codes, groups, positions = _assign_buckets(
+            batch.groups.slots(group_of_slot), hashing(batch)
+        )
     else:
         counts, starts = counts[:, used], _rows_before(labels, before)
         extents = starts + counts.sum(axis=0)
@@ -160,13 +163,15 @@ def _rows_before(labels: list[Labels], before: GroupCounts | None) -> Integers:
     return n_rows[ours]
 
 
-def _assign_buckets(groups: Integers, hashed: Batch) -> tuple[Array, Integers, Integers]:
-    """Each row's unit, and then each unit's group and position."""
+def _assign_buckets(groups: Array, hashed: Batch) -> tuple[Array, Integers, Integers]:
+    """From each row's group to each row's unit, and then each unit's group and position."""
     assert hashed.groups
-    cells = groups * UNITS_PER_GROUP + hashed.groups.slots() % UNITS_PER_GROUP
-    is_used = np.bincount(cells) > 0
+    cells = hashed.groups.slots(np.arange(len(hashed.groups)) % UNITS_PER_GROUP)
+    cells += groups * UNITS_PER_GROUP
+    is_used = np.zeros(cells.max(initial=0) + 1, bool)
+    is_used[cells] = True
     unit_groups, positions = np.divmod(np.flatnonzero(is_used), UNITS_PER_GROUP)
-    return (is_used.cumsum() - 1)[cells], unit_groups, positions
+    return numbered(cells, len(is_used)).slots(is_used.cumsum() - 1), unit_groups, positions
 
 
 def _assign_runs(

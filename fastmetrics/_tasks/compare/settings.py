@@ -11,6 +11,7 @@ from fastmetrics._data.parameters import (
     invalid,
 )
 from fastmetrics._data.roles import Kind
+from fastmetrics._engine.crossing import CROSSED_ROWS
 from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.request import Request
 from fastmetrics._metrics.names import (
@@ -45,6 +46,7 @@ class Settings:
 
     metric_name: str
     metric: Definition
+    may_cross: bool  # whether any model has quantiles or bounds, which can be out of order
     grouped: bool
     clustered: bool
     block_size: int | None  # None if it is to be chosen from the data
@@ -75,6 +77,7 @@ def check_settings(
     return Settings(
         name,
         definition,
+        may_cross=CROSSED_ROWS in request.plan.statistics,
         grouped=arguments.by is not None,
         clustered=arguments.cluster is not None,
         block_size=None

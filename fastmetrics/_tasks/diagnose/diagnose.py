@@ -1,6 +1,7 @@
 """What a residual plot would show, in words."""
 
 from fastmetrics._data.parameters import check_share, omits_missing
+from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._engine.executor import run
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.arguments import Arguments, require_one_model
@@ -53,7 +54,17 @@ def diagnose(
     arguments = require_one_model(
         "diagnose", Arguments(y_true, y_pred, data, sample_weight, omit=omit)
     )
+    (kind,) = arguments.kinds()
+    if quantile is None:
+        quantile = level_of_point(kind)
+    elif kind != POINT:
+        raise ValueError("With quantile, give diagnose the predictions of that quantile alone.")
     return Findings(draw_findings(run(arguments.open(), collect_evidence()), quantile))
+
+
+def level_of_point(kind: Kind) -> float | None:
+    """Which quantile stands for a kind of prediction as its point; None if its mean does."""
+    return 0.5 if Role.QUANTILES in kind.roles else None
 
 
 def draw_findings(evidence: Evidence, quantile: float | None = None) -> list[Finding]:

@@ -7,11 +7,13 @@ from collections.abc import Hashable, Mapping
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from fastmetrics._present.figures import line_style
+from fastmetrics._present.figures import Figure, line_style
 from fastmetrics._present.leaderboard import draw_leaderboard
+from fastmetrics._present.table import Table
 from fastmetrics._present.text import count, format_label, format_value
 from fastmetrics._sources.arguments import Arguments
 from fastmetrics._sources.files.file_set import Files
+from fastmetrics._tasks.calibration.plot import draw_calibration
 from fastmetrics._tasks.compare.settings import Settings
 from fastmetrics._tasks.compare.verdicts import describe_groups, describe_overall
 from fastmetrics._tasks.diagnose.finding import Finding
@@ -82,6 +84,7 @@ def page_content(results: Results, settings: Settings) -> dict[str, Any]:
         "scores": tables.every_metric(report, ranked, colours),
         "score_notes": [note for note in report.notes if note not in comparison.notes],
         "curves": _plain_curves(results),
+        "calibration": _coloured_calibration(results.calibration, names),
         "is_diagnosed": bool(results.findings),
         "faults": faults,
         "faultless": [n for n, own in results.findings.items() if not any(f.is_fault for f in own)],
@@ -124,7 +127,15 @@ def _groups(
     }
 
 
-def _plain_curves(results: Results) -> Any:
+def _coloured_calibration(table: Table, names: list[Hashable]) -> Figure:
+    """It may leave some models out, and the rest keep their colours."""
+    figure = draw_calibration(table)
+    for trace, name in zip(figure.data, dict.fromkeys(table["model"]), strict=True):
+        trace.line = line_style(names.index(name))
+    return figure
+
+
+def _plain_curves(results: Results) -> Figure | None:
     """The REC curves, with titles that need no knowledge of them."""
     if results.curves is None:
         return None

@@ -6,16 +6,18 @@ from functools import partial
 
 from fastmetrics._data.batch import Batch, one_model, ungrouped
 from fastmetrics._data.distributions import has_point
-from fastmetrics._data.roles import Kind, Role
+from fastmetrics._data.roles import Kind
 from fastmetrics._engine.executor import applied_to, both, together
 from fastmetrics._engine.request import Request
 from fastmetrics._present.figures import Figure, line_style
+from fastmetrics._present.table import Table
 from fastmetrics._reducers.protocol import Reducer
 from fastmetrics._sources.source import Access, Source
+from fastmetrics._tasks.calibration.calibration import measure_calibration
 from fastmetrics._tasks.compare.compare import make_comparison
 from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.compare.settings import Settings
-from fastmetrics._tasks.diagnose.diagnose import draw_findings
+from fastmetrics._tasks.diagnose.diagnose import draw_findings, level_of_point
 from fastmetrics._tasks.diagnose.evidence import collect_evidence
 from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.evaluate.baselines import Constants
@@ -42,6 +44,7 @@ class Results:
 
     comparison: Comparison
     report: Report
+    calibration: Table
     curves: Figure | None
     findings: dict[Hashable, list[Finding]]  # best model first
     details: dict[Hashable, Details]
@@ -63,8 +66,8 @@ def read_results(
     )
     findings = together(_read_findings(model, kinds[model]) for model in with_points)
     details = together(_read_details(model, access) for model in plotted)
-    curves = _read_curves(access, names, kinds)
-    ((comparison, report), figure), (found, drawn) = yield from both(
+    curves = both(measure_calibration(access, kinds, names), _read_curves(access, names, kinds))
+    ((comparison, report), (calibration, figure)), (found, drawn) = yield from both(
         both(scores, curves), both(findings, details)
     )
     ranking = [m for m in map(names.index, comparison.table["model"]) if m in with_points]
@@ -74,6 +77,7 @@ def read_results(
     return Results(
         comparison,
         report,
+        calibration,
         figure,
         {names[model]: found[with_points.index(model)] for model in ranking},
         {names[model]: own for model, own in zip(plotted, drawn, strict=True)},
@@ -91,7 +95,7 @@ def _alone(model: int, batch: Batch) -> Batch:
 
 def _read_findings(model: int, kind: Kind) -> Reducer[list[Finding]]:
     evidence = yield from applied_to(partial(_alone, model), collect_evidence())
-    return draw_findings(evidence, quantile=0.5 if Role.QUANTILES in kind.roles else None)
+    return draw_findings(evidence, level_of_point(kind))
 
 
 def _read_details(model: int, access: Access) -> Reducer[Details]:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastmetrics._data.batch import Batch, one_model
+from fastmetrics._data.distributions import has_point
 from fastmetrics._data.parameters import omits_missing
 from fastmetrics._engine.executor import applied_to, both, run, together
 from fastmetrics._metrics import catalogue
@@ -85,7 +86,10 @@ def _open_models(
     graph_objects()  # fail before the work
     omit = omits_missing(function, nan_policy)
     arguments = Arguments(y_true, models, data, weights, omit=omit, single_output=function)
-    names, source = require_models(arguments), arguments.open()
+    names = require_models(arguments)
+    if not all(map(has_point, arguments.kinds())):
+        raise ValueError(f"{function} draws the errors of points, which an interval does not have.")
+    source = arguments.open()
     require_rereadable(function, source.access)
     return source, names
 
