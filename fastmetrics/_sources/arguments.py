@@ -136,7 +136,11 @@ class Arguments(NamedTuple):
             return [Bound(name, f"column {name!r}") for name in column_names(value, argument)]
 
         def bind_keys(value: Any, argument: str) -> dict[str, Hashable]:
-            return {} if value is None else name_key_columns(value, argument)
+            return (
+                {}
+                if value is None
+                else name_key_columns(list(value) if _lists_names(value) else value, argument)
+            )
 
         truth, models = bind(self.y_true, "y_true"), self.models()
         predictions = [
