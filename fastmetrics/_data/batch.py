@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
+from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from fastmetrics._data.distributions import is_point, point_of
 from fastmetrics._data.grid import Grid
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.inputs import Input
+from fastmetrics._data.layout import Layout
 from fastmetrics._data.roles import Role
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
@@ -36,7 +37,7 @@ class AxisNames(NamedTuple):
 UNNAMED = AxisNames()
 
 
-def _row_number(row: int) -> str:
+def describe_row_number(row: int) -> str:
     return f"row {row}"
 
 
@@ -52,13 +53,14 @@ class Batch:
     groups: Groups | None = None
     clusters: Groups | None = None  # rows that are resampled together
     names: AxisNames = UNNAMED
-    locate: Callable[[int], str] = _row_number  # describes one of its rows to the user
+    locate: Callable[[int], str] = describe_row_number  # describes one of its rows to the user
     number: Hashable = 0  # tells it from its source's other batches
     first_row: int = 0  # among all of its source's rows, where that is known
     # A value takes no part where this is False. Like the weights, it has one output or all.
     where: Input | None = None
     # If set, each output keeps its own rows: those that all points and these columns have.
     gaps: tuple[kernels.Column, ...] | None = None
+    layout: Layout | None = None  # of the arrays that it views, unless they are plain columns
     tile: int | None = None  # which outputs it has, if its source's batches differ in that
     _points: list[Input] | None = field(default=None, init=False, repr=False)
 
@@ -109,16 +111,23 @@ class Batch:
 
     def rows(self) -> kernels.Rows:
         """The truth and the point predictions, as every kernel takes them."""
-        codes = (self.groups.codes, self.groups.first, len(self.groups)) if self.groups else ()
+        groups = self.groups
+        codes = (groups.codes, groups.first, len(groups)) if groups else (None, 0, 1)
         points = [point.column for point in self.points]
         weights = self.weights.column if self.weights else None
-        masks: dict[str, Any] = {}
-        if self.where:
-            masks["where"] = self.where.column
-        if self.gaps is not None:
-            masks["gaps_of"] = list(dict.fromkeys([*points, *self.gaps]))
+        where = self.where.column if self.where else None
+        gaps = self.shared_gaps()
+        if gaps is None and self.skip is not None:
+            gaps = ()  # `skip` has the rows that any model lacks, so none need look at the others
         return kernels.Rows(
-            self.truth.column, points, weights, self.omit, self.skip, *codes, **masks
+            self.truth.column,
+            points,
+            weights,
+            self.omit,
+            self.skip,
+            *codes,
+            where=where,
+            gaps_of=gaps,
         )
 
     def counted(self, start: int, stop: int) -> Flags:

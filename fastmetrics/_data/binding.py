@@ -12,6 +12,7 @@ from fastmetrics._data.derived_keys import column_of, derive, find_key_values, r
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.keys import group_rows
+from fastmetrics._data.layout import Axis
 from fastmetrics._data.members import read_members
 from fastmetrics._data.pairing import align, check_row_order
 from fastmetrics._data.roles import POINT, Kind, Role
@@ -45,11 +46,15 @@ class Binding:
     strict: bool = True
     single_output: str | None = None  # the name of the function, if it takes only one output
     kinds: Sequence[Kind] = ()  # of the models, unless their roles say all
+    # Whether the caller takes arrays of any shape, with rows of its own for each output.
+    any_shape: bool = False
+    axis: Axis = None
+    where: Bound | None = None
 
     @property
     def number_columns(self) -> list[Hashable]:
         binned = [column_of(key) for _, key in self._keys() if reads_numbers(key)]
-        return list(dict.fromkeys([*(bound.column for bound in self._numbers()), *binned]))
+        return list(dict.fromkeys([*(bound.column for bound in self.numbers()), *binned]))
 
     @property
     def key_columns(self) -> list[Hashable]:
@@ -63,7 +68,7 @@ class Binding:
 
         numbers = {
             bound: align(columns[bound.column], anchor, bound.name, strict=self.strict)
-            for bound in self._numbers()
+            for bound in self.numbers()
         }
         aligned_keys = {
             column: align(
@@ -83,14 +88,14 @@ class Binding:
             values = [numbers[bound] for bound in bounds]
             if len(bounds) == 1:
                 return Input(as_paired_column(values[0], bounds[0].name, wanted), bounds[0].name)
-            return _side_by_side(values, [bound.name for bound in bounds])
+            return read_side_by_side(values, [bound.name for bound in bounds])
 
         def read_model(model: Mapping[Role, BoundInput], kind: Kind) -> Prediction:
             inputs = {}
             for role, bounds in model.items():
                 levels = kind.levels_of(role)
                 if role.is_wide:
-                    inputs[role] = _read_wide([numbers[b] for b in bounds], bounds, levels)
+                    inputs[role] = read_wide([numbers[b] for b in bounds], bounds, levels)
                 elif levels:
                     inputs[role] = read_input(bounds, truth_names)._replace(levels=levels)
                 else:
@@ -110,13 +115,15 @@ class Binding:
         )
         self._check_shapes(batch)
         batch.groups, batch.clusters = read_groups(self.keys), read_groups(self.cluster_keys)
-        if self.omit and batch.n_models * batch.n_outputs > 1:  # all are scored on the same rows
+        if self.omit and self.any_shape and batch.n_outputs > 1:
+            batch.gaps = ()
+        elif self.omit and batch.n_models * batch.n_outputs > 1:  # all are scored on the same rows
             batch.skip = missing_rows([own.column for own in (batch.truth, *batch.points)])
         return batch
 
-    def _numbers(self) -> list[Bound]:
+    def numbers(self) -> list[Bound]:
         predicted = [bound for model in self.models for own in model.values() for bound in own]
-        return [*self.truth, *predicted, *([self.weights] if self.weights else [])]
+        return [*self.truth, *predicted, *filter(None, (self.weights, self.where))]
 
     def _keys(self) -> list[tuple[str, Hashable]]:
         return [*self.keys.items(), *self.cluster_keys.items()]
@@ -150,17 +157,19 @@ class Binding:
             )
 
 
-def _read_wide(values: list[ArrayLike], bounds: BoundInput, levels: tuple[float, ...]) -> Input:
+def read_wide(values: list[ArrayLike], bounds: BoundInput, levels: tuple[float, ...]) -> Input:
     if len(bounds) == 1:
         wide = read_members(values[0], bounds[0].name, len(levels))
     else:
-        wide = _side_by_side(values, [bound.name for bound in bounds])._replace(width=len(bounds))
+        wide = read_side_by_side(values, [bound.name for bound in bounds])._replace(
+            width=len(bounds)
+        )
     if levels and wide.width != len(levels) and wide.column.n_rows:
         raise ValueError(f"{wide.name} has {wide.width} column(s) for {len(levels)} level(s).")
     return wide._replace(levels=levels)
 
 
-def _side_by_side(values: list[ArrayLike], names: list[str]) -> Input:
+def read_side_by_side(values: list[ArrayLike], names: list[str]) -> Input:
     columns = [as_column(value, name) for value, name in zip(values, names, strict=True)]
     for column, name in zip(columns, names, strict=True):
         if column.n_outputs != 1:

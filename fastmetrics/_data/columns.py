@@ -81,7 +81,7 @@ def join_columns(columns: Iterable[kernels.Column]) -> kernels.Column:
     columns = list(columns)
     by_output = zip(*(column.parts for column in columns), strict=True)
     parts = [list(itertools.chain(*chunks)) for chunks in by_output]
-    return _column_like(columns[0], parts)
+    return kernels.Column(parts, n_row_axes=columns[0].n_row_axes)
 
 
 def take_rows(column: kernels.Column, rows: Integers) -> kernels.Column:
@@ -91,9 +91,9 @@ def take_rows(column: kernels.Column, rows: Integers) -> kernels.Column:
 
 def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
     """A view of some rows."""
-    if n_row_axes(column) != 1:
-        parts = [_slice_blocks(chunks, n_row_axes(column), start, stop) for chunks in column.parts]
-        return _column_like(column, parts)
+    if (n_axes := column.n_row_axes) is not None:
+        parts = [_slice_blocks(chunks, n_axes, start, stop) for chunks in column.parts]
+        return kernels.Column(parts, n_row_axes=n_axes)
 
     def slice_chunks(chunks: list[Any]) -> list[Any]:
         sliced, first = [], 0
@@ -138,18 +138,6 @@ def _blocks_between(shape: tuple[int, ...], start: int, stop: int) -> Iterator[t
         start = place * size + end
 
 
-def n_row_axes(column: kernels.Column) -> int:
-    return 1 if column.n_row_axes is None else column.n_row_axes
-
-
-def _column_like(
-    column: kernels.Column, parts: list[list[Any]], is_table: bool = False
-) -> kernels.Column:
-    if n_row_axes(column) == 1:
-        return kernels.Column(parts, is_table)
-    return kernels.Column(parts, is_table, n_row_axes=n_row_axes(column))  # type: ignore[call-arg,unused-ignore]
-
-
 def _as_chunk(given: Any) -> Chunk:
     return given if isinstance(given, Chunk) else Chunk(np.asarray(given))
 
@@ -157,15 +145,17 @@ def _as_chunk(given: Any) -> Chunk:
 def select_outputs(column: kernels.Column, outputs: Sequence[int]) -> kernels.Column:
     """A view of some outputs, in the order given."""
     if len(column.parts) == column.n_outputs:
-        return _column_like(column, [column.parts[output] for output in outputs], is_table=True)
+        return kernels.Column([column.parts[output] for output in outputs], True, column.n_row_axes)
+
+    n_axes = 1 if column.n_row_axes is None else column.n_row_axes
 
     def one_output(whole: Array | Chunk, output: int) -> Chunk:
         chunk = _as_chunk(whole)
-        place = np.unravel_index(output, chunk.values.shape[n_row_axes(column) :])
+        place = np.unravel_index(output, chunk.values.shape[n_axes:])
         return chunk.viewed(operator.itemgetter((..., *place)))
 
     parts = [[one_output(chunk, output) for chunk in column.parts[0]] for output in outputs]
-    return _column_like(column, parts, is_table=True)
+    return kernels.Column(parts, True, column.n_row_axes)
 
 
 def is_dask(value: object) -> bool:

@@ -29,9 +29,9 @@ class Grid:
     def shaped(self, by_output: Array) -> Array:
         """A view in which the last axis, of outputs, has become the grid's axes."""
         leading = by_output.shape[:-1]
-        stored = by_output.reshape(*leading, *(self.shape[place] for place in self.order))
+        stored = by_output.reshape((*leading, *(self.shape[place] for place in self.order)))
         places = [len(leading) + self.order.index(place) for place in range(len(self.shape))]
-        return stored.transpose(*range(len(leading)), *places)
+        return stored.transpose((*range(len(leading)), *places))
 
     def places_in(self, other: "Grid", name: str) -> Integers | None:
         """Which of the other's outputs pairs with each of ours; None if they pair as they stand.

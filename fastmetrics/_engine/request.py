@@ -106,7 +106,8 @@ class Request:
 
     def _complete(self, summary: Summary, access: Access) -> Reducer[Measured]:
         measured = Measured.of(summary.plan, summary.states, summary.names.models)
-        crossing.check_models(measured)
+        if not summary.is_tile:  # tiles are checked together, once they are joined
+            crossing.check_models(measured)
         if self._further:
             first = FirstPass(summary, measured, access)
             kinds = self._further.items()

@@ -45,27 +45,29 @@ def select_in_brackets(batch: Batch, levels: Floats, absolute: bool) -> Floats |
 
 def _choose_ends(batch: Batch, levels: Floats, absolute: bool, max_values: int) -> Floats | None:
     """Outputs by levels by (low, high). None if they would hold too many errors."""
-    n_rows = batch.n_rows
-    size = min(n_rows // 128, _MAX_SAMPLE)
-    errors, weights = sample_errors(batch, size, absolute)
-    n_counted = errors.shape[1]
-    if n_counted == 0:
-        return None
-    margin = _margin(levels, n_counted if weights is None else _effective_size(weights))
+    size = min(batch.n_rows // 128, _MAX_SAMPLE)
+    ends, n_inside = [], 0
+    for errors, weights in sample_errors(batch, size, absolute):
+        if not len(errors):
+            return None
+        ends.append(own := _ends_from_sample(errors, weights, levels))
+        sample, (low, high) = np.sort(errors), own.T
+        n_inside += (sample.searchsorted(high) - sample.searchsorted(low, "right")).clip(0).sum()
+    return np.array(ends) if n_inside * (batch.n_rows / size) < max_values else None
+
+
+def _ends_from_sample(errors: Floats, weights: Floats | None, levels: Floats) -> Floats:
+    """Levels by (low, high)."""
+    margin = _margin(levels, len(errors) if weights is None else _effective_size(weights))
     end_levels = np.clip([levels - margin, levels + margin], 0, 1)
     distinct_levels, places = np.unique(end_levels, return_inverse=True)
-    whole = np.array([0, n_counted])
-    found = np.array([select(own, weights, whole, distinct_levels, True)[0, 0] for own in errors])
-    ends = np.ascontiguousarray(found[:, places.reshape(2, -1).T])
+    found = select(errors, weights, np.array([0, len(errors)]), distinct_levels, True)[0, 0]
+    ends: Floats = found[places.reshape(2, -1).T]
     # Near either end, a quantile may lie beyond all of the sample.
-    reach = _margin(levels, n_counted)
-    ends[:, levels <= reach, 0] = -math.inf
-    ends[:, levels + reach >= 1, 1] = math.inf
-    n_inside = 0
-    for sample, own_ends in zip(np.sort(errors), ends, strict=True):
-        low, high = own_ends.T
-        n_inside += (sample.searchsorted(high) - sample.searchsorted(low, "right")).clip(0).sum()
-    return ends if n_inside * (n_rows / size) < max_values else None
+    reach = _margin(levels, len(errors))
+    ends[levels <= reach, 0] = -math.inf
+    ends[levels + reach >= 1, 1] = math.inf
+    return ends
 
 
 def _effective_size(weights: Floats) -> float:

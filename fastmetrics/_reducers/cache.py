@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch
+from fastmetrics._data.batch import Batch, describe_row_number
 from fastmetrics._data.columns import join_columns
 from fastmetrics._data.groups import Groups, coded
 from fastmetrics._data.inputs import Input
@@ -51,6 +51,7 @@ class RowCache:
         return replace(
             self._batches[0].with_inputs(join_next),
             skip=_join_flags(self._batches),
+            gaps=_join_gaps(self._batches),
             groups=_join_groups(groups, labels) if labels else None,
         )
 
@@ -66,13 +67,21 @@ def _widths(batch: Batch) -> list[int]:
 def _without_extras(batch: Batch) -> Batch:
     """Without `locate`, which may hold a file's text. The first read has found any bad row."""
     groups = batch.groups
-    if batch.n_rows < _MIN_SHARED_ROWS:
+    # Columns of several axes are never copied, since a copy would not join with the others.
+    is_flat = batch.layout is None or (
+        len(batch.layout.shape) <= 2 and batch.layout.reduced == (0,)
+    )
+    if batch.n_rows < _MIN_SHARED_ROWS and is_flat:
         batch = batch.take(np.arange(batch.n_rows))
         if groups:
             groups = coded(groups.slots(), groups.labels, groups.names)
-    return Batch(
-        batch.truth, batch.models, batch.weights, batch.omit, batch.skip, groups, names=batch.names
-    )
+    return replace(batch, groups=groups, clusters=None, locate=describe_row_number)
+
+
+def _join_gaps(batches: list[Batch]) -> tuple[kernels.Column, ...] | None:
+    if batches[0].gaps is None:
+        return None
+    return tuple(map(join_columns, zip(*(batch.gaps or () for batch in batches), strict=True)))
 
 
 def _join_groups(parts: list[Groups], known: list[Labels]) -> Groups:

@@ -1,5 +1,6 @@
 """Samples of rows, the same every time, to guide a pass or to show the shape of the data."""
 
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -26,14 +27,18 @@ def sample_rows(n_rows: int, size: int) -> Integers:
     return edges[:-1] + (_offsets(size) * np.diff(edges)).astype(np.int64)
 
 
-def sample_errors(batch: Batch, size: int, absolute: bool) -> tuple[Floats, Floats | None]:
-    """Of sampled rows that count: the errors by output, and the weights."""
+def sample_errors(
+    batch: Batch, size: int, absolute: bool
+) -> Iterator[tuple[Floats, Floats | None]]:
+    """For each model and output, the errors and the weights of the sampled rows that count."""
     rows = batch.take(sample_rows(batch.n_rows, size)).rows()
-    listed = kernels.list_errors(rows, 0, rows.n_rows, absolute)
-    if listed is None:
-        check_values(batch)  # raises for the first bad row, which the sample may lack
-        raise out_of_range()
-    return listed[:2]
+    for output in range(rows.n_outputs):
+        listed = kernels.list_errors(rows, 0, rows.n_rows, absolute, output)
+        if listed is None:
+            check_values(batch)  # raises for the first bad row, which the sample may lack
+            raise out_of_range()
+        errors, weights, _ = listed
+        yield errors[0], weights
 
 
 class Sample(NamedTuple):
@@ -56,6 +61,8 @@ def _sample_batch(size: int, batch: Batch) -> Sample:
     y_true, y_pred = batch.truth.values_at(rows)[0], batch.points[0].values_at(rows)[0]
     weights = batch.weights.values_at(rows)[0] if batch.weights else np.ones(len(rows))
     counts = np.isfinite(y_true) & np.isfinite(y_pred) & (weights > 0)
+    if batch.where:
+        counts &= batch.where.values_at(rows)[0] > 0
     if batch.skip is not None:
         counts &= ~batch.skip[rows]
     n_represented = n_rows * int(counts.sum()) // max(len(rows), 1)

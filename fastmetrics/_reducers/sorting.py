@@ -78,7 +78,7 @@ def binned_errors(batch: Batch, n_points: int) -> Distribution:
     if batch.n_rows <= _MIN_BINNED_ROWS:
         return distinct_errors(batch, True)
     with kernels.DefaultFloatMode():
-        low, high = _usual_range(np.sort(sample_errors(batch, 1 << 11, True)[0][0]))
+        low, high = _usual_range(np.sort(next(sample_errors(batch, 1 << 11, True))[0]))
         margin = min(high / low, 4.0) if low > 0 else 1.0  # for the tails that the sample lacks
         low, high = low / margin, high * margin
         first, last = np.array([low, high]).view(np.int64).tolist()
@@ -132,7 +132,7 @@ def _sort_range(batch: Batch, absolute: bool, start: int, stop: int) -> Distribu
 
 def _sort_in_parallel(batch: Batch, absolute: bool) -> Distribution:
     n_rows = batch.n_rows
-    sample = np.sort(sample_errors(batch, min(n_rows // 64, _MAX_SAMPLE), absolute)[0][0])
+    sample = np.sort(next(sample_errors(batch, min(n_rows // 64, _MAX_SAMPLE), absolute))[0])
     if np.count_nonzero(sample[1:] != sample[:-1]) >= len(sample) // 8:
         buckets = kernels.Buckets(batch.rows(), 0, absolute, _N_BUCKETS, *_usual_range(sample))
         return _sort_buckets(*counting_sort(batch, buckets, n_spare=1 if absolute else 0))

@@ -33,6 +33,8 @@ class Summary:
     histograms: Histograms | None = None  # of the absolute errors
     has_input: bool = False  # any row at all, whether it counts or not
     names: AxisNames = field(default_factory=AxisNames)
+    is_masked: bool = False  # whether its rows had a `where`
+    is_tile: bool = False  # whether it has only some of the outputs, which may all lack rows
 
     @property
     def n_groups(self) -> int:
@@ -53,8 +55,12 @@ class Summary:
     def check_has_rows(self) -> None:
         if not self.has_input:
             raise empty_input()
-        if not row_counts(self.states).any():
-            raise no_rows(missing_counts(self.states)[:, 0, 0].sum())
+        if self.is_tile or row_counts(self.states).any():
+            return
+        n_missing = missing_counts(self.states)[:, 0].sum(axis=0).max()
+        if self.is_masked and not n_missing:
+            raise ValueError("No rows are left to score: each is masked by where, or has weight 0.")
+        raise no_rows(n_missing)
 
     def pooled(self) -> "Summary":
         """The same rows without their groups."""
@@ -62,6 +68,14 @@ class Summary:
 
     def arranged_like(self, other: "Summary") -> "Summary":
         """With its keys, models and outputs in the other's order, where their names agree."""
+        ours, theirs = self.names.grid, other.names.grid
+        outputs = None
+        if ours and theirs and len(ours.shape) == len(theirs.shape):
+            outputs = theirs.places_in(ours, "these rows")
+        elif ours or theirs:
+            raise ValueError(
+                f"The outputs of these rows have shape {ours or ()}, not {theirs or ()}."
+            )
         if self.n_outputs != other.n_outputs:
             raise ValueError(f"These rows have {self.n_outputs} output(s), not {other.n_outputs}.")
         if len(self.labels) != len(other.labels):
@@ -73,21 +87,23 @@ class Summary:
             labels = [self.labels[place] for place in keys]
             arranged = replace(arranged, labels=labels, key_names=other.key_names)
         if self.names.models != other.names.models:
-            ours, theirs = (list(map(str, own.names.models or ())) for own in (self, other))
-            if sorted(ours) != sorted(theirs):
+            found, wanted = (list(map(str, own.names.models or ())) for own in (self, other))
+            if sorted(found) != sorted(wanted):
                 these, those = (
-                    f"the models {n}" if n else "one unnamed model" for n in (ours, theirs)
+                    f"the models {n}" if n else "one unnamed model" for n in (found, wanted)
                 )
                 raise ValueError(f"These rows have {these}, but the earlier ones had {those}.")
-            models = [ours.index(name) for name in theirs]
-            arranged = arranged._reordered(
-                models, 1, other.names._replace(outputs=self.names.outputs)
-            )
-        if outputs := order_by_name(self.names.outputs, other.names.outputs, "y_true"):
-            arranged = arranged._reordered(outputs, 2, other.names)
+            models = [found.index(name) for name in wanted]
+            names = self.names._replace(models=other.names.models)
+            arranged = arranged._reordered(models, 1, names)
+        if by_name := order_by_name(self.names.outputs, other.names.outputs, "y_true"):
+            return arranged._reordered(by_name, 2, other.names)
+        if outputs is not None and ours and theirs:
+            names = arranged.names._replace(grid=theirs.shared_with(ours))
+            return arranged._reordered(outputs, 2, names)
         return arranged
 
-    def _reordered(self, order: list[int], axis: int, names: AxisNames) -> "Summary":
+    def _reordered(self, order: list[int] | Integers, axis: int, names: AxisNames) -> "Summary":
         histograms = None
         if self.histograms:
             shape = self.states.shape[:-1]
@@ -184,20 +200,21 @@ def overall_statistics(plan: Plan, access: Access) -> Reducer[list[Value]]:
 def summarise(batch: Batch, plan: Plan, with_histograms: bool) -> Summary:
     """Of a batch's groups that have rows, in no particular order."""
     n_cells = batch.n_models * batch.n_outputs
-    if batch.groups:
-        _check_size(len(batch.groups) - 1, n_cells, plan)
+    if batch.groups or batch.names.grid:
+        check_size(len(batch.groups) - 1 if batch.groups else 1, n_cells, plan)
     states = plan.summarise(batch)
     histograms = histograms_of(batch) if with_histograms else None
+    about = batch.n_rows > 0, batch.names, batch.where is not None, batch.tile is not None
     if not batch.groups:
-        return Summary(plan, states, [], (), histograms, batch.n_rows > 0, batch.names)
-    is_used = row_counts(states)[:, 0, 0] + missing_counts(states)[:, 0, 0] > 0
+        return Summary(plan, states, [], (), histograms, *about)
+    is_used = np.asarray((row_counts(states)[:, 0] + missing_counts(states)[:, 0]).any(axis=1))
+    if batch.tile is not None:
+        is_used[0] |= not is_used.any()  # later passes need a group; joining the tiles drops it
     labels = [key.take(is_used) for key in batch.groups.labels]
     if histograms and not is_used[:-1].all():
         histograms = Histograms().merge(histograms, _cells_of(is_used.cumsum() - 1, n_cells))
     states = _without_unused(states, is_used)
-    return Summary(
-        plan, states, labels, batch.groups.names, histograms, batch.n_rows > 0, batch.names
-    )
+    return Summary(plan, states, labels, batch.groups.names, histograms, *about)
 
 
 def _start(plan: Plan, with_histograms: bool, batch: Batch) -> RunningSummary:
@@ -230,7 +247,7 @@ def _merged(parts: list[Summary], places: list[Integers], labels: list[Labels]) 
     first, n_groups = parts[0], len(labels[0].values) if labels else 1
     plan, n_cells = first.plan, first.n_models * first.n_outputs
     if labels:
-        _check_size(n_groups, n_cells, plan)
+        check_size(n_groups, n_cells, plan)
     states = plan.empty(n_groups, first.n_models, first.n_outputs)
     histograms = Histograms(max_bins=MAX_HISTOGRAM_BINS) if first.histograms else None
     for part, targets in zip(parts, places, strict=True):
@@ -239,9 +256,19 @@ def _merged(parts: list[Summary], places: list[Integers], labels: list[Labels]) 
             histograms.merge(part.histograms, _cells_of(targets, n_cells))
     has_input = any(part.has_input for part in parts)
     outputs = next((part.names.outputs for part in parts if part.names.outputs is not None), None)
-    names = AxisNames(first.names.models, outputs)
-    key_names = first.key_names if labels else ()
-    return Summary(plan, states, labels, key_names, histograms, has_input, names)
+    grid = first.names.grid
+    for part in parts[1:]:
+        if grid and part.names.grid:
+            grid = grid.shared_with(part.names.grid)
+    return replace(
+        first,
+        states=states,
+        labels=labels,
+        key_names=first.key_names if labels else (),
+        histograms=histograms,
+        has_input=has_input,
+        names=AxisNames(first.names.models, outputs, grid),
+    )
 
 
 def _cells_of(groups: Integers, n_cells: int) -> Integers:
@@ -253,7 +280,13 @@ def _most_groups(plan: Plan, n_cells: int) -> int:
     return min(MAX_GROUPS, MAX_STATE_BYTES // (8 * plan.width * n_cells))
 
 
-def _check_size(n_groups: int, n_cells: int, plan: Plan) -> None:
+def check_size(n_groups: int, n_cells: int, plan: Plan) -> None:
+    """`n_cells` is for each group: its models times its outputs."""
+    if _most_groups(plan, n_cells) == 0:
+        raise ValueError(
+            f"The sums of these metrics for {n_cells:,} outputs would take more than the limit of "
+            f"{MAX_STATE_BYTES / 1e9:g} GB. Reduce more axes, or use fewer metrics or models."
+        )
     if n_groups > MAX_GROUPS:
         raise ValueError(f"There are more groups than the limit of {MAX_GROUPS:,}. Use fewer keys.")
     if n_groups > (most := _most_groups(plan, n_cells)):

@@ -11,18 +11,24 @@ from fastmetrics._data.binding import Binding, Bound, Columns
 from fastmetrics._data.columns import is_dask
 from fastmetrics._data.derived_keys import column_of, with_column
 from fastmetrics._data.distributions import has_point
+from fastmetrics._data.grid_binding import needs_axes, read_arrays, read_batch
 from fastmetrics._data.keys import name_key_columns, name_keys
+from fastmetrics._data.layout import Axis
+from fastmetrics._data.operands import is_held_by_dask
 from fastmetrics._data.predictions import inputs_of, kind_of
 from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._data.shapes import empty_input
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._sources.dask import DaskColumns, DaskFrame
+from fastmetrics._sources.dask import DaskColumns, DaskFrame, has_unknown_length
+from fastmetrics._sources.dask_arrays import DaskArrays
 from fastmetrics._sources.derived_keys import open_with_keys
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._sources.frames import ArrowStream, read_frame
-from fastmetrics._sources.source import InMemory, Source, TableSource
+from fastmetrics._sources.slabs import with_first_axis_tiled
+from fastmetrics._sources.source import InMemory, Source, TableReader, TableSource
 
 _TRUTH, _WEIGHTS = Bound("y_true", "y_true"), Bound("sample_weight", "sample_weight")
+_WHERE = Bound("where", "where")
 _ROLE_NAMES = {
     Role.POINT: "mean",
     Role.SD: "sd",
@@ -45,6 +51,9 @@ class Arguments(NamedTuple):
     cluster: Any = None
     omit: bool = False
     single_output: str | None = None  # the name of the function, if it takes only one output
+    any_shape: bool = False  # see Binding
+    axis: Axis = None
+    where: Any = None
 
     def open(self) -> Source:
         if self.data is None:
@@ -59,13 +68,13 @@ class Arguments(NamedTuple):
         """All rows, which must be in memory. There may be none."""
         if self.data is None:
             binding, columns = self._bind_arrays()
-            return binding.read(columns)
+            return read_batch(binding, columns, is_whole=True)
         binding = self._bind_names()
         frame = read_frame(self.data, [*binding.number_columns, *binding.key_columns])
         if frame is None:
             kind = type(self.data).__name__
             raise TypeError(f"Here data must be a data frame or a mapping, not {kind}.")
-        return binding.read(frame)
+        return read_batch(binding, frame, is_whole=True)
 
     def models(self) -> dict[Hashable, Any] | None:
         """Each model's prediction by its name; None if there is one prediction without a name."""
@@ -118,6 +127,10 @@ class Arguments(NamedTuple):
             predictions = [bind_model(own, f"model {name!r}") for name, own in models.items()]
         if self.sample_weight is not None:
             bind(_WEIGHTS.column, self.sample_weight)
+        if self.where is not None:
+            if isinstance(self.where, str):
+                raise TypeError(f"where={self.where!r} names a column, which needs data=.")
+            bind(_WHERE.column, self.where)
         binding = Binding(
             [_TRUTH],
             predictions,
@@ -128,6 +141,9 @@ class Arguments(NamedTuple):
             self.omit,
             single_output=self.single_output,
             kinds=self.kinds(),
+            any_shape=self.any_shape,
+            axis=self.axis,
+            where=None if self.where is None else _WHERE,
         )
         return binding, columns
 
@@ -163,6 +179,9 @@ class Arguments(NamedTuple):
             self.omit,
             single_output=self.single_output,
             kinds=self.kinds(),
+            any_shape=self.any_shape,
+            axis=self.axis,
+            where=None if self.where is None else bind([self.where], "where")[0],
         )
 
 
@@ -197,9 +216,17 @@ def open_plain(
 
 
 def open_columns(binding: Binding, columns: Columns) -> Source:
-    if any(map(is_dask, columns.values())):
-        return TableSource(DaskColumns(columns), binding)
-    batch = binding.read(columns)
+    values = columns.values()
+    if needs_axes(binding, columns) and not any(map(has_unknown_length, values)):
+        is_lazy = any(is_held_by_dask(columns[name]) for name in binding.number_columns)
+        arrays = read_arrays(binding, columns, is_lazy=is_lazy)
+        if is_lazy:
+            return DaskArrays(arrays)
+        batch = arrays.in_memory_order(outputs_too=True).batch()
+    elif any(map(is_dask, values)):
+        return _open_table(DaskColumns(columns), binding)
+    else:
+        batch = binding.read(columns)
     if batch.n_rows == 0:
         raise empty_input(batch.truth.name)
     return InMemory(batch)
@@ -211,12 +238,16 @@ def open_data(binding: Binding, data: Any) -> Source:
     wanted = list(dict.fromkeys([*numbers, *keys]))
     if isinstance(data, str | os.PathLike | list | tuple | Files):
         files = data if isinstance(data, Files) else Files(data)
-        return TableSource(files.reader(numbers, keys), binding)
+        return _open_table(files.reader(numbers, keys), binding)
     if is_dask(data):
-        return TableSource(DaskFrame(data, wanted), binding)
+        return _open_table(DaskFrame(data, wanted), binding)
     if (frame := read_frame(data, wanted)) is not None:
         return open_columns(binding, frame)
-    return TableSource(ArrowStream(data, wanted), binding)
+    return _open_table(ArrowStream(data, wanted), binding)
+
+
+def _open_table(reader: TableReader, binding: Binding) -> Source:
+    return with_first_axis_tiled(TableSource(reader, binding), binding)
 
 
 def require_one_model(function: str, arguments: Arguments) -> Arguments:

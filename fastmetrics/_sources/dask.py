@@ -35,7 +35,7 @@ class DaskFrame(TableReader):
         self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         run = partial(_run_on_frame, update, self._names)
-        return _reduce(run, [[partition] for partition in self._partitions], merge)
+        return reduce_tasks(run, [[partition] for partition in self._partitions], merge)
 
 
 class DaskColumns(TableReader):
@@ -63,10 +63,10 @@ class DaskColumns(TableReader):
     ) -> Result:
         run = partial(_run, update, self._names)
         try:
-            return _reduce(run, self._rows, merge)
+            return reduce_tasks(run, self._rows, merge)
         except _MisalignedError:
             self._rows = self._align([None] * len(self._names))
-            return _reduce(run, self._rows, merge)
+            return reduce_tasks(run, self._rows, merge)
 
     def _align(self, known: Any) -> list[tuple[Any, ...]]:
         """Cut every column wherever any Dask one is cut."""
@@ -95,6 +95,11 @@ class DaskColumns(TableReader):
 def _is_frame(value: Any) -> bool:
     """Whether it is a Dask series or frame."""
     return is_dask(value) and not hasattr(value, "chunks")
+
+
+def has_unknown_length(value: Any) -> bool:
+    """Whether it is a Dask collection whose rows must be computed to be counted."""
+    return _is_frame(value) or (is_dask(value) and bool(np.isnan(value.shape).any()))
 
 
 def _partitions_of_frames(frames: list[Any]) -> list[list[Any]]:
@@ -165,7 +170,7 @@ def _merge_copies(merge: Callable[[Result, Result], Result], *results: Result) -
     return functools.reduce(merge, results[1:], copy.deepcopy(results[0]))
 
 
-def _reduce(
+def reduce_tasks(
     run: Callable[..., Result], rows: list[Any], merge: Callable[[Result, Result], Result]
 ) -> Result:
     delayed = partial(require("dask", "dask").delayed, pure=False, traverse=False)

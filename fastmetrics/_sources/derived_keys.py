@@ -45,7 +45,8 @@ def open_with_keys(binding: Binding, open_source: Opener, date_format: str | Non
     binding = _with_keys(binding, prepare)
     source = open_source(binding)
     has_dates = any(isinstance(key, Every) for key in keys)
-    if has_dates and source.access.rereadable and not source.access.in_memory:
+    has_whole_keys = source.access.in_memory or source.tiling is not None
+    if has_dates and source.access.rereadable and not has_whole_keys:
         return _WithDates(binding, open_source)
     return source
 

@@ -4,9 +4,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from fastmetrics._data.batch import Batch, Result
+from fastmetrics._data.batch import AxisNames, Batch, Result
 from fastmetrics._data.binding import Binding
-from fastmetrics._runtime.typing import ArrayLike
+from fastmetrics._data.grid_binding import read_batch
+from fastmetrics._runtime.typing import ArrayLike, Integers
 
 
 class Access(NamedTuple):
@@ -20,8 +21,21 @@ class Access(NamedTuple):
 IN_MEMORY, READ_ONCE = Access(in_memory=True), Access(rereadable=False)
 
 
+class Tiling(NamedTuple):
+    """How the outputs are divided into tiles. A batch has all outputs of its `tile`."""
+
+    names: AxisNames  # of all tiles together
+    outputs: Sequence[Integers]  # for each tile, the numbers of its outputs among all
+    access: Access  # to one tile
+
+    @property
+    def n_outputs(self) -> int:
+        return sum(map(len, self.outputs))
+
+
 class Source:
     access = Access()
+    tiling: Tiling | None = None  # None if every batch has every output
 
     def fold(
         self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
@@ -39,6 +53,10 @@ class Source:
     def untyped_keys(self) -> Sequence[str]:
         """The keys that were read as text only because their file has no types."""
         return ()
+
+    def with_whole_outputs(self) -> "Source":
+        """With each output's rows in one batch, if that makes finding quantiles cheaper."""
+        return self
 
 
 class InMemory(Source):
@@ -103,7 +121,8 @@ class TableSource(Source):
 
 
 def _bind_and_update(binding: Binding, update: Callable[[Batch], Result], raw: RawBatch) -> Result:
-    batch = binding.read(raw.columns, raw.keys)
-    batch.locate = raw.locate or batch.locate
+    batch = read_batch(binding, raw.columns, raw.keys)
+    if raw.locate:
+        batch.locate = batch.layout.located_by(raw.locate) if batch.layout else raw.locate
     batch.number, batch.first_row = raw.number, raw.first_row
     return update(batch)

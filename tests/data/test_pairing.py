@@ -31,6 +31,7 @@ def test_columns_pair_by_name(truth, prediction):
     assert fm.interval_coverage(y, p, prediction({name: TRUTH[name] for name in "bca"})) == 1
     assert fm.evaluate(y, p, metrics="mae").outputs.to_dict() == {
         "output": ["a", "b", "c"],
+        "n": [3, 3, 3],
         "mae": [0, 0, 0],
     }
 

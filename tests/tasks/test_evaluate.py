@@ -69,13 +69,13 @@ def test_all_is_what_the_data_allows():
         fm.evaluate([0, 2, 3], [1, 1, 1], metrics=["mae", "gamma"])
 
 
-def test_missing_rows_are_left_out_of_every_output_and_baseline():
+def test_missing_rows_are_left_out_of_their_own_output_and_its_baselines():
     y, p = np.outer([*Y, 100, np.nan], [1, 2]), np.outer([*P, 0, 0], [1.0, 2])
     p[4, 1] = np.nan
     report = fm.evaluate(y, p, nan_policy="omit", y_train=[[1, 2], [np.nan, 7]])
-    assert (report.n, report.n_missing, report["mae"], report["max_error"]) == (4, 2, 2.25, 8)
-    assert report.outputs["mae"].tolist() == [1.5, 3]
-    assert report.baselines["mae"].tolist() == [2.25] * 3
+    assert (report.n, report.n_missing, report["mae"], report["max_error"]) == (5, 2, 12.1, 100)
+    assert (report.outputs["n"].tolist(), report.outputs["mae"].tolist()) == ([5, 4], [21.2, 3])
+    assert report.baselines["mae"].tolist() == [(21 + 2) / 2, (21 + 2) / 2, (21 + 2.5) / 2]
     single = fm.evaluate(y[:, 1], p[:, 1], nan_policy="omit", y_train=[2])
     assert single.baselines["mae"].tolist() == [3] * 3
     with pytest.raises(ValueError, match="No rows are left"):

@@ -1,12 +1,13 @@
 """NPZ archives, read with NumPy alone, and never unpickled."""
 
 import contextlib
+import itertools
 import math
 import zipfile
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -38,7 +39,15 @@ class _Member(NamedTuple):
     def row_bytes(self) -> int:
         return math.prod(self.shape[1:]) * self.dtype.itemsize
 
+    @property
+    def repeats(self) -> bool:
+        """Whether it may be weights or a mask that are the same all along the first axis."""
+        return len(self.shape) > 1 and self.shape[0] == 1
+
     def blocks(self, n_rows: int) -> Iterator[Array]:
+        if self.repeats:
+            order: Literal["C", "F"] = "F" if self.is_fortran else "C"
+            return itertools.repeat(self._read(1).reshape(self.shape, order=order))
         ranges = cut(self.shape[0], n_rows)
         if self.is_fortran:  # its rows are not stored one after another
             array = self._read(self.shape[0]).reshape(self.shape, order="F")
@@ -65,12 +74,13 @@ class NpzFile(TableFile):
         with self._open() as archive:
             members = _open_members(archive, self.wanted)
             lengths = {member.name: member.shape[0] for member in members.values()}
-            if len(set(lengths.values())) > 1:
+            if len({own.shape[0] for own in members.values() if not own.repeats}) > 1:
                 raise ValueError(f"Its arrays have different numbers of rows: {lengths}.")
             n_rows, size = max(lengths.values()), self.path.stat().st_size
-            if n_rows == 0:
+            if 0 in lengths.values():
                 return
-            step = max(_UNPACKED_BYTES // max(1, *(m.row_bytes for m in members.values())), 1)
+            # With 2 rows or more, a prediction that has only one is seen not to fit.
+            step = max(_UNPACKED_BYTES // max(1, *(m.row_bytes for m in members.values())), 2)
             blocks = {name: member.blocks(step) for name, member in members.items()}
             for start, stop in cut(n_rows, step):
                 batch = numbered_batch({name: next(own) for name, own in blocks.items()}, start)

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.columns import quick_rows
+from fastmetrics._data.layout import Axis, AxisLike, check_axis
 from fastmetrics._data.pairing import check_row_order
 from fastmetrics._data.parameters import omits_missing
 from fastmetrics._data.roles import POINT, Kind
@@ -39,10 +40,15 @@ class _Seen:
     direct_state: Floats | None
 
 
+def _as_set(axis: Axis) -> frozenset[int | str] | None:
+    return None if axis is None else frozenset(axis)
+
+
 class Accumulator:
     """`evaluate` for batches: any batching and merge order gives the whole array's answer.
 
     Memory follows the number of groups, not of rows. Quantiles are within 0.1% of the exact value.
+    `axis` names the axes to reduce, and every batch must have the same size along the others.
 
     >>> accumulator = fm.Accumulator(["mae", "max_error"])
     >>> accumulator.update([1, 2], [2, 2])
@@ -51,13 +57,19 @@ class Accumulator:
     {'mae': 1.5, 'max_error': 4.0}
     """
 
-    def __init__(self, metrics: MetricsLike | None = None, *, nan_policy: str = "raise") -> None:
+    def __init__(
+        self,
+        metrics: MetricsLike | None = None,
+        *,
+        axis: AxisLike = None,
+        nan_policy: str = "raise",
+    ) -> None:
         request = make_request(metrics, streams=True, kinds=())
         request.check_streams("an Accumulator")
-        self._start(request, nan_policy, has_defaults=metrics is None)
+        self._start(request, nan_policy, metrics is None, check_axis("Accumulator", axis))
 
-    def _start(self, request: Request, nan_policy: str, has_defaults: bool) -> None:
-        self._request = request
+    def _start(self, request: Request, nan_policy: str, has_defaults: bool, axis: Axis) -> None:
+        self._request, self._axis = request, axis
         self._has_defaults = has_defaults  # they follow the kind of the first predictions
         self._omit, self._nan_policy = omits_missing("Accumulator", nan_policy), nan_policy
         self._locks: dict[int, threading.RLock] = {}
@@ -70,6 +82,7 @@ class Accumulator:
         *,
         data: Any = None,
         sample_weight: ArrayLike = None,
+        where: ArrayLike = None,
         by: Any = None,
     ) -> None:
         """Add a batch, which may be empty. It is added whole or not at all, whatever stops it.
@@ -78,7 +91,8 @@ class Accumulator:
         keys and outputs pair by name from batch to batch.
         """
         seen = self._seen
-        if by is None and data is None and seen and seen.direct_state is not None:
+        is_plain = by is None and data is None and where is None
+        if is_plain and seen and seen.direct_state is not None:
             if sample_weight is not None or adapter_for(y_pred).row_labels(y_pred) is not None:
                 check_row_order(
                     (("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight))
@@ -86,7 +100,17 @@ class Accumulator:
             rows = quick_rows(y_true, y_pred, sample_weight, self._omit)
             if self._request.plan.try_add(rows, seen.direct_state):
                 return
-        arguments = Arguments(y_true, y_pred, data, sample_weight, by, omit=self._omit)
+        arguments = Arguments(
+            y_true,
+            y_pred,
+            data,
+            sample_weight,
+            by,
+            omit=self._omit,
+            any_shape=True,
+            axis=self._axis,
+            where=where,
+        )
         request = self._request_for(arguments.kinds())
         batch = arguments.read()
         if batch.n_rows == 0:
@@ -109,7 +133,8 @@ class Accumulator:
             request = self._request_for(theirs.kinds)
         elif self._seen:
             theirs = other._request_for(request.kinds)
-        if self._omit != other._omit or _settings(request) != _settings(theirs):
+        reads_alike = self._omit == other._omit and _as_set(self._axis) == _as_set(other._axis)
+        if not reads_alike or _settings(request) != _settings(theirs):
             raise ValueError(f"Cannot merge unlike accumulators: {self!r} and {other!r}.")
         if summary := other._total():
             ours = self._seen.running.first.key_names if self._seen else summary.key_names
@@ -149,7 +174,9 @@ class Accumulator:
     @classmethod
     def _opened(cls, contents: Contents) -> Self:
         accumulator = cls.__new__(cls)
-        accumulator._start(contents.request, contents.nan_policy, contents.has_defaults)
+        accumulator._start(
+            contents.request, contents.nan_policy, contents.has_defaults, contents.axis
+        )
         if contents.summary:
             accumulator._add(contents.summary, contents.request)
         return accumulator
@@ -166,11 +193,14 @@ class Accumulator:
 
     def __repr__(self) -> str:
         metrics = saved_state.metric_names(self._request)
-        return f"Accumulator({metrics}, nan_policy={self._nan_policy!r})"
+        axis = "" if self._axis is None else f", axis={self._axis}"
+        return f"Accumulator({metrics}{axis}, nan_policy={self._nan_policy!r})"
 
     def _contents(self) -> Contents:
         with self._lock():
-            return Contents(self._request, self._nan_policy, self._has_defaults, self._total())
+            return Contents(
+                self._request, self._nan_policy, self._has_defaults, self._total(), self._axis
+            )
 
     def _request_for(self, kinds: tuple[Kind, ...]) -> Request:
         """The first rows decide the kinds of prediction, and with them what some names mean."""
@@ -214,6 +244,7 @@ class Accumulator:
                 request.kinds == (POINT,)
                 and summary.names.models is None
                 and summary.n_outputs == 1
+                and self._axis is None
             )
             is_one_state = is_plain and not summary.labels and not summary.histograms
             direct_state = np.zeros(summary.plan.width) if is_one_state else None

@@ -12,12 +12,14 @@ import numpy as np
 
 from fastmetrics._data.batch import AxisNames
 from fastmetrics._data.label_types import labels_of_objects
+from fastmetrics._data.layout import Axis
 from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._engine.request import Request
 from fastmetrics._metrics.names import define_all, is_built_in
 from fastmetrics._metrics.user_metric import Metric
 from fastmetrics._reducers.histograms import Bins, Histograms
 from fastmetrics._reducers.summary import Summary
+from fastmetrics._tasks.accumulate.saved_grid import load_grid, save_grid
 from fastmetrics._tasks.accumulate.saved_labels import UNSTATED, load_labels, save_labels, storable
 
 FORMAT, VERSION = "fastmetrics.Accumulator", 2
@@ -30,6 +32,7 @@ class Contents(NamedTuple):
     nan_policy: str
     has_defaults: bool  # no metrics were named
     summary: Summary | None
+    axis: Axis
 
 
 def metric_names(request: Request) -> list[str]:
@@ -37,7 +40,7 @@ def metric_names(request: Request) -> list[str]:
 
 
 def save(contents: Contents) -> dict[str, Any]:
-    request, nan_policy, has_defaults, summary = contents
+    request, nan_policy, has_defaults, summary, axis = contents
     metrics = metric_names(request)
     saved: dict[str, Any] = {
         "format": FORMAT,
@@ -46,6 +49,8 @@ def save(contents: Contents) -> dict[str, Any]:
         "nan_policy": nan_policy,
     }
     saved["has_defaults"] = has_defaults
+    if axis is not None:
+        saved["axis"] = list(axis)
     saved["kinds"] = [
         {"roles": [role.value for role in kind.roles], "levels": list(kind.levels)}
         for kind in request.kinds
@@ -94,7 +99,11 @@ def load(saved: Mapping[str, Any], own_metrics: Iterable[Metric]) -> Contents:
         if rows and saved["version"] == 1:
             rows = _from_version_1(rows)
         summary = rows and _load_summary(request, rows)
-        return Contents(request, saved["nan_policy"], saved.get("has_defaults", False), summary)
+        axis = None
+        if "axis" in saved:  # some JSON writers turn 1 into 1.0
+            axis = tuple(own if isinstance(own, str) else int(own) for own in saved["axis"])
+        has_defaults = saved.get("has_defaults", False)
+        return Contents(request, saved["nan_policy"], has_defaults, summary, axis)
     except _AbsentMetricError:
         raise
     except (ValueError, TypeError, LookupError, OverflowError, AttributeError) as error:
@@ -138,7 +147,9 @@ def _save_summary(summary: Summary) -> dict[str, Any]:
         bins = bins.where(np.lexsort((bins.edges, bins.cells)))
         histograms = {name: values.tolist() for name, values in zip(_BIN_TYPES, bins, strict=True)}
         histograms["weighted"] = summary.histograms.weighted
+    grid = {"grid": save_grid(summary.names.grid)} if summary.names.grid else {}
     return {
+        **grid,
         "n_groups": len(states),
         "n_models": summary.n_models,
         "n_outputs": summary.n_outputs,
@@ -171,7 +182,8 @@ def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
         histograms = Histograms(weighted=rows["histograms"]["weighted"], bins=bins)
     labels = [load_labels(key) for key in rows["keys"]]
     names = tuple(key["name"] for key in rows["keys"])
-    axis_names = AxisNames(_load_models(rows.get("models")), _load_names(rows.get("outputs")))
+    grid = load_grid(rows["grid"]) if "grid" in rows else None
+    axis_names = AxisNames(_load_models(rows.get("models")), _load_names(rows.get("outputs")), grid)
     return Summary(request.plan, states, labels, names, histograms, True, axis_names)
 
 

@@ -1,67 +1,66 @@
-"""From what the passes measured to the tables of a Report."""
+"""From what the passes measured to a Report."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.label_types import as_integers_if_plain, labels_of_objects
-from fastmetrics._data.labels import Labels, rank_rows
-from fastmetrics._engine.arithmetic import any_of
+from fastmetrics._data.batch import AxisNames
+from fastmetrics._data.label_types import as_integers_if_plain
+from fastmetrics._data.labels import rank_rows
+from fastmetrics._engine.arithmetic import any_of, average
 from fastmetrics._engine.crossing import notes_on_crossing
 from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.mean_baseline import predicting_the_mean
 from fastmetrics._engine.measured import Measured
 from fastmetrics._engine.request import Measurement, Request
-from fastmetrics._present.table import Table, keyed_table
 from fastmetrics._reducers.summary import Summary
-from fastmetrics._runtime.typing import Array, Floats
+from fastmetrics._runtime.typing import Floats
 from fastmetrics._sources.source import Source
 from fastmetrics._tasks.evaluate import notes
 from fastmetrics._tasks.evaluate.baselines import Baselines
-from fastmetrics._tasks.evaluate.report import Report
+from fastmetrics._tasks.evaluate.cells import Cells, as_array_of
+from fastmetrics._tasks.evaluate.report import GridReport, Report, Tables
 
 
 def assemble(
     request: Request, measurement: Measurement, source: Source, baselines: Baselines | None = None
 ) -> Report:
     summary, overall, by_group = measurement
+    names = summary.names
     dropped = [name for name, m in request.metrics.items() if _suits_no_model(overall, m)]
     metrics = {name: metric for name, metric in request.metrics.items() if name not in dropped}
-    by_output = {name: overall.score(metric) for name, metric in metrics.items()}
-    scores = _over_outputs(metrics, by_output)
-    n_rows = int(overall.n_rows[0, 0, 0])
-    model_names = summary.names.models
 
-    models = groups = outputs = None
-    if model_names is not None:
-        sizes = np.full(len(model_names), n_rows)
-        of_models = {name: own[0] for name, own in scores.items()}
-        models = Table({"model": _as_objects(model_names), "n": sizes, **of_models})
-    if summary.n_outputs > 1:
-        outputs = _tabulate_outputs(summary, by_output)
-    found = [*source.notes(), *notes_on_crossing(overall), *notes.on_losing_to_the_mean(overall)]
+    by_output = _score(metrics, overall, names)
+    scores = _as_reported(metrics, by_output)
+    details, groups = by_output, None
     if by_group:
-        group_scores = _over_outputs(metrics, {n: by_group.score(m) for n, m in metrics.items()})
-        groups = _tabulate_groups(summary, by_group, group_scores, source.untyped_keys())
-        found += notes.on_undefined_scores(metrics, overall, scores, by_group, group_scores)
+        details = _with_keys(_score(metrics, by_group, names), summary, source.untyped_keys())
+        groups = _as_reported(metrics, details)
+    constants = _score_baselines(metrics, overall, names, baselines)
+    tables = Tables(
+        models=None if names.models is None else scores,
+        groups=groups,
+        outputs=by_output if names.grid or summary.n_outputs > 1 else None,
+        baselines=_as_reported(metrics, constants)._replace(has_counts=False),
+        details=details,
+    )
+
+    found = [*source.notes(), *notes_on_crossing(overall), *notes.on_losing_to_the_mean(overall)]
+    found += notes.on_undefined_scores(metrics, overall, scores, groups)
+    found += notes.on_empty_outputs(by_output, details)
+    if by_group:
         found += notes.on_groups(summary, by_group, source.untyped_keys())
-    else:
-        found += notes.on_undefined_scores(metrics, overall, scores, None, {})
     approximate = request.approximate_names(source.access)
     found += notes.on_the_request(dropped, approximate)
 
-    names, of_baselines = baselines or _mean_baseline(metrics, overall)
-    if baselines and names == ["mean"]:  # the truth's own variance gives an R² of exactly 0
-        of_baselines = of_baselines | _mean_baseline(metrics, overall).scores
-    columns = {name: own[0] for name, own in _over_outputs(metrics, of_baselines).items()}
-    return Report(
-        {name: _by_model(own[0].tolist(), model_names) for name, own in scores.items()},
-        n=n_rows,
-        n_missing=int(overall.n_missing[0, 0, 0]),
-        models=models,
-        groups=groups,
-        outputs=outputs,
-        baselines=Table({"baseline": _as_objects(names), **columns}),
+    # Without `axis`, the outputs are columns of the same rows.
+    kind, count = (GridReport, np.add.reduce) if names.grid else (Report, np.maximum.reduce)
+    return kind(
+        {name: _by_model(name, own[0], names) for name, own in scores.scores.items()},
+        n=int(count(overall.n_rows[0, 0])),
+        n_missing=int(count(overall.n_missing[0, 0])),
+        tables=tables,
         notes=found,
         approximate=approximate,
     )
@@ -73,63 +72,65 @@ def _suits_no_model(measured: Measured, metric: Definition) -> bool:
     )
 
 
-def _over_outputs(
-    metrics: Mapping[str, Definition], scores: Mapping[str, Floats]
-) -> dict[str, Floats]:
-    """From groups by models by outputs, to groups by models."""
-    return {
-        name: own[..., 0] if own.shape[-1] == 1 else metrics[name].over_outputs(own)
-        for name, own in scores.items()
-        if name in metrics
-    }
+def _score(metrics: Mapping[str, Definition], measured: Measured, names: AxisNames) -> Cells:
+    scores = {name: measured.score(metric) for name, metric in metrics.items()}
+    return Cells(scores, measured.n_rows[:, 0], names)
 
 
-def _by_model(
-    scores: list[float], names: Sequence[Hashable] | None
-) -> float | dict[Hashable, float]:
-    return scores[0] if names is None else dict(zip(names, scores, strict=True))
+def _as_reported(metrics: Mapping[str, Definition], cells: Cells) -> Cells:
+    """Without `axis`, several outputs have one score, from those that have rows."""
+    if cells.names.grid or cells.n_rows.shape[-1] == 1:
+        return cells
+    has_rows = cells.n_rows[:, None] > 0
+    scores = {}
+    for name, own in cells.scores.items():
+        if not has_rows.all():
+            # The mean of the others stands in, which changes neither their mean nor their largest.
+            with np.errstate(divide="ignore", invalid="ignore"):
+                mean = average(np.where(has_rows, own, 0)) / has_rows.mean(axis=-1)
+            own = np.where(has_rows, own, mean[..., None])
+        scores[name] = metrics[name].over_outputs(own)[..., None]
+    n_rows = cells.n_rows.max(axis=-1, keepdims=True)
+    return cells._replace(scores=scores, n_rows=n_rows, names=AxisNames(cells.names.models))
 
 
-def _as_objects(names: Sequence[Hashable]) -> Array:
-    return np.fromiter(names, object, len(names))
+def _by_model(name: str, scores: Floats, names: AxisNames) -> Any | dict[Hashable, Any]:
+    """From models by outputs."""
+    if names.grid:
+        listed = [as_array_of(names.grid, name, own) for own in scores]
+    else:
+        listed = scores[:, 0].tolist()
+    return listed[0] if names.models is None else dict(zip(names.models, listed, strict=True))
 
 
-def _tabulate_outputs(summary: Summary, scores: Mapping[str, Floats]) -> Table:
-    labels = np.arange(summary.n_outputs)
-    if summary.names.outputs is not None:
-        labels = labels_of_objects(list(summary.names.outputs)).as_array()
-    keys = {"output": labels.repeat(summary.n_models)}
-    if summary.names.models is not None:
-        keys["model"] = np.tile(_as_objects(summary.names.models), summary.n_outputs)
-    return Table({**keys, **{name: own[0].T.ravel() for name, own in scores.items()}}, len(keys))
+def _with_keys(cells: Cells, summary: Summary, untyped: Sequence[str]) -> Cells:
+    """`untyped` keys become integers if they all look like them."""
+    keys = dict(zip(summary.key_names, summary.labels, strict=True))
+    if not untyped:
+        return cells._replace(keys=keys)
+    keys = {n: as_integers_if_plain(key) if n in untyped else key for n, key in keys.items()}
+    order = rank_rows(list(keys.values()))[0].argsort()
+    return cells._replace(
+        scores={name: own[order] for name, own in cells.scores.items()},
+        n_rows=cells.n_rows[order],
+        keys={name: key.take(order) for name, key in keys.items()},
+    )
 
 
-def _tabulate_groups(
-    summary: Summary, measured: Measured, scores: Mapping[str, Floats], untyped: Sequence[str]
-) -> Table:
-    """A row for each group and model. `untyped` keys become integers if they all look like them."""
-    keys: dict[str, Labels] = dict(zip(summary.key_names, summary.labels, strict=True))
-    columns = {"n": measured.n_rows[..., 0].astype(np.int64), **scores}
-    if untyped:
-        keys = {n: as_integers_if_plain(key) if n in untyped else key for n, key in keys.items()}
-        order = rank_rows(list(keys.values()))[0].argsort()
-        keys = {name: key.take(order) for name, key in keys.items()}
-        columns = {name: values[order] for name, values in columns.items()}
-    flat = {name: values.ravel() for name, values in columns.items()}
-    if summary.names.models is None:
-        return keyed_table(keys, flat)
-    group_of_row = np.arange(summary.n_groups).repeat(summary.n_models)
-    models = np.tile(_as_objects(summary.names.models), summary.n_groups)
-    keys = {name: key.take(group_of_row) for name, key in keys.items()}
-    return keyed_table(keys, {"model": models, **flat}, n_labels=1)
-
-
-def _mean_baseline(metrics: Mapping[str, Definition], measured: Measured) -> Baselines:
-    constant = predicting_the_mean(measured)
-    scores = {
-        name: constant.score(metric)
-        for name, metric in metrics.items()
-        if all(need in constant.values for need in metric.needs)
-        and not any_of(constant.out_of_range(metric))
-    }
-    return Baselines(["mean"], scores)
+def _score_baselines(
+    metrics: Mapping[str, Definition], overall: Measured, names: AxisNames, given: Baselines | None
+) -> Cells:
+    labels, scores = given or (["mean"], {})
+    if labels == ["mean"]:  # the truth's own variance gives an R² of exactly 0, and needs no pass
+        constant = predicting_the_mean(overall)
+        scores = scores | {
+            name: constant.score(metric)
+            for name, metric in metrics.items()
+            if all(need in constant.values for need in metric.needs)
+            and not any_of(constant.out_of_range(metric))
+        }
+    n_rows = overall.n_rows[:, 0]
+    scores = {name: own for name, own in scores.items() if name in metrics}
+    if n_rows.size > 1 and not n_rows.all():
+        scores = {name: np.where(n_rows > 0, own, np.nan) for name, own in scores.items()}
+    return Cells(scores, n_rows, names._replace(models=labels), model_column="baseline")

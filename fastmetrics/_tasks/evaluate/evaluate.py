@@ -2,18 +2,26 @@
 
 from typing import Any
 
+from fastmetrics._data.layout import AxisLike, check_axis
 from fastmetrics._data.parameters import check_flag, omits_missing
 from fastmetrics._engine.executor import both, run
-from fastmetrics._engine.request import Request
+from fastmetrics._engine.request import Measurement, Request
 from fastmetrics._metrics.names import MetricsLike, make_request
 from fastmetrics._reducers.protocol import Reducer
+from fastmetrics._reducers.summary import check_size
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._runtime.wording import option
 from fastmetrics._sources.arguments import Arguments
-from fastmetrics._sources.source import Source
+from fastmetrics._sources.source import Access, Source, Tiling
 from fastmetrics._tasks.evaluate.assemble import assemble
-from fastmetrics._tasks.evaluate.baselines import Constants, score_baselines, training_constants
+from fastmetrics._tasks.evaluate.baselines import (
+    Baselines,
+    Constants,
+    score_baselines,
+    training_constants,
+)
 from fastmetrics._tasks.evaluate.report import Report
+from fastmetrics._tasks.evaluate.tiles import by_tile, join_measurements, join_outputs
 
 
 def evaluate(
@@ -22,6 +30,8 @@ def evaluate(
     *,
     data: Any = None,
     metrics: MetricsLike | None = None,
+    axis: AxisLike = None,
+    where: ArrayLike = None,
     by: Any = None,
     sample_weight: ArrayLike = None,
     y_train: ArrayLike = None,
@@ -39,11 +49,18 @@ def evaluate(
     metrics: short names such as "rmse" or "pinball(0.9)", the metrics' functions or their names,
         your own `Metric`s, or "all". The default is mae, mse, rmse, r2, explained_variance,
         max_error, bias, mape, smape, wape and rmse_mae_ratio.
-    by: one key or a list of keys. A missing key is a group of its own.
+    axis: the axes to reduce, by position or, for DataArrays, by name. Each score then has the shape
+        of those that are left. By default, 2-D input is rows by outputs, whose scores are averaged,
+        and any other is reduced along all axes.
+    where: a boolean mask. A value where it is False counts as neither used nor missing.
+    by: one key or a list of keys, along the one reduced axis. A missing key is a group of its own.
+    sample_weight: like `where`, it has the truth's dimensions, with size 1 where it repeats, or is
+        1-D along the first axis. DataArrays broadcast by name.
     y_train: the training targets, whose mean, median and last value become the baselines.
     baselines: score the mean of `y_true` by every metric, which takes a further pass. Otherwise it
         is scored by those metrics that need none.
-    nan_policy: "raise", or "omit" to leave out and count the rows with a missing value.
+    nan_policy: "raise", or "omit" to leave out and count the rows with a missing value. Each
+        output keeps its own rows.
 
     >>> fm.evaluate([1, 2, 3, 4], [1, 2, 4, 5], metrics=["mae", "rmse", "r2"])
     4 rows scored
@@ -54,13 +71,20 @@ def evaluate(
     r2          0.6                0
     >>> fm.evaluate([1, 2, 3, 4], {"a": [1, 2, 4, 5], "b": [2, 2, 2, 8]})["mae"]
     {'a': 0.5, 'b': 1.5}
+    >>> fm.evaluate([[1, 2], [3, 4]], [[2, 2], [2, 8]], axis=1)["mae"]
+    array([0.5, 2.5])
     """
     omit = omits_missing("evaluate", nan_policy)
     baselines = check_flag("evaluate", "baselines", baselines)
-    arguments = Arguments(y_true, y_pred, data, sample_weight, by, omit=omit)
+    axes = check_axis("evaluate", axis)
+    arguments = Arguments(
+        y_true, y_pred, data, sample_weight, by, omit=omit, any_shape=True, axis=axes, where=where
+    )
     source = arguments.open()
     request = make_request(metrics, streams=not source.access.rereadable, kinds=arguments.kinds())
-    constants = None if y_train is None else training_constants(y_train, omit)
+    if source.tiling and any(metric.further_needs for metric in request.metrics.values()):
+        source = source.with_whole_outputs()
+    constants = None if y_train is None else training_constants(y_train, omit, axes)
     return run(source, make_report(source, request, constants, baselines))
 
 
@@ -74,9 +98,35 @@ def make_report(
             f"The baselines need a second read, which a stream does not allow. Give "
             f"{option('y_train')} instead, or read the stream into a table."
         )
-    if baselines or constants:
-        measurement, scored = yield from both(
-            request.measure(access), score_baselines(request, access, constants)
+    if source.tiling:
+        measurement, scored = yield from _measure_tiles(
+            source.tiling, request, constants, baselines
         )
-        return assemble(request, measurement, source, scored)
-    return assemble(request, (yield from request.measure(access)), source)
+    else:
+        measurement, scored = yield from _measure(access, request, constants, baselines)
+    return assemble(request, measurement, source, scored)
+
+
+def _measure(
+    access: Access, request: Request, constants: Constants | None, baselines: bool
+) -> Reducer[tuple[Measurement, Baselines | None]]:
+    if not (baselines or constants):
+        return (yield from request.measure(access)), None
+    return (yield from both(request.measure(access), score_baselines(request, access, constants)))
+
+
+def _measure_tiles(
+    tiling: Tiling, request: Request, constants: Constants | None, baselines: bool
+) -> Reducer[tuple[Measurement, Baselines | None]]:
+    check_size(1, len(tiling.names.models or [None]) * tiling.n_outputs, request.plan)
+    if constants:
+        constants = constants.arranged_for(tiling.names, tiling.n_outputs)
+    parts = yield from by_tile(
+        _measure(tiling.access, request, constants and constants.take(outputs), baselines)
+        for outputs in tiling.outputs
+    )
+    measurement = join_measurements(tiling, [own for own, _ in parts])
+    if not (scored := [own for _, own in parts if own]):
+        return measurement, None
+    scores = {n: join_outputs(tiling, [own.scores[n] for own in scored]) for n in scored[0].scores}
+    return measurement, Baselines(scored[0].names, scores)

@@ -11,8 +11,9 @@ from fastmetrics._engine.measured import Measured
 from fastmetrics._present.text import count
 from fastmetrics._reducers.statistics import SQUARED_ERROR, TRUTH_VARIANCE
 from fastmetrics._reducers.summary import Summary
-from fastmetrics._runtime.typing import Flags, Floats
+from fastmetrics._runtime.typing import Flags
 from fastmetrics._runtime.wording import listed
+from fastmetrics._tasks.evaluate.cells import Cells
 
 _MAX_NAMED_MODELS = 5
 
@@ -28,42 +29,52 @@ def on_losing_to_the_mean(overall: Measured) -> Iterator[str]:
     if overall.model_names is not None:
         verb = "is" if is_affected.sum() == 1 else "are"
         subject = f"The {_name_models(overall.model_names, is_affected)} {verb}"
-    where = f" in {is_worse.any(axis=0).sum()} of {n_outputs} outputs" if n_outputs > 1 else ""
+    where = f" in {is_worse.any(axis=0).sum():,} of {n_outputs:,} outputs" if n_outputs > 1 else ""
     yield f"{subject} worse than predicting the mean{where}."
 
 
 def on_undefined_scores(
-    metrics: Mapping[str, Definition],
-    overall: Measured,
-    scores: Mapping[str, Floats],
-    by_group: Measured | None,
-    group_scores: Mapping[str, Floats],
+    metrics: Mapping[str, Definition], overall: Measured, scores: Cells, groups: Cells | None
 ) -> Iterator[str]:
-    """The scores are groups by models."""
     affected = defaultdict(list)
+    n_rows = np.concatenate([scores.n_rows, groups.n_rows]) if groups else scores.n_rows
+    has_rows = n_rows[:, None] > 0
     for name, metric in metrics.items():
         if not (metric.undefined or metric.domain):
             continue
-        every_score = scores[name]
-        if by_group:
-            has_rows = by_group.n_rows[:, 0, 0] > 0
-            every_score = np.concatenate([every_score, group_scores[name][has_rows]])
-        is_bad = ~np.isfinite(every_score)
+        every_score = scores.scores[name]  # the overall scores, and then the groups'
+        if groups:
+            every_score = np.concatenate([every_score, groups.scores[name]])
+        is_bad = has_rows > np.isfinite(every_score)
         if not any_of(is_bad):
             continue
         state = "infinite" if np.isinf(every_score[is_bad]).all() else "undefined"
-        if overall.model_names is not None and not is_bad.any(axis=0).all():
-            state += f" for {_name_models(overall.model_names, np.asarray(is_bad.any(axis=0)))}"
-        if n_groups := is_bad[1:].any(axis=1).sum():
+        is_affected = np.asarray(is_bad.any(axis=(0, 2)))
+        if overall.model_names is not None and not is_affected.all():
+            state += f" for {_name_models(overall.model_names, is_affected)}"
+        if n_groups := is_bad[1:].any(axis=(1, 2)).sum():
             state += " overall and" if is_bad[0].any() else ""
             state += f" in {count(n_groups, 'group')}"
+        if scores.names.grid:
+            state += f" at {count(is_bad.any(axis=(0, 1)).sum(), 'output')}"
         affected[state, _reason(metric, overall)].append(name)
     for (state, reason), names in affected.items():
         yield f"{listed(names)} {'are' if len(names) > 1 else 'is'} {state}: {reason}."
 
 
+def on_empty_outputs(overall: Cells, details: Cells) -> Iterator[str]:
+    if overall.n_rows.size == 1 or details.n_rows.all():
+        return
+    rest = "" if overall.names.grid else " The scores of all outputs together are of the others."
+    if n_empty := (overall.n_rows == 0).sum():
+        yield f"No scores for {count(n_empty, 'output')} with no rows left.{rest}"
+    is_empty = (details.n_rows == 0) & (overall.n_rows > 0)
+    if n_groups := (is_empty.any(axis=1) & details.n_rows.any(axis=1)).sum():
+        yield f"Some outputs have no rows left in {count(n_groups, 'group')}.{rest}"
+
+
 def on_groups(summary: Summary, by_group: Measured, untyped_keys: Sequence[str]) -> Iterator[str]:
-    if n_empty := (by_group.n_rows[:, 0, 0] == 0).sum():
+    if n_empty := summary.n_groups - by_group.n_rows[:, 0].any(axis=1).sum():
         yield f"No scores for {count(n_empty, 'group')} in which every row has a missing value."
     for name, key in zip(summary.key_names, summary.labels, strict=True):
         if name not in untyped_keys:

@@ -1,7 +1,7 @@
 """The Report, and how it prints."""
 
-from collections.abc import Hashable
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,18 @@ from fastmetrics._metrics.names import key_of
 from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.result import Result, list_notes
 from fastmetrics._present.table import Table
-from fastmetrics._present.text import count, format_value, json_value
+from fastmetrics._present.text import count, format_value, json_value, printable
+from fastmetrics._tasks.evaluate.cells import Cells
+
+
+class Tables(NamedTuple):
+    """What a report's tables are made from, once they are asked for."""
+
+    models: Cells | None
+    groups: Cells | None
+    outputs: Cells | None
+    baselines: Cells
+    details: Cells  # for each group, model and output
 
 
 class Report(Result, FrozenDict[Any]):
@@ -20,6 +31,9 @@ class Report(Result, FrozenDict[Any]):
     were used and `n_missing` left out. `models`, `groups` and `outputs` are Tables, or None without
     named models, without `by` and with one output. `baselines` scores constant predictions.
     `approximate` names the quantiles that come from a histogram.
+
+    With `axis`, a score is an array shaped like the axes that are left, every table has a row for
+    each of its cells, and `n` and `n_missing` count the values of all cells.
 
     >>> report = fm.evaluate([1, 2, 3, 4], [2, 2, 2, 8], metrics=["mae", "bias"])
     >>> report["mae"], report.n
@@ -31,21 +45,37 @@ class Report(Result, FrozenDict[Any]):
     # It is no dataclass, because pandas would then take its fields for its scores.
     def __init__(
         self,
-        metrics: dict[str, float | dict[Hashable, float]],
+        metrics: dict[str, Any],
         *,
         n: int,
         n_missing: int,
-        models: Table | None,
-        groups: Table | None,
-        outputs: Table | None,
-        baselines: Table,
+        tables: Tables,
         notes: list[str],
         approximate: tuple[str, ...],
     ) -> None:
         super().__init__(metrics)
         self.metrics, self.n, self.n_missing = metrics, n, n_missing
-        self.models, self.groups, self.outputs = models, groups, outputs
-        self.baselines, self.notes, self.approximate = baselines, notes, approximate
+        self._tables, self.notes, self.approximate = tables, notes, approximate
+
+    @cached_property
+    def models(self) -> Table | None:
+        return _as_table(self._tables.models)
+
+    @cached_property
+    def groups(self) -> Table | None:
+        return _as_table(self._tables.groups)
+
+    @cached_property
+    def outputs(self) -> Table | None:
+        return _as_table(self._tables.outputs)
+
+    @cached_property
+    def baselines(self) -> Table:
+        return self._tables.baselines.to_table()
+
+    def to_xarray(self) -> Any:
+        """A Dataset of `n` and each metric: by group, by model, and along the axes left."""
+        return self._tables.details.to_xarray()
 
     def __missing__(self, name: Any) -> Any:
         if name not in self:
@@ -89,17 +119,25 @@ class Report(Result, FrozenDict[Any]):
 
     def _most_detailed(self) -> Table:
         overall = {"n": self.n, **self}
-        tables = (self.groups, self.outputs, self.models)
-        return next(filter(None, tables), None) or Table({k: [v] for k, v in overall.items()}, 0)
+        found = self.groups or self.outputs or self.models
+        return found or Table({name: [value] for name, value in overall.items()}, 0)
 
     def _sections(self) -> list[str | Table]:
         return [
-            describe_rows(self.n, self.n_missing),
+            self._heading(),
             self.models_and_baselines() if self.models else self._scores_and_baselines(),
             self.outputs or "",
             self.groups or "",
             list_notes(self.notes),
         ]
+
+    def _heading(self) -> str:
+        outputs = self._tables.outputs
+        if outputs is None or (outputs.n_rows == self.n).all():
+            return describe_rows(self.n, self.n_missing)
+        left_out = f"; up to {self.n_missing:,} with a missing value left out"
+        scored = f"{outputs.n_rows.min():,.0f} to {count(self.n, 'row')} scored for each output"
+        return scored + left_out if self.n_missing else scored
 
     def _scores_and_baselines(self) -> Table:
         columns = {"metric": list(self), "score": [self._format(*item) for item in self.items()]}
@@ -115,12 +153,39 @@ class Report(Result, FrozenDict[Any]):
         return self._format(name, self.baselines[name][row]) if name in self.baselines else ""
 
 
+class GridReport(Report):
+    """The Report of a call whose `axis` left some axes."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GridReport) and self.outputs == other.outputs
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def _sections(self) -> list[str | Table]:
+        return [self._heading(), self.outputs or "", self.groups or "", list_notes(self.notes)]
+
+    def _heading(self) -> str:
+        grid = self._tables.details.names.grid
+        left_out = f"; {self.n_missing:,} missing left out" if self.n_missing else ""
+        return (
+            f"{count(self.n, 'value')} scored in outputs of shape {printable(str(grid))}{left_out}"
+        )
+
+
 def describe_rows(n: int, n_missing: int) -> str:
     left_out = f"; {n_missing:,} with a missing value left out" if n_missing else ""
     return f"{count(n, 'row')} scored{left_out}"
 
 
-def _as_json(score: float | dict[Hashable, float]) -> object:
+def _as_table(cells: Cells | None) -> Table | None:
+    return None if cells is None else cells.to_table()
+
+
+def _as_json(score: Any) -> object:
     if isinstance(score, dict):
-        return {str(model): json_value(own) for model, own in score.items()}
-    return json_value(score)
+        return {str(model): _as_json(own) for model, own in score.items()}
+    if isinstance(score, float):
+        return json_value(score)
+    values = np.asarray(score)
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
