@@ -149,7 +149,7 @@ def test_a_cutoff_between_two_rows(rng, freq, later):
     cv = cv[(cv["step"] > 1) | (freq == "MS")]
     cutoffs = cv["cutoff"] + pd.Timedelta(later)
     if freq == "B":
-        cutoffs += pd.to_timedelta(2 * (cutoffs.dt.weekday == 4), "D")
+        cutoffs += pd.to_timedelta(2 * (cutoffs.dt.day_of_week == 4), "D")
     result, expected = run(cv.assign(cutoff=cutoffs), history), run(cv, history)
     assert (result.summary, result.steps) == (expected.summary, expected.steps)
 
@@ -179,6 +179,7 @@ def test_ten_times_the_cutoffs_read_no_more_of_the_history(rng, monkeypatch):
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+@pytest.mark.filterwarnings("ignore:The copy keyword is deprecated::utilsforecast")
 def test_against_utilsforecast_on_a_real_cross_validation(backtest, library):
     history = library(backtest[1].rename(columns={"sku": "unique_id"}))
     models = {"ols": LinearRegression(), "ridge": Ridge(1e3)}
