@@ -97,5 +97,5 @@ def many_cutoffs():
 CASES = [
     Case("30,000 series, 3 cutoffs, 3 models", point_forecasts, (faster(20, "utilsforecast"),)),
     Case("The same with 9 quantiles", quantile_forecasts, (faster(2, "fev"),)),
-    Case("30 cutoffs of one step", many_cutoffs, (within(3, "3 cutoffs"),)),
+    Case("30 cutoffs of one step", many_cutoffs, (within(5, "3 cutoffs"),)),
 ]

@@ -179,7 +179,6 @@ def test_ten_times_the_cutoffs_read_no_more_of_the_history(rng, monkeypatch):
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
-@pytest.mark.filterwarnings("ignore:The copy keyword is deprecated::utilsforecast")
 def test_against_utilsforecast_on_a_real_cross_validation(backtest, library):
     history = library(backtest[1].rename(columns={"sku": "unique_id"}))
     models = {"ols": LinearRegression(), "ridge": Ridge(1e3)}
@@ -265,6 +264,36 @@ def test_missing_values_leave_their_rows_out_of_every_table(backtest):
     for name in ("series", "steps", "cutoffs"):
         found, wanted = (getattr(own, name).to_pandas() for own in (result, expected))
         pd.testing.assert_frame_equal(found, wanted, rtol=1e-12)
+
+
+def test_all_metrics_on_values_outside_some_domains(backtest):
+    cv, history = backtest
+    result = run(cv.assign(a=-3.0), history, metrics=["all", "kendall"])
+    assert np.isnan(result["rmsle"]["a"])
+    expected = fm.evaluate("y", "b", data=cv, by="step", metrics="kendall,medae,r2").groups
+    for metric in ("kendall", "medae", "r2"):
+        assert result.steps[metric][1::4] == pytest.approx(expected[metric])
+
+
+def test_a_loss_of_ones_own(backtest):
+    metrics = [fm.Metric("own", lambda y, p: abs(y - p)), "mae"]
+    result = run(*backtest, metrics=metrics)
+    assert result.steps["own"] == pytest.approx(result.steps["mae"])
+    own, built_in = (result.compare(metric).table for metric in metrics)
+    assert own["diff_low"] == pytest.approx(built_in["diff_low"])
+
+
+@pytest.mark.parametrize("has_history", [True, False])
+def test_cutoffs_keep_their_zone_through_a_clock_change(backtest, has_history):
+    def localise(frame):
+        times = frame.select_dtypes("datetime") + pd.Timedelta(days=20)
+        return frame.assign(**{name: times[name].dt.tz_localize("Europe/Oslo") for name in times})
+
+    cv, history = map(localise, backtest)
+    result = run(cv, history if has_history else None)
+    assert result.steps == run(backtest[0], backtest[1] if has_history else None).steps
+    assert set(result.to_pandas()["cutoff"]) == set(cv["cutoff"])
+    assert str(result.cutoffs.to_pandas()["cutoff"].dt.tz) == "Europe/Oslo"
 
 
 def test_it_reads_like_a_report(backtest):

@@ -26,7 +26,7 @@ from fastmetrics._tasks.forecasts.panel import Panel
 from fastmetrics._tasks.forecasts.positions import Positions
 from fastmetrics._tasks.forecasts.report import ForecastReport
 from fastmetrics._tasks.forecasts.rows import (
-    baseline_lineup,
+    baseline_lineups,
     find_missing,
     read_column,
     read_lineups,
@@ -118,9 +118,12 @@ def evaluate_forecasts(
 
     panel = Panel(test, past, truth.n_rows, y_past.n_rows, keys, date_format)
     positions = Positions(panel, season if season > 1 else rule.lag, step)
-    for baseline in (forecast for forecast in forecasts if forecast.prediction is None):
-        forecast = naive_forecast(panel, positions, y_past, seasons[baseline.model])
-        lineups.append(baseline_lineup(panel, truth, baseline, forecast, skip))
+    naive = [
+        (own, naive_forecast(panel, positions, y_past, seasons[own.model]))
+        for own in forecasts
+        if own.prediction is None
+    ]
+    lineups += baseline_lineups(panel, truth, naive, skip)
     scales = [metric.scale for metric in wanted if metric.scale]
     backtest = Backtest(
         lineups,

@@ -22,6 +22,7 @@ class ForecastMetric(NamedTuple):
     unscaled: str | Metric
     scale: str | None = None  # the naive forecast's metric by which it is divided
     power: int = 1  # 2 if it is the root of a mean of squares
+    is_part_of_all: bool = False  # then values outside its domain make it NaN, and not an error
 
     @property
     def unscaled_name(self) -> str:
@@ -57,7 +58,10 @@ def request_for(metrics: Iterable[ForecastMetric], kind: Kind) -> Request:
     """A point forecast stands beside distributions as one with no spread, whose CRPS is its MAE."""
     metrics = list(metrics)
     kinds = (kind, _ENSEMBLE) if kind == POINT and any(m.is_crps for m in metrics) else (kind,)
-    return make_request([own.unscaled for own in metrics], SCALED_NAMES, kinds=kinds)
+    request = make_request([own.unscaled for own in metrics], SCALED_NAMES, kinds=kinds)
+    if any(own.is_part_of_all for own in metrics):
+        return Request(request.metrics, everything=True, kinds=request.kinds)
+    return request
 
 
 def can_give(kind: Kind, metric: ForecastMetric) -> bool:
@@ -77,7 +81,8 @@ def default_metrics(kind: Kind, scaled: bool) -> list[ForecastMetric]:
 
 
 def all_metrics(kind: Kind, scaled: bool) -> list[ForecastMetric]:
-    return _with_scaled(make_request("all", kinds=(kind,)).names, scaled)
+    metrics = _with_scaled(make_request("all", kinds=(kind,)).names, scaled)
+    return [metric._replace(is_part_of_all=True) for metric in metrics]
 
 
 def interval_metrics(level: float, scaled: bool) -> list[ForecastMetric]:

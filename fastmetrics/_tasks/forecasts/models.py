@@ -101,7 +101,7 @@ def assign_metrics(
     wanted = _list_wanted(metrics, kinds, has_history)
     for level in dict.fromkeys(own.level for listed in intervals.values() for own in listed):
         wanted += interval_metrics(level, has_history)
-    wanted = list(dict.fromkeys(wanted))
+    wanted = list({(own.name, own.unscaled): own for own in wanted}.values())
 
     forecasts = []
     for model, prediction in models.items():

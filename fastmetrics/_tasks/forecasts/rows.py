@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmetrics._data.batch import AxisNames, Batch, missing_rows
+from fastmetrics._data.batch import Batch, missing_rows
 from fastmetrics._data.columns import as_column
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.roles import Kind, Role
@@ -62,20 +62,37 @@ def find_missing(batches: list[Batch]) -> Flags | None:
     return skip
 
 
-def baseline_lineup(
-    panel: Panel, truth: Batch, baseline: Forecast, forecast: Floats, skip: Flags | None
-) -> Lineup:
+def baseline_lineups(
+    panel: Panel, truth: Batch, baselines: list[tuple[Forecast, Floats]], skip: Flags | None
+) -> list[Lineup]:
     """A baseline is scored on the models' rows, in the windows where it can forecast them all."""
-    lacks_forecast = np.isnan(forecast) if skip is None else np.isnan(forecast) & ~skip
-    if lacks_forecast.any():
-        is_incomplete = np.zeros(panel.n_windows, bool)
-        is_incomplete[panel.window_of_row[lacks_forecast]] = True
-        of_row = is_incomplete[panel.window_of_row]
-        skip = of_row if skip is None else of_row | skip
-    model = {Role.POINT: Input(as_column(forecast, "baseline"), "the baseline")}
-    batch = replace(truth, models=(model,), names=AxisNames(), omit=True, skip=skip)
-    request = request_for(baseline.metrics, baseline.kind)
-    return Lineup([baseline.model], batch, request, baseline.metrics, lenient=True)
+    lineups: list[Lineup] = []
+    for baseline, values in baselines:
+        model = {Role.POINT: Input(as_column(values, "baseline"), "the baseline")}
+        own_skip = _skip_incomplete_windows(panel, np.isnan(values), skip)
+        if (
+            lineups
+            and lineups[-1].batch.skip is own_skip
+            and lineups[-1].metrics == baseline.metrics
+        ):
+            last = lineups.pop()  # one pass serves both
+            names, models = [*last.models, baseline.model], (*last.batch.models, model)
+        else:
+            names, models = [baseline.model], (model,)
+        batch = replace(truth, models=models, omit=own_skip is not None, skip=own_skip)
+        request = request_for(baseline.metrics, baseline.kind)
+        lineups.append(Lineup(names, batch, request, baseline.metrics, lenient=True))
+    return lineups
+
+
+def _skip_incomplete_windows(panel: Panel, is_unknown: Flags, skip: Flags | None) -> Flags | None:
+    lacks_forecast = is_unknown if skip is None else is_unknown & ~skip
+    if not lacks_forecast.any():
+        return skip
+    is_incomplete = np.zeros(panel.n_windows, bool)
+    is_incomplete[panel.window_of_row[lacks_forecast]] = True
+    of_row: Flags = is_incomplete[panel.window_of_row]
+    return of_row if skip is None else of_row | skip
 
 
 def weigh_windows(panel: Panel, column: Input) -> Floats:

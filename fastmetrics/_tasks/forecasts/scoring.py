@@ -48,6 +48,13 @@ class Lineup(NamedTuple):
     def has_rows(self) -> bool:
         return self.batch.skip is None or not self.batch.skip.all()
 
+    def only(self, metrics: list[ForecastMetric]) -> "Lineup":
+        whole = self.request
+        needed = {own.unscaled_name: whole.metrics[own.unscaled_name] for own in metrics}
+        return self._replace(
+            request=Request(needed, whole.everything, whole.kinds), metrics=metrics
+        )
+
     def count_rows(
         self, group_of_row: Array, n_groups: int, weights: Floats | None = None
     ) -> Array:
@@ -155,6 +162,11 @@ class Backtest:
         weights = np.ones(self.n_windows) if self.weights is None else self.weights
         for scale, power in dict.fromkeys((own.scale, own.power) for own in lineup.metrics):
             metrics = [own for own in lineup.metrics if (own.scale, own.power) == (scale, power)]
+            if scale is None and self.weights is None:
+                if lineup.has_rows:
+                    scores = lineup.measure(group_of_row, n_groups).scores()
+                    yield from ((own.name, scores[own.name]) for own in metrics)
+                continue
             scales = self.scales[scale] if scale else np.ones(self.n_windows)
             has_scale = scales > 0
             smallest = scales.min(initial=np.inf, where=has_scale)  # keeps the weights in range
@@ -166,7 +178,7 @@ class Backtest:
             totals = lineup.count_rows(group_of_row, n_groups, over_scale)
             if not totals.any():
                 continue
-            scores = lineup.measure(group_of_row, n_groups, over_scale).scores()
+            scores = lineup.only(metrics).measure(group_of_row, n_groups, over_scale).scores()
             with np.errstate(invalid="ignore"):
                 shares = totals / lineup.count_rows(group_of_row, n_groups, plain)
             for metric in metrics:
