@@ -205,3 +205,13 @@ def test_a_text_file_has_a_mask_and_rows_for_each_column(tmp_path):
     options = {"data": path, "where": "ok", "nan_policy": "omit", "metrics": "medae"}
     report = fm.evaluate(["a", "b"], ["pa", "pb"], **options)
     assert report.outputs.to_dict() == {"output": ["a", "b"], "n": [2, 1], "medae": [1.5, 3]}
+
+
+def test_an_ensemble_names_its_members_and_may_be_chunked_along_them(obs, forecast):
+    options = {"axis": "time", "metrics": ["crps", "rmse"], "nan_policy": "omit"}
+    report = fm.evaluate(obs, fm.Ensemble(forecast, "lead"), **options)
+    spread = abs(forecast[0] - forecast[1]).drop_vars("lead", errors="ignore")
+    crps = abs(obs - forecast).mean("lead") - spread / 4
+    xr.testing.assert_allclose(report["crps"], crps.mean("time"))
+    lazy = fm.Ensemble(forecast.chunk(lead=1, time=5, lon=2), "lead")
+    assert_same_scores(fm.evaluate(obs.chunk(lat=2), lazy, **options), report)

@@ -290,3 +290,36 @@ def test_too_many_outputs_are_refused_before_any_is_read():
     y = y[:, :3000, :3000]
     with pytest.raises(ValueError, match=r"limit of 2\.5 GB"):
         fm.evaluate(y, dict.fromkeys("abcd", y), axis=0)
+
+
+@pytest.mark.parametrize("axis", [0, 1, (0, 2), None])
+@pytest.mark.parametrize("kind", ["interval", "quantiles", "ensemble", "normal"])
+def test_predictions_with_uncertainty(rng, fields, kind, axis):
+    y, p = fields
+    members = np.sort(p[..., None] + rng.normal(size=(*p.shape, 3)))
+    members[rng.random(members.shape) < 0.05] = np.nan
+    weights, where = rng.uniform(1, 2, (12, 1, 4)), rng.random(y.shape) < 0.9
+    members[~where] = -np.inf
+
+    def predict(values):
+        low, middle, high = np.moveaxis(values, -1, 0)
+        return {
+            "interval": fm.Interval(low, high),
+            "quantiles": fm.Quantiles(values, [0.1, 0.5, 0.9]),
+            "ensemble": fm.Ensemble(np.moveaxis(values, -1, 0), axis=0),
+            "normal": fm.Normal(middle, np.exp(high) - np.isinf(high)),
+        }[kind]
+
+    options = {"nan_policy": "omit", "metrics": ["interval_score_80", "coverage_80"]}
+    if kind != "interval":
+        options["metrics"] += ["crps", "medae"]
+    report = fm.evaluate(
+        y, predict(members), axis=axis, sample_weight=weights, where=where, **options
+    )
+    reduced = np.atleast_1d(range(3) if axis is None else axis)
+    cell = tuple(slice(None) if place in reduced else 2 for place in range(3))
+    rows, own_weights = where[cell], np.broadcast_to(weights, y.shape)[cell]
+    prediction = predict(members[cell][rows])
+    alone = fm.evaluate(y[cell][rows], prediction, sample_weight=own_weights[rows], **options)
+    for name, score in alone.items():
+        assert np.asarray(report[name])[(2,) * (3 - len(reduced))] == pytest.approx(score, 1e-12)
