@@ -2,20 +2,20 @@
 
 import argparse
 import contextlib
-import glob
 import importlib.util
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fastmetrics._cli.output import progress_bar
+from fastmetrics._cli.paired_files import FileColumn, PairedFiles
+from fastmetrics._cli.paths import names_files, split_column
+from fastmetrics._cli.predictions import Predicted, is_distribution, parse_prediction
 from fastmetrics._data.column_names import find_columns, spelling
+from fastmetrics._data.predictions import Distribution
 from fastmetrics._runtime.errors import InvalidParameterError, UnknownNameError
 from fastmetrics._sources.files.file_set import Files, check_not_an_input
-from fastmetrics._sources.files.pairing import PairedById, PairedByPosition
-from fastmetrics._sources.files.side import Side
-from fastmetrics._sources.source import TableReader
 
 TWO_FILE_FORM = (
     "If they are in two files, name each and the id that joins them: "
@@ -23,75 +23,91 @@ TWO_FILE_FORM = (
 )
 
 
-class FileColumn(NamedTuple):
-    files: Files
-    column: Hashable
-
-
-class PairedFiles(Files):
-    """Columns of separate files. Any name that is not in `columns` is a column of the truth's."""
-
-    def __init__(
-        self, truth: Files, columns: Mapping[Hashable, FileColumn], on: Sequence[str] = ()
-    ) -> None:
-        self._truth, self._columns, self._on = truth, columns, on
-        # A report asks for the same columns again, and pairing them is costly.
-        self._opened: dict[tuple[tuple[Hashable, ...], ...], TableReader] = {}
-
-    def reader(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> TableReader:
-        request = tuple(numbers), tuple(keys)
-        if request not in self._opened:
-            sides = self._sides(numbers, keys)
-            paired = PairedById(sides, self._on) if self._on else PairedByPosition(sides)
-            self._opened[request] = paired
-        return self._opened[request]
-
-    def identities(self) -> set[Hashable]:
-        return set().union(*(files.identities() for files, _ in self._columns.values()))
-
-    def _sides(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> list[Side]:
-        sides = {self._truth: Side(self._truth)}
-        for name in (*numbers, *keys):
-            files, column = self._columns.get(name, FileColumn(self._truth, name))
-            side = sides.setdefault(files, Side(files))
-            if name in numbers:
-                side.numbers[name] = column
-            if name in keys:
-                side.keys[name] = column
-        return list(sides.values())
-
-
 class Inputs(NamedTuple):
     data: Files
-    models: dict[str, str]  # from each one's name to its column in `data`
+    models: dict[str, str | Distribution]  # from each one's name to its columns in `data`
+    by: list[object] | None
     train: FileColumn | None
 
 
-def open_inputs(options: argparse.Namespace) -> Inputs:
-    opener = _Opener(options)
+def open_inputs(
+    options: argparse.Namespace,
+    *,
+    cluster: str | None = None,
+    where: str | None = None,
+    train: str | None = None,
+) -> Inputs:
+    """For `score` and `compare`. The keywords are the options that only one of them has."""
+    _check_call(options)
+    opener = Opener(options)
     if options.files:
         data, truth_column = opener.open(*options.files), options.true
-        models = {name: name for name in options.pred}
+        models = models_in(data, options)
     else:
-        columns: dict[Hashable, FileColumn] = {
-            text: opener.column(text, options.on or ()) for text in (options.true, *options.pred)
-        }
-        truth, truth_column = columns[options.true]
-        for text in options.pred:
-            _check_differs(columns[text], columns[options.true])
-        for text in (options.weight, options.cluster, *(options.by or ())):
-            if text and not options.on and _is_another_file(text, columns[options.true]):
+        predictions = [_in_own_files(opener, text, options.on) for text in options.pred]
+        models = _by_name(options, predictions, _model_names(options.pred))
+        truth = opener.column(options.true, options.on)
+        columns: dict[Hashable, FileColumn] = {options.true: truth}
+        for text in (column for predicted in predictions for column in predicted.columns):
+            columns[text] = opener.column(text, options.on)
+            _check_differs(columns[text], truth)
+        keys = [getattr(key, "column", key) for key in options.by]
+        for text in filter(None, (options.weight, *keys, cluster, where)):
+            if not options.on and _is_another_file(text, truth):
                 columns[text] = opener.column(text)
-        data = PairedFiles(truth, columns, options.on or ())
-        models = dict(zip(_model_names(options.pred), options.pred, strict=True))
-    train = opener.training_column(truth_column) if options.train else None
+        may_repeat = [text for text in (options.weight, where) if text in columns]
+        data, truth_column = PairedFiles(truth.files, columns, options.on, may_repeat), truth.column
+    training = opener.training_column(train, truth_column) if train else None
     if options.html:
         check_not_an_input(options.html, data)
-        check_not_an_input(options.html, train and train.files)
-    return Inputs(data, models, train)
+        check_not_an_input(options.html, training and training.files)
+    return Inputs(data, models, options.by or None, training)
 
 
-class _Opener:
+def models_in(data: Files, options: argparse.Namespace) -> dict[str, str | Distribution]:
+    """The models of --pred, where all are columns of one table."""
+    predictions = [_read_prediction(data, text, text, [options.true]) for text in options.pred]
+    return _by_name(options, predictions, options.pred)
+
+
+def _check_call(options: argparse.Namespace) -> None:
+    error = options.parser.error
+    if not options.pred:
+        error("the following arguments are required: --pred")
+    if options.files and options.on:
+        error(f"--on joins the files of --true and --pred, so give no FILE. {TWO_FILE_FORM}")
+    if options.true in options.pred:
+        error(f"--true and --pred name the same column. {TWO_FILE_FORM}")
+    path, column = split_column(options.true)
+    if not options.files and column is None and not (Path(path).suffix or names_files(path)):
+        error("give a FILE (- for standard input), or FILE:COL as --true and --pred")
+
+
+def _in_own_files(opener: "Opener", text: str, ids: Sequence[str]) -> Predicted:
+    path, column = split_column(text)
+    if column is None or not names_files(path):
+        return parse_prediction(text)
+    return _read_prediction(opener.open(path), text, column, ids)
+
+
+def _read_prediction(files: Files, text: str, column: str, known: Sequence[str]) -> Predicted:
+    """A column that is itself called `ensemble(5)` comes before the form that it resembles."""
+    if is_distribution(text) and column in files.layout(known).columns:
+        return Predicted.point(text)
+    return parse_prediction(text)
+
+
+def _by_name(
+    options: argparse.Namespace, predictions: Sequence[Predicted], default_names: Sequence[str]
+) -> dict[str, str | Distribution]:
+    pairs = zip(predictions, default_names, strict=True)
+    models = {predicted.name or default: predicted.value for predicted, default in pairs}
+    if len(models) < len(predictions):
+        options.parser.error("--pred names a model twice")
+    return models
+
+
+class Opener:
     """Opens each path once, so that two columns of one file, or of a pipe, share one read."""
 
     def __init__(self, options: argparse.Namespace) -> None:
@@ -105,6 +121,7 @@ class _Opener:
                 paths,
                 separator=options.separator,
                 decimal=options.decimal,
+                date_format=options.date_format,
                 encoding=options.encoding,
                 header=options.header,
                 sheet=options.sheet,
@@ -125,14 +142,13 @@ class _Opener:
             f"Name a column of {files}, as in {path}:COL. There are: {str(names)[1:-1]:.400}."
         )
 
-    def training_column(self, truth_column: Hashable) -> FileColumn:
+    def training_column(self, text: str, truth_column: Hashable) -> FileColumn:
         """The one named, or else the file's only one, or else the one named as the truth is."""
-        options = self._options
-        path, column = split_column(options.train)
+        path, column = split_column(text)
         files = self.open(path)
         if column is not None or truth_column is ...:
-            return self.column(options.train)
-        if not options.files and (only := self._only_column(files)) is not None:
+            return self.column(text)
+        if not self._options.files and (only := self._only_column(files)) is not None:
             return FileColumn(files, only)
         return FileColumn(files, truth_column)
 
@@ -144,23 +160,6 @@ class _Opener:
         if layout.whole_column and len(names) == len(layout.columns):
             return layout.whole_column
         return names[0] if len(names) == 1 else None
-
-
-def split_column(text: str) -> tuple[str, str | None]:
-    """FILE:COL as its parts. Either may hold colons, so FILE is the longest start that exists."""
-    if names_files(text):
-        return text, None
-    for end in reversed(range(1, len(text))):
-        if text[end] == ":" and names_files(text[:end]):
-            return text[:end], text[end + 1 :]
-    path, _, column = text.rpartition(":")
-    is_drive = len(path) == 1 and column.startswith(("/", "\\"))
-    return (path, column) if path and not is_drive else (text, None)
-
-
-def names_files(pattern: str) -> bool:
-    path = Path(pattern).expanduser()
-    return pattern == "-" or path.exists() or any(glob.iglob(str(path), recursive=True))  # noqa: PTH207
 
 
 def _is_another_file(text: str, truth: FileColumn) -> bool:
@@ -189,6 +188,8 @@ def _check_differs(prediction: FileColumn, truth: FileColumn) -> None:
 
 def _model_names(predictions: list[str]) -> list[str]:
     """The files if they tell the models apart, or else the columns, or else both."""
+    if not all(names_files(split_column(text)[0]) for text in predictions):
+        return predictions  # some have their files inside brackets
     paths, columns = zip(*map(split_column, predictions), strict=True)
     for names in (paths, columns):
         if None not in names and len(set(names)) == len(names):

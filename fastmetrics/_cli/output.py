@@ -5,15 +5,13 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol
 
 from fastmetrics._present.result import list_notes
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import format_label, printable
 from fastmetrics._runtime.errors import require
-from fastmetrics._tasks.compare.comparison import Comparison
-from fastmetrics._tasks.evaluate.report import Report
 
 # What could drive a terminal, break a line or reverse the text after it.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -21,23 +19,33 @@ _FORMULA = re.compile(r'[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20]')  # in full width 
 _SIGNED_NUMBER = re.compile(r"\s*[-+][0-9.,]*([0-9][eE][-+]?[0-9]+)?%?\s*")
 
 
-def write_result(result: Report | Comparison, form: str | None) -> None:
-    if form == "json":
-        print(json.dumps(result.to_dict(), allow_nan=False, indent=2))
-    elif form == "csv":
-        _write_csv(result.table if isinstance(result, Comparison) else _scores_table(result))
-        if result.notes:
-            print(list_notes(result.notes), file=sys.stderr)
+class _Printable(Protocol):
+    @property
+    def notes(self) -> list[str]: ...
+    def to_dict(self) -> Mapping[str, object]: ...
+    def to_text(self, max_rows: int | None) -> str: ...
+
+
+class Outcome(NamedTuple):
+    """What a command found."""
+
+    result: _Printable
+    table: Table  # the one that CSV shows
+    failure: str | None = None  # why a gate fails
+    table_only: bool = False  # the other formats show just that table too
+
+
+def write_outcome(outcome: Outcome, form: str | None) -> None:
+    shown = outcome.table if outcome.table_only else outcome.result
+    if form == "csv":
+        _write_csv(outcome.table)
+    elif form == "json":
+        print(json.dumps(shown.to_dict(), allow_nan=False, indent=2))
     else:
-        print(result.to_text(max_rows=None))
+        print(shown.to_text(max_rows=None))
     sys.stdout.flush()
-
-
-def _scores_table(report: Report) -> Table:
-    if table := report.groups or report.models:
-        return table
-    overall = {"n": report.n, "n_missing": report.n_missing, **report}
-    return Table({name: [value] for name, value in overall.items()}, 0)
+    if outcome.result.notes and (form == "csv" or outcome.table_only):
+        print(list_notes(outcome.result.notes), file=sys.stderr)
 
 
 def _write_csv(table: Table) -> None:

@@ -55,7 +55,7 @@ def test_the_commands_in_the_manual(tmp_path, page):
 
 def test_help_and_version(run):
     assert run("--version") == f"fastmetrics {fm.__version__}\n"
-    for command in ("", "score", "compare"):
+    for command in ("", "score", "compare", "forecast"):
         assert "examples:\n  fastmetrics" in run(f"{command} --help")
 
 
@@ -146,6 +146,12 @@ def test_npy_needs_numpy_alone_and_plain_files_need_no_pandas(tmp_path):
         call = [sys.executable, "-X", "importtime", *COMMAND[1:], "score", *arguments.split()]
         done = subprocess.run(call, cwd=tmp_path, capture_output=True, text=True, check=True)
         assert not re.search(rf"\| +{unused}$", done.stderr, re.M), arguments
+
+
+def test_score_loads_no_other_task():
+    program = "import sys; from fastmetrics._cli.main import main; main(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program, *SCORE.split()], text=True)
+    assert set(re.findall(r"fastmetrics\._tasks\.(\w+)", loaded)) <= {"evaluate", "segments"}
 
 
 def test_a_report_never_replaces_redirected_input(tmp_path):

@@ -2,10 +2,7 @@
 
 import datetime
 import itertools
-import json
 import re
-import shlex
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,25 +12,17 @@ import pyarrow as pa
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._cli.inputs import split_column
-from fastmetrics._cli.main import main
+from fastmetrics._cli.paths import split_column
 from tests.sources.files.samples import save
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(command):
     """The command's JSON, or its message if it is to fail."""
-    monkeypatch.chdir(tmp_path)
 
     def call(arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["fm", *shlex.split(arguments), "--format", "json"])
-        try:
-            found = main()
-        except SystemExit as stop:
-            found = stop.code
-        output, message = capsys.readouterr()
-        assert found == status, message
-        return message if status else json.loads(output)
+        printed = command(f"{arguments} --format json", status)
+        return printed.message if status else printed.json
 
     save("solution.csv", "id,y,site,w\n1,10,a,1\n2,20,a,1\n3,30,b,2\n")
     save("submission.csv", "id,y\n3,36\n1,9\n2,22\n")

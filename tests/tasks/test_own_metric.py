@@ -5,6 +5,7 @@ import json
 import math
 import pickle
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +70,14 @@ def test_many_blocks_and_outputs_give_the_same_bits_on_any_threads(n_groups, rng
     assert_twins_agree(reports[0], reports[0].outputs)
     groups = reports[0].groups
     np.testing.assert_allclose(groups["own_mae"], groups["mae"], rtol=1e-12)
+
+
+def test_a_lambda_in_other_processes(tmp_path):
+    metrics = ["mae", fm.Metric("own", lambda y, p: abs(y - p))]
+    with dask.config.set(scheduler="processes", num_workers=1):
+        report = WAYS["dask"](make_frame(), tmp_path, metrics=metrics, by="shop", baselines=True)
+    assert report.groups["own"] == pytest.approx(report.groups["mae"])
+    assert report.baselines["own"] == pytest.approx(report.baselines["mae"])
 
 
 def test_plain_updates():
