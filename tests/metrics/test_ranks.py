@@ -185,3 +185,20 @@ def test_refusals(frame, monkeypatch):
     lazy = pytest.importorskip("dask.dataframe").from_pandas(frame.dropna(), npartitions=2)
     with pytest.raises(ValueError, match="the limit is 1,000 predictions"):
         fm.evaluate("y", "a", data=lazy, metrics="gini")
+
+
+def test_each_cell_of_a_grid_has_its_own_mask_weights_and_gaps():
+    rng = np.random.default_rng(9)
+    y, p = rng.normal(size=(2, 3, 30, 4)).round(1)
+    weights, where = rng.integers(0, 4, (1, 30, 4)), rng.random(y.shape) < 0.8
+    y[rng.random(y.shape) < 0.1], p[~where] = np.nan, np.inf
+    where[0, :, 0] = False
+    options = {"axis": 1, "where": where, "sample_weight": weights, "nan_policy": "omit"}
+    report = fm.evaluate(y, p, metrics=["spearman", "gini"], **options)
+    assert math.isnan(report["spearman"][0, 0])
+    for name, i, k in itertools.product(["spearman", "gini"], range(3), range(1, 4)):
+        rows = where[i, :, k] & ~np.isnan(y[i, :, k])
+        expected = exact(name, y[i, rows, k], p[i, rows, k], weights[0, rows, k])
+        assert report[name][i, k] == close(expected)
+    whole = fm.evaluate(y, y * y, metrics="kendall", nan_policy="omit")["kendall"]
+    assert whole == close(by_scipy("kendall", y[~np.isnan(y)], y[~np.isnan(y)] ** 2))
