@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from _fastmetrics_native.edges import extremes_above
 
+from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.derived_keys import ROWS_PER_TASK, DerivedKey, count_edges_below
 from fastmetrics._data.groups import Groups, coded
 from fastmetrics._data.keys import encode
 from fastmetrics._data.labels import Labels
 from fastmetrics._data.text_times import ALL_ORDERS, AmbiguousDatesError, parse_times
-from fastmetrics._data.time_columns import TimeColumn, read_time_column
+from fastmetrics._data.time_columns import TimeColumn
 from fastmetrics._data.zones import SECONDS_PER_DAY, utc_offsets
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
@@ -48,7 +49,7 @@ class Every(DerivedKey):
         return f"every({name},{self.spelling})"
 
     def groups(self, values: ArrayLike, name: str) -> Groups:
-        if (times := read_time_column(values, name)) is not None:
+        if (times := adapter_for(values).read_times(values, name)) is not None:
             return _periods_of(times, self.period)
         distinct = DistinctValues.of(encode(values, name))
         try:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.groups import Groups
+from fastmetrics._data.time_columns import TimeColumn
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array
 
@@ -42,6 +43,10 @@ class Adapter:
 
     def read_key(self, value: Any, name: str) -> Groups:
         raise NotImplementedError
+
+    def read_times(self, value: Any, name: str) -> TimeColumn | None:
+        """Dates or times that are stored as integers, in place. None for anything else."""
+        return None
 
     def as_lists(self, value: Any, name: str) -> list[Lists] | None:
         """The chunks of a column that holds a list of numbers in each row; otherwise None."""
@@ -92,9 +97,13 @@ class TableAdapter(Adapter):
         raise ValueError(f"The key {name!r} must be one column, not a table.")
 
 
+def to_column(numbers: Numbers) -> kernels.Column:
+    return numbers if isinstance(numbers, kernels.Column) else kernels.Column([[numbers]])
+
+
 def side_by_side(columns: Iterable[Numbers], name: str) -> kernels.Column:
     """Single columns as the outputs of one table, without a copy."""
-    read = [c if isinstance(c, kernels.Column) else kernels.Column([[c]]) for c in columns]
+    read = [to_column(column) for column in columns]
     if any(column.n_outputs != 1 for column in read):
         raise ValueError(f"Each column of {name} must hold one number in each row.")
     return kernels.Column([column.parts[0] for column in read], is_table=True)

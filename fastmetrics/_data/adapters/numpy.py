@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from _fastmetrics_native.sequences import read_list
 
-from fastmetrics._data.adapters.base import Adapter, Lists, Numbers, not_numbers
+from fastmetrics._data.adapters.base import Adapter, Lists, Numbers, not_numbers, to_column
 from fastmetrics._data.chunks import EXACT_INTEGERS, Chunk, as_pairs
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_fixed, encode_objects
 from fastmetrics._data.shapes import check_shape
+from fastmetrics._data.time_columns import TimeColumn
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import InvalidParameterError, out_of_range
 from fastmetrics._runtime.typing import Array, Flags
@@ -36,6 +37,10 @@ class NumpyArray(Adapter):
     def read_any_shape(self, value: Any, name: str) -> Chunk:
         array, missing = _as_exact_array(list(value) if type(value) is tuple else value, name)
         return as_chunk(array, name, missing)
+
+    def read_times(self, value: Any, name: str) -> TimeColumn | None:
+        is_times = type(value) is np.ndarray and value.dtype.kind == "M" and value.ndim == 1
+        return TimeColumn.of(value) if is_times else None
 
     def as_lists(self, value: Any, name: str) -> list[Lists] | None:
         is_objects = isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.ndim == 1
@@ -100,8 +105,7 @@ def flat_numbers(values: Array, name: str) -> Array:
     """The values of a column of lists as a plain array of numbers."""
     if type(values) is np.ndarray and values.dtype.kind in "iuf":
         return values
-    found = ARRAY.read_numbers(values, name)
-    column = found if isinstance(found, kernels.Column) else kernels.Column([[found]])
+    column = to_column(ARRAY.read_numbers(values, name))
     return column.read(0, len(values)).reshape(-1)
 
 

@@ -19,6 +19,7 @@ from fastmetrics._data.groups import Groups, coded
 from fastmetrics._data.key_codes import deduplicated
 from fastmetrics._data.labels import Labels
 from fastmetrics._data.shapes import check_shape
+from fastmetrics._data.time_columns import TimeColumn
 from fastmetrics._runtime.typing import Array, Flags
 
 
@@ -54,6 +55,14 @@ class PandasColumn(Adapter):
             groups = encode_array(np.asarray(array.tz_convert(None)), name=name)
             return groups.relabelled(groups.labels[0]._replace(zone=array.tz))
         return encode_array(np.asarray(array), name=name)
+
+    def read_times(self, value: Any, name: str) -> TimeColumn | None:
+        array, arrays = getattr(value, "array", value), sys.modules["pandas"].arrays
+        if isinstance(array, arrays.ArrowExtensionArray):
+            return pyarrow.ARRAY.read_times(array.__arrow_array__(), name)
+        if not isinstance(array, arrays.DatetimeArray):
+            return None
+        return TimeColumn.of(np.asarray(array.tz_convert(None) if array.tz else array), array.tz)
 
     def as_lists(self, value: Any, name: str) -> list[Lists] | None:
         array = _array_of(value)

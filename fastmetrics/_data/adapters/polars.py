@@ -16,6 +16,7 @@ from fastmetrics._data.adapters.base import (
     is_worth_copying,
     not_numbers,
     side_by_side,
+    to_column,
     too_fine_a_time,
 )
 from fastmetrics._data.adapters.numpy import (
@@ -29,6 +30,7 @@ from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_objects
 from fastmetrics._data.labels import Labels
 from fastmetrics._data.shapes import check_shape
+from fastmetrics._data.time_columns import TimeColumn
 from fastmetrics._data.zones import zone_named
 
 _FLOATS = frozenset(f"Float{bits}" for bits in (16, 32, 64))
@@ -80,6 +82,14 @@ class PolarsSeries(Adapter):
         if _is_extension(value.dtype):
             return pyarrow.ARRAY.read_key(value.to_arrow(), name)
         return encode_objects(value.to_list(), name)
+
+    def read_times(self, value: Any, name: str) -> TimeColumn | None:
+        dtype = value.dtype
+        if dtype.base_type().__name__ not in ("Date", "Datetime"):
+            return None
+        unit, zone = getattr(dtype, "time_unit", "D"), getattr(dtype, "time_zone", None)
+        ticks = to_column(self.read_numbers(value.to_physical(), name))
+        return TimeColumn(ticks, unit, zone_named(zone) if zone else None)
 
     def as_lists(self, value: Any, name: str) -> list[Lists] | None:
         kind = type(value.dtype).__name__

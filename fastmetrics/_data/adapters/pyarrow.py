@@ -17,6 +17,7 @@ from fastmetrics._data.adapters.base import (
     is_worth_copying,
     not_numbers,
     side_by_side,
+    to_column,
     too_fine_a_time,
 )
 from fastmetrics._data.adapters.numpy import (
@@ -29,6 +30,8 @@ from fastmetrics._data.adapters.numpy import (
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_objects
 from fastmetrics._data.shapes import check_shape
+from fastmetrics._data.time_columns import TimeColumn
+from fastmetrics._data.zones import zone_named
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import Array
 
@@ -80,6 +83,15 @@ class PyarrowArray(Adapter):
         if getattr(value.type, "extension_name", "").startswith("pandas."):
             return encode_objects(value.to_pandas().tolist(), name)
         return encode_objects(value.to_pylist(), name)
+
+    def read_times(self, value: Any, name: str) -> TimeColumn | None:
+        types, kind = sys.modules["pyarrow"].types, value.type
+        if types.is_date32(kind):
+            return TimeColumn(to_column(self.read_numbers(value.cast("int32"), name)), "D")
+        if not types.is_timestamp(kind):
+            return None
+        ticks = to_column(self.read_numbers(value.cast("int64"), name))
+        return TimeColumn(ticks, kind.unit, zone_named(kind.tz) if kind.tz else None)
 
     def as_lists(self, value: Any, name: str) -> list[Lists] | None:
         types = sys.modules["pyarrow"].types
