@@ -4,6 +4,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from fastmetrics._data.adapters import xarray
 from fastmetrics._data.arrays import Arrays
 from fastmetrics._data.batch import AxisNames, Batch
@@ -49,6 +51,8 @@ def needs_axes(binding: Binding, columns: Columns) -> bool:
         return False
     if binding.axis is not None or binding.where:
         return True
+    if all(type(own) is np.ndarray and own.ndim == 1 for own in columns.values()):
+        return False  # the checks below would take a tenth of a short call
     truth = columns[binding.truth[0].column]
     if _n_dimensions(truth) > 2:
         return True

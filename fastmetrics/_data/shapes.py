@@ -10,8 +10,8 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) > 2:
         raise ValueError(
             f"Found array with dim {len(shape)}, while dim <= 2 is required. "
-            f"For {name} of shape {shape}, call evaluate(y_true, y_pred, axis=...) with the axes "
-            "to reduce."
+            f"For a {name} like this, call evaluate(y_true, y_pred, axis=...) with the axes to "
+            "reduce."
         )
     if shape[1:] == (0,):
         raise ValueError(

@@ -1,6 +1,7 @@
 """From what the passes measured to a Report."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,12 +38,11 @@ def assemble(
     if by_group:
         details = _with_keys(_score(metrics, by_group, names), summary, source.untyped_keys())
         groups = _as_reported(metrics, details)
-    constants = _score_baselines(metrics, overall, names, baselines)
     tables = Tables(
         models=None if names.models is None else scores,
         groups=groups,
         outputs=by_output if names.grid or summary.n_outputs > 1 else None,
-        baselines=_as_reported(metrics, constants)._replace(has_counts=False),
+        baselines=partial(_score_baselines, metrics, overall, names, baselines),
         details=details,
     )
 
@@ -54,16 +54,22 @@ def assemble(
     approximate = request.approximate_names(source.access)
     found += notes.on_the_request(dropped, approximate)
 
-    # Without `axis`, the outputs are columns of the same rows.
-    kind, count = (GridReport, np.add.reduce) if names.grid else (Report, np.maximum.reduce)
+    kind = GridReport if names.grid else Report
     return kind(
         {name: _by_model(name, own[0], names) for name, own in scores.scores.items()},
-        n=int(count(overall.n_rows[0, 0])),
-        n_missing=int(count(overall.n_missing[0, 0])),
+        n=_count(overall.n_rows, names),
+        n_missing=_count(overall.n_missing, names),
         tables=tables,
         notes=found,
         approximate=approximate,
     )
+
+
+def _count(counts: Floats, names: AxisNames) -> int:
+    """The total of the outputs' counts. Without `axis` they are of the same rows: the largest."""
+    if counts.shape[-1] == 1:
+        return int(counts.item(0))
+    return int(counts[0, 0].sum() if names.grid else counts[0, 0].max())
 
 
 def _suits_no_model(measured: Measured, metric: Definition) -> bool:
@@ -82,9 +88,10 @@ def _as_reported(metrics: Mapping[str, Definition], cells: Cells) -> Cells:
     if cells.names.grid or cells.n_rows.shape[-1] == 1:
         return cells
     has_rows = cells.n_rows[:, None] > 0
+    is_complete = has_rows.all()
     scores = {}
     for name, own in cells.scores.items():
-        if not has_rows.all():
+        if not is_complete:
             # The mean of the others stands in, which changes neither their mean nor their largest.
             with np.errstate(divide="ignore", invalid="ignore"):
                 mean = average(np.where(has_rows, own, 0)) / has_rows.mean(axis=-1)
@@ -133,4 +140,5 @@ def _score_baselines(
     scores = {name: own for name, own in scores.items() if name in metrics}
     if n_rows.size > 1 and not n_rows.all():
         scores = {name: np.where(n_rows > 0, own, np.nan) for name, own in scores.items()}
-    return Cells(scores, n_rows, names._replace(models=labels), model_column="baseline")
+    cells = Cells(scores, n_rows, names._replace(models=labels), None, "baseline", has_counts=False)
+    return _as_reported(metrics, cells)

@@ -33,12 +33,15 @@ class Cells(NamedTuple):
 
         def spread(values: Array, axis: int) -> Array:
             """From the labels along one axis."""
+            if len(values) == math.prod(shape):
+                return values
             repeated = values.repeat(math.prod(shape[axis + 1 :]))
             return repeated[None].repeat(math.prod(shape[:axis]), axis=0).ravel()
 
         def column(values: Array) -> Array:
             """From groups by models by outputs."""
-            return grid.shaped(values).transpose(0, *range(2, len(shape)), 1).ravel()
+            shaped = grid.shaped(values) if len(grid.shape) > 1 else values
+            return shaped.transpose(0, *range(2, shaped.ndim), 1).flatten()
 
         keys: dict[str, Labels | Array] = {}
         dims = list(map(str, _dims_of(grid)))

@@ -37,15 +37,16 @@ def on_undefined_scores(
     metrics: Mapping[str, Definition], overall: Measured, scores: Cells, groups: Cells | None
 ) -> Iterator[str]:
     affected = defaultdict(list)
-    n_rows = np.concatenate([scores.n_rows, groups.n_rows]) if groups else scores.n_rows
-    has_rows = n_rows[:, None] > 0
     for name, metric in metrics.items():
         if not (metric.undefined or metric.domain):
             continue
         every_score = scores.scores[name]  # the overall scores, and then the groups'
         if groups:
             every_score = np.concatenate([every_score, groups.scores[name]])
-        is_bad = has_rows > np.isfinite(every_score)
+        is_bad = ~np.isfinite(every_score)
+        if any_of(is_bad):
+            n_rows = np.concatenate([scores.n_rows, groups.n_rows]) if groups else scores.n_rows
+            is_bad &= n_rows[:, None] > 0
         if not any_of(is_bad):
             continue
         state = "infinite" if np.isinf(every_score[is_bad]).all() else "undefined"
@@ -74,7 +75,7 @@ def on_empty_outputs(overall: Cells, details: Cells) -> Iterator[str]:
 
 
 def on_groups(summary: Summary, by_group: Measured, untyped_keys: Sequence[str]) -> Iterator[str]:
-    if n_empty := summary.n_groups - by_group.n_rows[:, 0].any(axis=1).sum():
+    if n_empty := summary.n_groups - int(np.count_nonzero(by_group.n_rows[:, 0].any(axis=1))):
         yield f"No scores for {count(n_empty, 'group')} in which every row has a missing value."
     for name, key in zip(summary.key_names, summary.labels, strict=True):
         if name not in untyped_keys:

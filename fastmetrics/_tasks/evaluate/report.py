@@ -1,5 +1,6 @@
 """The Report, and how it prints."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.result import Result, list_notes
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import count, format_value, json_value, printable
+from fastmetrics._runtime.backend import kernels
 from fastmetrics._tasks.evaluate.cells import Cells
 
 
@@ -20,7 +22,7 @@ class Tables(NamedTuple):
     models: Cells | None
     groups: Cells | None
     outputs: Cells | None
-    baselines: Cells
+    baselines: Callable[[], Cells] | None  # None in a pickle, which has the table itself
     details: Cells  # for each group, model and output
 
 
@@ -71,7 +73,15 @@ class Report(Result, FrozenDict[Any]):
 
     @cached_property
     def baselines(self) -> Table:
-        return self._tables.baselines.to_table()
+        assert self._tables.baselines
+        with kernels.DefaultFloatMode():
+            return self._tables.baselines().to_table()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The metrics' formulas do not pickle, so the baselines are scored first."""
+        new, arguments, (scores, attributes) = super().__reduce__()
+        plain = {"baselines": self.baselines, "_tables": self._tables._replace(baselines=None)}
+        return new, arguments, (scores, attributes | plain)
 
     def to_xarray(self) -> Any:
         """A Dataset of `n` and each metric: by group, by model, and along the axes left."""
