@@ -155,6 +155,15 @@ def test_equal_models_rarely_differ_in_any_group(rng, draw, n_groups, n_rows):
     assert n_false <= 3
 
 
+def test_groups_of_a_few_seasons_rarely_differ(rng):
+    by, n_false = np.arange(20).repeat(72), 0
+    for _ in range(30):
+        errors = 2 * np.tile(rng.normal(size=(2, 20, 24)), 3) + rng.normal(size=(2, 20, 72))
+        found = fm.compare(0 * by, dict(enumerate(errors.reshape(2, -1))), by=by, n_resamples=20)
+        n_false += bool({"better", "worse"} & set(found.groups["verdict"]))
+    assert n_false <= 3
+
+
 def test_groups_without_scores_are_unclear():
     y = [1, 1, 1, 2, 3, 4, np.nan]
     models = {"a": [1, 2, 1, 2, 3, 5, 0], "b": [0, 0, 0, 0, 0, 0, 0]}

@@ -19,6 +19,7 @@ from fastmetrics._tasks.diagnose.distributions import normal_from_t, t_from_norm
 
 _MIN_BLOCKS = 8
 _EVIDENCE_OF_DEPENDENCE = 2.5  # in standard errors
+_EVIDENCE_OF_SEASON = 3.5  # more, since any lag may show it
 _MAX_CORRELATION = 0.95
 _UNSEEN_JUMPS = 2 / 3  # times z². A count of 0 leaves room for a Poisson mean of about that.
 
@@ -78,17 +79,37 @@ def _jumps(series: Floats) -> tuple[Floats, Floats]:
 
 def _standard_errors(series: Floats, n_units: Integers, in_order: bool) -> tuple[Floats, Floats]:
     """Of each row's sum, with their degrees of freedom."""
-    blocks, n_blocks, correlations = series, n_units, np.zeros(len(series))
-    if in_order:
-        length = _block_length(series, n_units)
-        blocks, n_blocks = _in_blocks(series, n_units, length)
-        own, pooled, _ = _neighbour_correlations(blocks, n_blocks)
-        # A sample understates a correlation r by about (1 + 3r) / n. The 1 is already allowed for.
-        correlations = np.maximum(own, pooled) * (1 + 3 / n_blocks)
-    correlations = correlations.clip(0, _MAX_CORRELATION)
+    if not in_order:
+        return np.sqrt(_variances(series, n_units)), n_units - 1.0
+    blocks, n_blocks = _in_blocks(series, n_units, _block_length(series, n_units))
+    own, pooled, _ = _neighbour_correlations(blocks, n_blocks)
+    # A sample understates a correlation r by about (1 + 3r) / n. The 1 is already allowed for.
+    correlations = (np.maximum(own, pooled) * (1 + 3 / n_blocks)).clip(0, _MAX_CORRELATION)
     inflation = (1 + correlations) / (1 - correlations)  # as in a first-order autoregression
-    variances = np.square(blocks).sum(axis=1) * n_blocks / (n_blocks - 1)
-    return np.sqrt(variances * inflation), (n_blocks - 1) / inflation
+    seasonal = _seasonal_inflation(series, n_units)
+    variances = np.maximum(
+        _variances(blocks, n_blocks) * inflation, _variances(series, n_units) * seasonal
+    )
+    return np.sqrt(variances), np.minimum((n_blocks - 1) / inflation, (n_units - 1) / seasonal)
+
+
+def _variances(terms: Floats, n_terms: Integers) -> Floats:
+    """Of each row's sum, if its terms are independent."""
+    return np.asarray(np.square(terms).sum(axis=1) * n_terms / (n_terms - 1))
+
+
+def _seasonal_inflation(series: Floats, n_units: Integers) -> float:
+    """The factor on a variance from every lag at which the groups together show a correlation.
+
+    Blocks miss a season if a group is only a few seasons long.
+    """
+    width = series.shape[1]
+    scaled = np.nan_to_num(series / np.sqrt(_variances(series, n_units) / n_units)[:, None])
+    spectrum = np.square(abs(np.fft.rfft(scaled, 2 * width))).sum(axis=0)
+    n_pairs = (n_units[:, None] - np.arange(1, width)).clip(0) * scaled.any(axis=1)[:, None]
+    products = np.fft.irfft(spectrum)[1:width] + (n_pairs / n_units[:, None]).sum(axis=0)
+    is_clear = products > _EVIDENCE_OF_SEASON * np.sqrt(n_pairs.sum(axis=0))
+    return float(1 + 2 * products[is_clear].sum() / n_units.sum())
 
 
 def _block_length(series: Floats, n_units: Integers) -> int:
