@@ -106,7 +106,7 @@ def _seasonal_inflation(series: Floats, n_units: Integers) -> float:
     width = series.shape[1]
     scaled = np.nan_to_num(series / np.sqrt(_variances(series, n_units) / n_units)[:, None])
     spectrum = np.square(abs(np.fft.rfft(scaled, 2 * width))).sum(axis=0)
-    n_pairs = (n_units[:, None] - np.arange(1, width)).clip(0) * scaled.any(axis=1)[:, None]
+    n_pairs = (n_units[:, None] - np.arange(1, width)).clip(0) * scaled.any(axis=1, keepdims=True)
     products = np.fft.irfft(spectrum)[1:width] + (n_pairs / n_units[:, None]).sum(axis=0)
     is_clear = products > _EVIDENCE_OF_SEASON * np.sqrt(n_pairs.sum(axis=0))
     return float(1 + 2 * products[is_clear].sum() / n_units.sum())
