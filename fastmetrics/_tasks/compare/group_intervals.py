@@ -80,7 +80,7 @@ def _jumps(series: Floats) -> tuple[Floats, Floats]:
 def _standard_errors(series: Floats, n_units: Integers, in_order: bool) -> tuple[Floats, Floats]:
     """Of each row's sum, with their degrees of freedom."""
     if not in_order:
-        return np.sqrt(_variances(series, n_units)), n_units - 1.0
+        return np.sqrt(_variances(series, n_units)), (n_units - 1).astype(np.float64)
     blocks, n_blocks = _in_blocks(series, n_units, _block_length(series, n_units))
     own, pooled, _ = _neighbour_correlations(blocks, n_blocks)
     # A sample understates a correlation r by about (1 + 3r) / n. The 1 is already allowed for.
