@@ -85,6 +85,7 @@ class RawBatch(NamedTuple):
     number: Hashable = 0  # tells it from the table's other batches
     first_row: int = 0  # set only by readers that can read just once
     keys: Mapping[Hashable, ArrayLike] | None = None  # if they are read apart from `columns`
+    repeated: tuple[Hashable, ...] = ()  # the columns that have one row, for all batches
 
 
 class TableReader:
@@ -121,6 +122,9 @@ class TableSource(Source):
 
 
 def _bind_and_update(binding: Binding, update: Callable[[Batch], Result], raw: RawBatch) -> Result:
+    for own in binding.numbers():
+        if own.column in raw.repeated and own not in (binding.weights, binding.where):
+            raise ValueError(f"{own.name} has only one row. Give it the rows of the truth.")
     batch = read_batch(binding, raw.columns, raw.keys)
     if raw.locate:
         batch.locate = batch.layout.located_by(raw.locate) if batch.layout else raw.locate

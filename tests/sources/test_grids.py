@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._cli.main import main
 from tests.tasks.grids import assert_same_scores, random_case
 
 xr, pd = pytest.importorskip("xarray"), pytest.importorskip("pandas")
@@ -215,3 +216,22 @@ def test_an_ensemble_names_its_members_and_may_be_chunked_along_them(obs, foreca
     xr.testing.assert_allclose(report["crps"], crps.mean("time"))
     lazy = fm.Ensemble(forecast.chunk(lead=1, time=5, lon=2), "lead")
     assert_same_scores(fm.evaluate(obs.chunk(lat=2), lazy, **options), report)
+
+
+def test_a_mask_in_a_file_of_its_own_repeats(rng, tmp_path, monkeypatch, capsys):
+    y, p = rng.normal(size=(2, 5, 3, 4))
+    sea = rng.random((1, 3, 4)) < 0.7
+    monkeypatch.chdir(tmp_path)
+    for name, values in {"y": y, "p": p, "sea": sea, "flat": sea[0], "one": p[:1]}.items():
+        np.save(name, values)
+
+    def score(*more):
+        words = ["score", "--true", "y.npy", "--axis", "1,2", "--format", "json", *more]
+        monkeypatch.setattr("sys.argv", ["fastmetrics", *words])
+        main()
+        return capsys.readouterr()
+
+    found = json.loads(score("--pred", "p.npy", "--where", "sea.npy").out)["metrics"]["mae"]
+    np.testing.assert_allclose(found, abs(y - p).mean((1, 2), where=sea))
+    assert "5 in y.npy and 3 in flat.npy" in score("--pred", "p.npy", "--where", "flat.npy").err
+    assert "only one row" in score("--pred", "one.npy").err

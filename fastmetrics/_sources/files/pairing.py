@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -91,6 +91,17 @@ class _Cursor:
             keys={name: _slice(key, start, stop) for name, key in (self._batch.keys or {}).items()},
         )
 
+    def whole_arrays(self) -> Mapping[Hashable, ArrayLike]:
+        """Before any rows are taken: its columns, if it is one batch of arrays of several axes."""
+        if not self.n_ready() or self._batch.keys:
+            return {}
+        if any(getattr(values, "ndim", 1) == 1 for values in self._batch.columns.values()):
+            return {}
+        if (following := next(self._batches, None)) is None:
+            return self._batch.columns
+        self._batches = itertools.chain([following], self._batches)
+        return {}
+
     def count_rest(self) -> int:
         return self._stop - self._start + sum(map(count_rows, self._batches))
 
@@ -102,12 +113,23 @@ def _slice(values: Any, start: int, stop: int) -> ArrayLike:
 
 
 def _in_step(cursors: list[_Cursor]) -> Iterator[RawBatch]:
-    n_done = 0
-    while n_rows := min(cursor.n_ready() for cursor in cursors):
+    """A file of one row that is itself an array, as weights or a mask may be, is repeated."""
+    n_done, repeated = 0, dict[Hashable, ArrayLike]()
+    is_short = False  # which is found first, because a shape cut to fit would mislead
+    for cursor in cursors[1:]:
+        if not (arrays := cursor.whole_arrays()):
+            continue
+        if cursor.n_ready() == 1 and not (cursors[0].n_ready() == 1 and cursors[0].whole_arrays()):
+            repeated |= arrays
+            cursors = [own for own in cursors if own is not cursor]
+        elif cursor.n_ready() < cursors[0].n_ready():
+            is_short = True
+    while not is_short and (n_rows := min(cursor.n_ready() for cursor in cursors)):
         parts = [cursor.take(n_rows) for cursor in cursors]
         columns = {name: values for part in parts for name, values in part.columns.items()}
         keys = {name: key for part in parts for name, key in (part.keys or {}).items()}
-        yield numbered_batch(columns, n_done)._replace(keys=keys, number=n_done)
+        batch = numbered_batch(columns | repeated, n_done)
+        yield batch._replace(keys=keys, number=n_done, repeated=tuple(repeated))
         n_done += n_rows
     n_first, *lengths = (n_done + cursor.count_rest() for cursor in cursors)
     for cursor, length in zip(cursors[1:], lengths, strict=True):
