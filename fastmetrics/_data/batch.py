@@ -112,7 +112,7 @@ class Batch:
     def rows(self) -> kernels.Rows:
         """The truth and the point predictions, as every kernel takes them."""
         groups = self.groups
-        codes = (groups.codes, groups.first, len(groups)) if groups else (None, 0, 1)
+        codes, first = (groups.codes, groups.first) if groups else (None, 0)
         points = [point.column for point in self.points]
         weights = self.weights.column if self.weights else None
         where = self.where.column if self.where else None
@@ -125,7 +125,9 @@ class Batch:
             weights,
             self.omit,
             self.skip,
-            *codes,
+            codes,
+            first,
+            self.n_groups,
             where=where,
             gaps_of=gaps,
         )

@@ -107,7 +107,9 @@ def test_compare_and_report(client, frame, tmp_path):
         fm.compare("y", ["p", "w"], data=d, n_resamples=99).table for d in (data, frame)
     )
     assert_same_tables(found, expected)
-    assert "Funnel." in fm.write_html_report(tmp_path / "a.html", "y", ["p"], data=data).read_text()
+    assert (
+        ">Funnel<" in fm.write_html_report(tmp_path / "a.html", "y", ["p"], data=data).read_text()
+    )
 
 
 def test_errors(client):
