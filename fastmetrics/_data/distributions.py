@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,6 @@ class Formula(StrEnum):
     SHARE_BELOW = "SHARE_BELOW"  # 1 if the truth is at or below it; for an ensemble, by rank
     # Of two quantiles. An infinite one gives a width of 0 here, and counts as UNBOUNDED.
     COVERED = "COVERED"
-    UNCOVERED = "UNCOVERED"
     WIDTH = "WIDTH"
     DISTANCE_OUTSIDE = "DISTANCE_OUTSIDE"
     # Flags, of which the rows are counted without their weights.
@@ -58,6 +58,7 @@ class RowScore(NamedTuple):
         return " ".join(["distribution", self.formula.lower(), *map(repr, self.levels)])
 
 
+@lru_cache
 def ends_of(level: float) -> tuple[float, float]:
     """The levels of a central interval's ends. Those of 0.8 are 0.1 and 0.9 to the last bit."""
     tail = (1 - Decimal(str(level))) / 2
@@ -92,47 +93,74 @@ def name_of(model: Mapping[Role, Input]) -> str:
     return " and ".join(own.name for own in model.values())
 
 
+class Recipe(NamedTuple):
+    """All that the kernel needs to know about a kind of prediction and its scores."""
+
+    family: str
+    order: list[int] | None  # that sorts the given quantiles
+    levels: list[float]
+    requests: list[tuple[str, float, int, int]]
+    median: int  # its place among the given quantiles, or -1
+
+    def scorer(
+        self, truth: kernels.Column, inputs: Sequence[kernels.Column], n_outputs: int, omit: bool
+    ) -> Scorer:
+        family, order, levels, requests, median = self
+        values = [(own, first) for own in inputs for first in range(0, own.n_outputs, n_outputs)]
+        if order:
+            values = [values[place] for place in order]
+        return Scorer(family, truth, n_outputs, values, levels, requests, median, omit)
+
+
+@lru_cache(maxsize=64)
+def make_recipe(kind: Kind, scores: tuple[RowScore, ...]) -> Recipe:
+    if kind.levels:
+        return _recipe_for_given(kind, scores)
+    is_ensemble = Role.MEMBERS in kind.roles
+    # An ensemble's share below a level comes from the truth's rank, and needs no quantile.
+    reading = [own for own in scores if not (is_ensemble and own.formula is Formula.SHARE_BELOW)]
+    levels = sorted({level for score in reading for level in score.levels})
+    places = {level: place for place, level in enumerate(levels)}
+    if is_ensemble:
+        return Recipe("ENSEMBLE", None, levels, [_request(own, places) for own in scores], -1)
+    # A normal distribution is no sample, so its CRPS is fair already.
+    unfair = [RowScore(Formula.CRPS) if own.formula is Formula.FAIR_CRPS else own for own in scores]
+    standard_scores = [0.0] * len(levels) if kind == POINT else _standard_scores(levels)
+    return Recipe("NORMAL", None, standard_scores, [_request(own, places) for own in unfair], -1)
+
+
+def _recipe_for_given(kind: Kind, scores: tuple[RowScore, ...]) -> Recipe:
+    levels, places = sorted(kind.levels), {}
+    for level in {level for score in scores for level in score.levels}:
+        if (place := find_level(levels, level)) is None:
+            raise ValueError(f"There is no {level} quantile among the levels {levels}.")
+        places[level] = place
+    requests = [_request(score, places) for score in scores]
+    if (crossed := RowScore(Formula.CROSSED)) in scores:  # it reads all of them
+        requests[scores.index(crossed)] = (Formula.CROSSED.name, 0.0, 0, len(levels) - 1)
+    order, median = np.argsort(kind.levels).tolist(), find_level(levels, 0.5)
+    family = "INTERVAL" if Role.LOWER in kind.roles else "QUANTILES"
+    return Recipe(family, order, levels, requests, -1 if median is None else median)
+
+
+def _request(score: RowScore, places: Mapping[float, int]) -> tuple[str, float, int, int]:
+    lowest, highest = (score.levels[0], score.levels[-1]) if score.levels else (0.0, 0.0)
+    if score.formula is Formula.SHARE_BELOW and lowest not in places:
+        return score.formula.name, lowest, 0, 0
+    lower, upper = (places[lowest], places[highest]) if score.levels else (0, 0)
+    return score.formula.name, lowest, lower, upper
+
+
 def make_scorer(
     truth: Input, model: Mapping[Role, Input], scores: Sequence[RowScore], omit: bool
 ) -> Scorer:
     """A point prediction is scored as a normal distribution whose sd is 0."""
-    first = next(iter(model.values()))
-    n_outputs, median = first.column.n_outputs // first.width, None
-    values = [(own.column, j * n_outputs) for own in model.values() for j in range(own.width)]
-    if given := [level for own in model.values() for level in own.levels]:
-        family = "INTERVAL" if Role.LOWER in model else "QUANTILES"
-        values = [values[place] for place in sorted(range(len(given)), key=given.__getitem__)]
-        levels = sorted(given)
-        median = find_level(levels, 0.5)
-        wanted = {level for score in scores for level in score.levels}
-        places = {level: _place_among(levels, level, model) for level in wanted}
-    else:
-        family = "ENSEMBLE" if Role.MEMBERS in model else "NORMAL"
-        if family == "NORMAL":
-            scores = [
-                RowScore(Formula.CRPS) if s.formula is Formula.FAIR_CRPS else s for s in scores
-            ]
-        by_rank = Formula.SHARE_BELOW if family == "ENSEMBLE" else None
-        levels = sorted(
-            {x for score in scores if score.formula is not by_rank for x in score.levels}
-        )
-        places = {level: place for place, level in enumerate(levels)}
-        if Role.SD in model:
-            levels = _standard_scores(levels)
-        elif family == "NORMAL":
-            values.append((constant_column(np.zeros(n_outputs), truth.column.n_rows), 0))
-    requests = []
-    for formula, own in scores:
-        lowest, highest = (own[0], own[-1]) if own else (0.0, 0.0)
-        requests.append((formula.name, lowest, places.get(lowest, 0), places.get(highest, 0)))
-    median = -1 if median is None else median
-    return Scorer(family, truth.column, n_outputs, values, levels, requests, median, omit)
-
-
-def _place_among(levels: list[float], level: float, model: Mapping[Role, Input]) -> int:
-    if (place := find_level(levels, level)) is None:
-        raise ValueError(f"There is no {level} quantile in {name_of(model)}.")
-    return place
+    kind = Kind(tuple(model), tuple(level for own in model.values() for level in own.levels))
+    first, inputs = next(iter(model.values())), [own.column for own in model.values()]
+    n_outputs = first.column.n_outputs // first.width
+    if kind == POINT:
+        inputs.append(constant_column(np.zeros(n_outputs), truth.column.n_rows))
+    return make_recipe(kind, tuple(scores)).scorer(truth.column, inputs, n_outputs, omit)
 
 
 def _standard_scores(levels: list[float]) -> list[float]:

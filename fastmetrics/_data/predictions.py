@@ -1,6 +1,9 @@
 """Predictions with uncertainty. Each holds arrays or, beside `data=`, the names of columns."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
 
 from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.distributions import ends_of
@@ -51,16 +54,14 @@ class Quantiles(Distribution):
     levels: ArrayLike
 
     def __post_init__(self) -> None:
-        levels = self.kind.levels
-        for level in levels:
-            check_share("Quantiles", "levels", level, closed=False)
-        if len(set(levels)) < len(levels):
-            raise ValueError(f"A level is repeated in {list(levels)}. Give each quantile once.")
+        _check_levels(self._given_levels())
+
+    def _given_levels(self) -> tuple[object, ...]:
+        return tuple(np.ravel(self.levels).tolist())
 
     @property
     def kind(self) -> Kind:
-        levels = check_shares("Quantiles", "levels", self.levels)
-        return Kind((Role.QUANTILES,), tuple(levels.tolist()))
+        return Kind((Role.QUANTILES,), _check_levels(self._given_levels()))
 
     def inputs(self) -> dict[Role, ArrayLike]:
         return {Role.QUANTILES: self.values}
@@ -96,6 +97,16 @@ class Normal(Distribution):
 
     def inputs(self) -> dict[Role, ArrayLike]:
         return {Role.POINT: self.mean, Role.SD: self.sd}
+
+
+@lru_cache(maxsize=64)  # checking them takes longer than scoring a few rows
+def _check_levels(given: tuple[object, ...]) -> tuple[float, ...]:
+    levels = check_shares("Quantiles", "levels", given).tolist()
+    for level in levels:
+        check_share("Quantiles", "levels", level, closed=False)
+    if len(set(levels)) < len(levels):
+        raise ValueError(f"A level is repeated in {levels}. Give each quantile once.")
+    return tuple(levels)
 
 
 def kind_of(prediction: object) -> Kind:

@@ -86,8 +86,9 @@ def area_over_rroc(variance: Value, weight: Value) -> Value:
     return area
 
 
-def coverage(covered: Value, uncovered: Value) -> Value:
-    return where((uncovered == 0) | (covered > 1), 1.0, covered)  # sums of weights are rounded
+def coverage(share: Value) -> Value:
+    """Sums of weights are rounded, but an interval that covers every row must score 1."""
+    return where(share > 1 - 2.0**-48, 1.0, share)
 
 
 def infinite_if_flagged(score: Value, n_flagged: Value) -> Value:

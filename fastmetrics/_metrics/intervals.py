@@ -1,9 +1,14 @@
 """Scores of prediction intervals, quantile forecasts, ensembles and normal distributions."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 
+from fastmetrics._data.distributions import Recipe, RowScore, make_recipe
+from fastmetrics._data.roles import Kind, Role
+from fastmetrics._engine.arithmetic import any_of
+from fastmetrics._runtime.backend import kernels
 from fastmetrics._data.parameters import check_flag, check_share
 from fastmetrics._data.predictions import Distribution, Interval, Quantiles, kind_of
 from fastmetrics._engine.crossing import CROSSED_ROWS, check_crossing
@@ -14,6 +19,8 @@ from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.statistics import N_ROWS
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 from fastmetrics._sources.arguments import open_plain
+
+_SMALL, _LARGE = 1e-150, 1e150
 
 
 def crps(
@@ -98,12 +105,59 @@ def _score(
 ) -> Value:
     """`names` are those of the arguments that the prediction was made of."""
     inputs, kind = prediction.inputs(), prediction.kind
-    names = names or tuple(f"the {role.value} of the prediction" for role in inputs)
-    named = dict(zip(inputs, zip(names, inputs.values(), strict=True), strict=True))
-    source = open_plain(y_true, named, weights, kind=kind)
-    *needs, n_crossed, n_rows = measure_source(_plan_with_crossing(metric), source)
-    check_crossing(float(np.sum(n_crossed)), float(np.sum(n_rows)))
+    found = _try_to_measure(metric, kind, y_true, inputs.values(), weights)
+    if found is None:
+        names = names or tuple(f"the {role.value} of the prediction" for role in inputs)
+        named = dict(zip(inputs, zip(names, inputs.values(), strict=True), strict=True))
+        source = open_plain(y_true, named, weights, kind=kind)
+        found = measure_source(_plan_with_crossing(metric), source)
+    *needs, n_crossed, n_rows = found
+    if any_of(n_crossed > 0):
+        check_crossing(float(np.sum(n_crossed)), float(np.sum(n_rows)))
     return metric.finish(*needs)
+
+
+def _try_to_measure(
+    metric: Definition, kind: Kind, y_true: object, inputs: Iterable[object], weights: object
+) -> list[Value] | None:
+    """One compiled call for arrays of one output. None if they need more care or an explanation."""
+    truth = _plain_column(y_true, 1)
+    if truth is None:
+        return None
+    columns = []
+    for values in inputs:
+        column = _plain_column(values, 2 if kind.roles[0].is_wide else 1)
+        if column is None or column.n_rows != truth.n_rows:
+            return None
+        columns.append(column)
+    if Role.QUANTILES in kind.roles and columns[0].n_outputs != len(kind.levels):
+        return None
+    weighing = None if weights is None else _plain_column(weights, 1)
+    if weights is not None and (weighing is None or weighing.n_rows != truth.n_rows):
+        return None
+    recipe, are_flags = _recipe(metric, kind)
+    found = recipe.scorer(truth, columns, 1, False).add_up(0, truth.n_rows, weighing, False)
+    if found is None:
+        return None
+    *sums, n_rows, weight = found[0][0].tolist()
+    # The ordinary way judges what is near the ends of float64's range.
+    if not _SMALL < weight < _LARGE or any(0 < abs(total) < _SMALL for total in sums):
+        return None
+    pairs = zip(sums, are_flags, strict=True)
+    return [*(total if is_flag else total / weight for total, is_flag in pairs), n_rows]
+
+
+def _plain_column(values: object, ndim: int) -> kernels.Column | None:
+    if type(values) is not np.ndarray or values.ndim != ndim or values.dtype.kind not in "fiu":
+        return None
+    return kernels.Column([[values]]) if values.size else None
+
+
+@lru_cache
+def _recipe(metric: Definition, kind: Kind) -> tuple[Recipe, list[bool]]:
+    steps = [statistic.step for statistic in (*metric.statistics, CROSSED_ROWS)]
+    scores = tuple(step for step in steps if isinstance(step, RowScore))
+    return make_recipe(kind, scores), [score.is_flag for score in scores]
 
 
 @lru_cache

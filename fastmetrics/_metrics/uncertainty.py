@@ -66,9 +66,8 @@ _CALLED = {
 
 @lru_cache
 def coverage(level: float) -> Definition:
-    ends = ends_of(level)
     return Definition(
-        (of_distribution(Formula.COVERED, *ends), of_distribution(Formula.UNCOVERED, *ends)),
+        (of_distribution(Formula.COVERED, *ends_of(level)),),
         formulas.coverage,
         "high",
         limits=(0, 1),

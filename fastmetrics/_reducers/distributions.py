@@ -19,6 +19,8 @@ from fastmetrics._runtime.typing import Flags, Floats
 class Summed(NamedTuple):
     points: list[Input]  # of each model, unless they were not asked for
     sums: Floats  # models by outputs by scores
+    n_rows: Floats  # models by outputs, like the next
+    weights: Floats
 
 
 class Written(NamedTuple):
@@ -49,7 +51,8 @@ class DistributionScorer:
                 points.append(as_point(own_points, model))
             elif with_points:
                 points.append(model[Role.POINT].between(start, stop))
-        return Summed(points, np.array(sums))
+        totals = np.array(sums)
+        return Summed(points, totals[..., :-2], totals[..., -2], totals[..., -1])
 
     def write(self, block: Batch, start: int) -> Written:
         """Each row's scores, and its point, which is NaN if it is missing. Bad input raises."""

@@ -13,7 +13,7 @@ from fastmetrics._reducers.distributions import DistributionScorer, as_points
 from fastmetrics._reducers.domains import MINIMA, Domain
 from fastmetrics._reducers.losses import sum_losses
 from fastmetrics._reducers.protocol import Reducer, read
-from fastmetrics._reducers.states import missing_counts, row_counts, set_row_count
+from fastmetrics._reducers.states import missing_counts, row_counts, set_totals
 from fastmetrics._reducers.statistics import (
     N_ROWS,
     Reduction,
@@ -105,8 +105,15 @@ class Plan:
             scorer = DistributionScorer(batch, self._scores)
         elif not self._losses:
             return self._sweep_points(batch)
+        states = self.empty(batch.n_groups, batch.n_models, batch.n_outputs)
         if batch.n_rows == 0:
-            return self.empty(batch.n_groups, batch.n_models, batch.n_outputs)
+            return states
+        if scorer and scorer.can_add_up and not self._reads_points:
+            if summed := scorer.add_up(0, batch.n_rows, with_points=False):
+                set_totals(states, summed.n_rows, summed.weights)
+                states[..., self._score_fields] = summed.sums
+                return states
+            scorer.can_add_up = False
         blocks = cut(batch.n_rows, self._block_size(batch, scorer))
         return parallel_fold(partial(self._summarise_block, batch, scorer), blocks, self.merge)
 
@@ -127,13 +134,9 @@ class Plan:
         """Distributions become points and row scores. The sweep then takes them like any others."""
         start, stop = rows
         states = self.empty(batch.n_groups, batch.n_models, batch.n_outputs)
-        needs_sweep = self._reads_points or batch.weights is not None
-        summed = scorer.add_up(start, stop, needs_sweep) if scorer and scorer.can_add_up else None
-        if summed:
+        summed = None
+        if scorer and scorer.can_add_up and (summed := scorer.add_up(*rows, with_points=True)):
             states[..., self._score_fields] = summed.sums
-            if not needs_sweep:
-                set_row_count(states, stop - start)
-                return states
         block = batch.between(start, stop)
         written = scorer.write(block, start) if scorer and not summed else None
         if scored := summed or written:

@@ -22,6 +22,7 @@ def total_weights(states: Floats) -> Floats:
     return totals
 
 
-def set_row_count(states: Floats, n_rows: int) -> None:
-    """For rows that all count, and have no weights."""
-    states[..., _N_ROWS] = states[..., kernels.HEADER_FIELDS["weight"].start] = n_rows
+def set_totals(states: Floats, n_rows: Floats, weights: Floats) -> None:
+    """For empty states, of rows of which none is missing."""
+    states[..., _N_ROWS] = n_rows
+    states[..., kernels.HEADER_FIELDS["weight"].start] = weights

@@ -16,8 +16,9 @@ cdef enum class Family:
 cdef enum class Formula:
     CRPS, FAIR_CRPS, VARIANCE, LOG_SCORE
     PINBALL, SHARE_BELOW
-    COVERED, UNCOVERED, WIDTH, DISTANCE_OUTSIDE
+    COVERED, WIDTH, DISTANCE_OUTSIDE
     UNBOUNDED, CROSSED, SINGLE_MEMBER, ZERO_SD
+    N_ROWS, WEIGHT  # Each row has a 1, so that weighted sums come with their totals.
 
 
 # One block of one input, as doubles or floats at any distance from each other.
@@ -41,12 +42,11 @@ cdef struct Score:
 cdef struct Tile:
     double truth[TILE]
     double weight[TILE]
-    double point[TILE]  # NaN if the row is missing, and infinite if it is invalid
+    double point[TILE]
     double crps[TILE]
     double fair_crps[TILE]
     double variance[TILE]
     double log_score[TILE]
-    double is_crossed[TILE]
     double sd[TILE]
     double n_members[TILE]  # that are present
     double n_below[TILE]  # members below the truth
@@ -66,6 +66,8 @@ cdef struct Forecast:
     Strided truth, weights  # `weights.data` is NULL if each is 1.
     Strided* values
     Tile* tile
+    const double* points  # of the tile: NaN if a row is missing, and infinite if it is invalid
+    bint may_have_flags  # False if no row of the tile is crossed or unbounded
     double* quantiles  # a tile of each
     double* members  # a vector of each
 
@@ -74,7 +76,7 @@ cdef inline bint wants(const Forecast* forecast, Formula formula) noexcept nogil
     return forecast.formulas >> <int> formula & 1
 
 
-cdef inline bint is_count(Formula formula) noexcept nogil:
+cdef inline bint is_flag(Formula formula) noexcept nogil:
     """Whether it flags rows, which are then counted without their weights."""
     return (
         formula == Formula.UNBOUNDED or formula == Formula.CROSSED

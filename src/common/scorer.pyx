@@ -1,27 +1,28 @@
-"""Scoring predicted distributions: this reads their columns in blocks, for `simd.row_scores`."""
+"""Scoring predicted distributions: each row's scores, or else their sums."""
 
 cimport cython
 from libc.math cimport isfinite
-from libc.stdint cimport uintptr_t
-from libc.stdlib cimport llabs
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from _fastmetrics_native.blocks cimport BLOCK, CACHE_LINE, FETCH_DISTANCE, PADDED_BLOCK, padded
-from _fastmetrics_native.chunks cimport Chunk, address_of, count_even_rows, has_mask, may_be_missing
-from _fastmetrics_native.columns cimport Column, ColumnView, find_chunk, read_values
+from _fastmetrics_native.blocks cimport BLOCK, padded
+from _fastmetrics_native.columns cimport Column
 from _fastmetrics_native.forecast cimport (
     TILE, WIDEST_VECTOR, Family, Forecast, Formula, Score, Strided, Tile,
 )
+from _fastmetrics_native.forecast_reader cimport ForecastReader, Source, open_block, restore_origin
 from _fastmetrics_native.memory cimport Arena, new_doubles
 from _fastmetrics_native.numerics cimport DoubleDouble, add_to, ceiling, rounded
+from _fastmetrics_native.pool cimport count_workers, new_job, run_job
 from _fastmetrics_native.portability cimport FloatMode
-from _fastmetrics_native.simd.convert cimport Format
 from _fastmetrics_native.simd.row_scores cimport add_scores, write_scores
 
 cdef enum:
     COPIED_VALUES = 1 << 16  # at most, in a block that cannot be read in place
-    FETCHED_BYTES = 1 << 14  # ahead of all of a row's inputs together, so that they fit the cache
+    MIN_PARTITION = 1 << 15  # values
+    MAX_PARTITION = 1 << 19
+    USUAL_PARTITIONS = 32
+    N_TOTALS = 2  # the number of rows and their weight, which follow the sums of the scores
 
 cdef dict FAMILIES = {
     "QUANTILES": <int> Family.QUANTILES, "INTERVAL": <int> Family.INTERVAL,
@@ -31,17 +32,11 @@ cdef dict FORMULAS = {
     "CRPS": <int> Formula.CRPS, "FAIR_CRPS": <int> Formula.FAIR_CRPS,
     "VARIANCE": <int> Formula.VARIANCE, "LOG_SCORE": <int> Formula.LOG_SCORE,
     "PINBALL": <int> Formula.PINBALL, "SHARE_BELOW": <int> Formula.SHARE_BELOW,
-    "COVERED": <int> Formula.COVERED, "UNCOVERED": <int> Formula.UNCOVERED,
+    "COVERED": <int> Formula.COVERED,
     "WIDTH": <int> Formula.WIDTH, "DISTANCE_OUTSIDE": <int> Formula.DISTANCE_OUTSIDE,
     "UNBOUNDED": <int> Formula.UNBOUNDED, "CROSSED": <int> Formula.CROSSED,
     "SINGLE_MEMBER": <int> Formula.SINGLE_MEMBER, "ZERO_SD": <int> Formula.ZERO_SD,
 }
-
-
-# Where one of a row's values comes from. Output k of the prediction is at `first_output` + k.
-cdef struct Source:
-    const ColumnView* column
-    Py_ssize_t first_output
 
 
 cdef struct Request:
@@ -50,61 +45,62 @@ cdef struct Request:
     Py_ssize_t lower, upper  # places among the quantiles
 
 
-# What one call works with.
-cdef struct Workspace:
-    Forecast forecast
-    double* copies  # a block of each value, then of the truth, the weights and the origin
-    Py_ssize_t copy_size
-    const double* origin  # NULL, or what was subtracted from each row of the block
+# A job that adds up scores. Each task is a partition: some rows of every output.
+cdef struct Adding:
+    ForecastReader* readers  # for each worker
+    Py_ssize_t start, stop, partition_rows, n_outputs, n_sums
+    double* sums  # partitions by outputs by sums
+    double* points  # NULL, or outputs by rows
+    Py_ssize_t points_stride
 
 
-cdef inline bint find_in_place(
-    const ColumnView* column, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n, Strided* found
-) noexcept nogil:
-    """True if the rows are whole vectors of aligned floats or doubles, none of them masked."""
-    cdef const Chunk* chunk = find_chunk(column, output, row)
-    cdef const char* data = address_of(chunk, output, row)
-    if n % WIDEST_VECTOR or n > count_even_rows(chunk, row) or chunk.is_swapped:
-        return False
-    if chunk.format != Format.FLOAT64 and chunk.format != Format.FLOAT32:
-        return False
-    if (<uintptr_t> data | <uintptr_t> chunk.rows.step) & (chunk.itemsize - 1):
-        return False
-    if has_mask(chunk) and may_be_missing(chunk, output, row, n):
-        return False
-    found[0] = Strided(data, chunk.rows.step, FETCH_DISTANCE, chunk.format == Format.FLOAT32)
+cdef inline double add_lanes(Score* score) noexcept nogil:
+    """The score's sum, which then starts again."""
+    cdef DoubleDouble total = DoubleDouble(0, 0)
+    cdef Py_ssize_t lane
+    for lane in range(WIDEST_VECTOR):
+        add_to(&total, score.high[lane], score.low[lane])
+        score.high[lane] = score.low[lane] = 0
+    return rounded(total)
+
+
+cdef bint add_partition(void* context, Py_ssize_t task, int worker) noexcept nogil:
+    cdef const Adding* work = <const Adding*> context
+    cdef ForecastReader* reader = work.readers + worker
+    cdef Py_ssize_t output, row, n, place, start = work.start + task * work.partition_rows
+    cdef Py_ssize_t stop = min(start + work.partition_rows, work.stop)
+    cdef double* points = NULL
+    cdef double* sums
+    for output in range(work.n_outputs):
+        row = start
+        while row < stop:
+            n = open_block(reader, output, row, stop)
+            if work.points:
+                points = work.points + output * work.points_stride + row - work.start
+            if not add_scores(&reader.forecast, n, points):
+                return False
+            if points:
+                restore_origin(reader, points, n)
+            row += n
+        sums = work.sums + (task * work.n_outputs + output) * work.n_sums
+        sums[work.n_sums - 2] = sums[work.n_sums - 1] = stop - start  # unless there are weights
+        for place in range(reader.forecast.n_scores):
+            sums[place] = add_lanes(reader.forecast.scores + place)
     return True
 
 
-cdef bint copy_block(
-    const ColumnView* column, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n, double* out,
-    const double* origin, Strided* found,
-) noexcept nogil:
-    """Copy the values, less any origin, and pad them with the last. True if digits were lost."""
-    cdef double[PADDED_BLOCK] low
-    cdef Py_ssize_t i
-    cdef bint is_rounded = read_values(column, output, row, n, out, low)
-    if origin:
-        for i in range(n):
-            out[i] = (out[i] - origin[i]) + (low[i] if is_rounded else 0.0)
-    for i in range(n, ceiling(n, WIDEST_VECTOR) * WIDEST_VECTOR):
-        out[i] = out[n - 1]
-    found[0] = Strided(<const char*> out, sizeof(double), 0, False)
-    return is_rounded
-
-
-cdef inline void plan_fetching(Strided* values, Py_ssize_t width) noexcept nogil:
-    """Choose how far ahead each value asks for memory."""
-    cdef Py_ssize_t j, offset, distance = max(FETCHED_BYTES // width, <Py_ssize_t> CACHE_LINE)
-    cdef Py_ssize_t stride = values[0].stride
-    cdef Py_ssize_t next_rows = max(<Py_ssize_t> FETCHED_BYTES // 2, WIDEST_VECTOR * stride)
-    for j in range(width):
-        offset = <Py_ssize_t> (<uintptr_t> values[j].data - <uintptr_t> values[0].data)
-        if stride > <Py_ssize_t> sizeof(double) and llabs(offset) < stride:
-            # The values of a row lie together, so they share out the lines of some later rows.
-            values[j].ahead = next_rows + offset * (WIDEST_VECTOR - 1)
-        else:
-            values[j].ahead = min(distance, <Py_ssize_t> FETCH_DISTANCE)
+cdef bint add_partitions(const Adding* work, Py_ssize_t n_tasks, double* out) noexcept nogil:
+    """False if a sum is not finite."""
+    cdef Py_ssize_t place, task, size = work.n_outputs * work.n_sums
+    cdef DoubleDouble total
+    for place in range(size):
+        total = DoubleDouble(0, 0)
+        for task in range(n_tasks):
+            add_to(&total, work.sums[task * size + place], 0)
+        out[place] = rounded(total)
+        if not isfinite(out[place]):
+            return False
+    return True
 
 
 @cython.final
@@ -118,7 +114,7 @@ cdef class Scorer:
 
     cdef tuple owners
     cdef Column truth
-    cdef Py_ssize_t n_outputs, block_rows
+    cdef Py_ssize_t n_outputs
     cdef Forecast forecast
     cdef vector[Source] sources
     cdef vector[double] levels
@@ -134,7 +130,9 @@ cdef class Scorer:
         self.truth, self.n_outputs, self.owners = truth, n_outputs, tuple(values)
         self.levels = levels
         for column, first_output in self.owners:
-            if column.n_rows != truth.n_rows or not 0 <= first_output <= column.n_outputs - n_outputs:
+            if column.n_rows != truth.n_rows:
+                raise ValueError("The columns differ in length.")
+            if not 0 <= first_output <= column.n_outputs - n_outputs:
                 raise ValueError("The columns differ in shape.")
             self.sources.push_back(Source(&column.view, first_output))
         forecast.family, forecast.omit = <Family> <int> FAMILIES[family], omit
@@ -149,8 +147,6 @@ cdef class Scorer:
         forecast.n_scores = self.requests.size()
         if truth.n_outputs not in (1, n_outputs) or not self.suits_family():
             raise ValueError("The columns or the levels do not suit the family.")
-        self.block_rows = max(COPIED_VALUES // forecast.width // WIDEST_VECTOR, 1) * WIDEST_VECTOR
-        self.block_rows = min(self.block_rows, <Py_ssize_t> BLOCK)
 
     cdef bint suits_family(self) except -1:
         cdef const Forecast* forecast = &self.forecast
@@ -162,68 +158,43 @@ cdef class Scorer:
             return True
         return forecast.median < forecast.width == forecast.n_quantiles > 0
 
-    cdef int prepare(self, Workspace* space, Py_ssize_t n_rows, Arena arena) except -1:
-        cdef Forecast* forecast = &space.forecast
+    cdef int prepare(
+        self, ForecastReader* reader, Py_ssize_t n_rows, Column weights, Arena arena
+    ) except -1:
+        cdef Forecast* forecast = &reader.forecast
         cdef Py_ssize_t place, width = self.forecast.width
+        cdef Py_ssize_t n_tiles = max(self.forecast.n_quantiles, 1)
         cdef Request request
         forecast[0] = self.forecast
-        forecast.tile = <Tile*> arena.allocate(sizeof(Tile))
-        # What a family does not describe stays 0: a normal never crosses, for one.
-        memset(forecast.tile, 0, sizeof(Tile))
+        reader.truth, reader.sources = &self.truth.view, self.sources.data()
+        reader.weights = NULL
+        reader.block_rows = max(COPIED_VALUES // width // WIDEST_VECTOR, 1) * WIDEST_VECTOR
+        reader.block_rows = min(reader.block_rows, <Py_ssize_t> BLOCK)
+        reader.copy_size = padded(min(reader.block_rows, n_rows))
         forecast.values = <Strided*> arena.allocate(width * sizeof(Strided))
-        forecast.members = <double*> arena.allocate(padded(width) * WIDEST_VECTOR * sizeof(double))
-        forecast.quantiles = <double*> arena.allocate(
-            max(forecast.n_quantiles, 1) * TILE * sizeof(double)
+        forecast.scores = <Score*> arena.allocate((forecast.n_scores + N_TOTALS) * sizeof(Score))
+        memset(forecast.scores, 0, (forecast.n_scores + N_TOTALS) * sizeof(Score))
+        # One allocation serves all of these, which matters in a short call.
+        forecast.tile = <Tile*> arena.allocate(
+            sizeof(Tile) + sizeof(double)
+            * (n_tiles * TILE + padded(width) * WIDEST_VECTOR + (width + 3) * reader.copy_size)
         )
-        forecast.scores = <Score*> arena.allocate(forecast.n_scores * sizeof(Score))
+        memset(forecast.tile, 0, sizeof(Tile))  # What a family does not describe stays 0.
+        forecast.quantiles = <double*> (forecast.tile + 1)
+        forecast.members = forecast.quantiles + n_tiles * TILE
+        reader.copies = forecast.members + padded(width) * WIDEST_VECTOR
         for place in range(forecast.n_scores):
             request = self.requests[place]
             forecast.scores[place].formula = request.formula
             forecast.scores[place].level = request.level
             forecast.scores[place].lower = forecast.quantiles + request.lower * TILE
             forecast.scores[place].upper = forecast.quantiles + request.upper * TILE
-        space.copy_size = padded(min(self.block_rows, n_rows))
-        space.copies = <double*> arena.allocate((width + 3) * space.copy_size * sizeof(double))
+        if weights is not None:
+            reader.weights = &weights.view
+            forecast.scores[forecast.n_scores].formula = Formula.N_ROWS
+            forecast.scores[forecast.n_scores + 1].formula = Formula.WEIGHT
+            forecast.n_scores += N_TOTALS
         return 0
-
-    cdef void open_block(
-        self, Workspace* space, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n
-    ) noexcept nogil:
-        """Point the forecast at the truth and the values of these rows."""
-        cdef Forecast* forecast = &space.forecast
-        cdef Py_ssize_t j, width = forecast.width
-        cdef double* truth = space.copies + width * space.copy_size
-        cdef double* origin = truth + 2 * space.copy_size
-        cdef bint is_rounded = False
-        cdef Source source
-        space.origin = NULL
-        for j in range(width + 1):
-            source = self.sources[j] if j < width else Source(&self.truth.view, 0)
-            is_rounded |= open_input(
-                source.column, source.first_output + output, row, n,
-                space.copies + j * space.copy_size,
-                forecast.values + j if j < width else &forecast.truth,
-            )
-        plan_fetching(forecast.values, width)
-        if not is_rounded:
-            return
-        # Some values have more digits than a double. Their distances from the truth keep them.
-        copy_block(&self.truth.view, output, row, n, origin, NULL, &forecast.truth)
-        for j in range(n):
-            origin[j] = origin[j] if isfinite(origin[j]) else 0
-        copy_block(&self.truth.view, output, row, n, truth, origin, &forecast.truth)
-        for j in range(1 if forecast.family == Family.NORMAL else width):  # An sd does not move.
-            copy_block(
-                self.sources[j].column, self.sources[j].first_output + output, row, n,
-                space.copies + j * space.copy_size, origin, forecast.values + j,
-            )
-        space.origin = origin
-
-    cdef Py_ssize_t block_size(self, Py_ssize_t n_left) noexcept nogil:
-        """Rows that do not fill a vector are a block of their own, which is copied."""
-        if n_left < WIDEST_VECTOR:
-            return n_left
-        return min(self.block_rows, n_left - n_left % WIDEST_VECTOR)
 
     def write(self, Py_ssize_t start, Py_ssize_t stop):
         """The points and then each score, by outputs by rows; and whether every point is finite.
@@ -232,7 +203,7 @@ cdef class Scorer:
         """
         cdef FloatMode float_mode
         cdef Arena arena = Arena.__new__(Arena)
-        cdef Workspace space
+        cdef ForecastReader reader
         cdef Py_ssize_t output, row, n, size = padded(stop - start)
         cdef Py_ssize_t stride = self.n_outputs * size
         cdef bint is_valid = True
@@ -240,102 +211,54 @@ cdef class Scorer:
         cdef double* points
         float_mode.use_default()
         self.truth.check_range(start, stop)
-        self.prepare(&space, stop - start, arena)
+        self.prepare(&reader, stop - start, None, arena)
         written = new_doubles((1 + self.forecast.n_scores, self.n_outputs, size), &data)
         with nogil:
             for output in range(self.n_outputs):
                 row = start
                 while row < stop:
-                    n, points = self.block_size(stop - row), data + output * size + row - start
-                    self.open_block(&space, output, row, n)
-                    is_valid &= write_scores(&space.forecast, n, points, points + stride, stride)
-                    restore_origin(&space, points, n)
+                    n = open_block(&reader, output, row, stop)
+                    points = data + output * size + row - start
+                    is_valid &= write_scores(&reader.forecast, n, points, points + stride, stride)
+                    restore_origin(&reader, points, n)
                     row += n
         return written[:, :, : stop - start], is_valid
 
     def add_up(self, Py_ssize_t start, Py_ssize_t stop, Column weights, bint with_points):
-        """The weighted sums, as outputs by scores, and the points or None, as outputs by rows.
+        """The sums and the points, or None unless every row is present and valid.
 
-        It is None unless every row is present and valid. The caller checks the weights.
+        The sums of each output are those of the scores, then the number of rows that count, and
+        then their weight. The points are outputs by rows, or None if they are not asked for.
         """
         cdef FloatMode float_mode
         cdef Arena arena = Arena.__new__(Arena)
-        cdef Workspace space
-        cdef Py_ssize_t output, size = padded(stop - start)
-        cdef const ColumnView* weight_view = NULL
-        cdef double* sums
-        cdef double* points = NULL
-        cdef bint is_valid = True
+        cdef Adding work
+        cdef double* out
+        cdef int worker
+        cdef Py_ssize_t per_row = self.n_outputs * (self.forecast.width + 1)
+        cdef Py_ssize_t n_values = (stop - start) * per_row // USUAL_PARTITIONS
         float_mode.use_default()
         self.truth.check_range(start, stop)
         if weights is not None:
             if weights.n_rows != self.truth.n_rows or weights.n_outputs not in (1, self.n_outputs):
                 raise ValueError("The columns differ in shape.")
-            weight_view = &weights.view
-        self.prepare(&space, stop - start, arena)
-        totals, written = new_doubles((self.n_outputs, self.forecast.n_scores), &sums), None
+        n_values = min(max(n_values, <Py_ssize_t> MIN_PARTITION), <Py_ssize_t> MAX_PARTITION)
+        work.start, work.stop, work.n_outputs = start, stop, self.n_outputs
+        work.partition_rows = ceiling(n_values, per_row * TILE) * TILE
+        work.n_sums = self.forecast.n_scores + N_TOTALS
+        work.points = NULL
+        work.points_stride, points = padded(stop - start), None
         if with_points:
-            written = new_doubles((self.n_outputs, size), &points)[:, : stop - start]
-        with nogil:
-            for output in range(self.n_outputs):
-                is_valid = is_valid and self.add_output(
-                    &space, output, start, stop, weight_view,
-                    points + output * size if points else NULL,
-                ) and collect_sums(&space.forecast, sums + output * self.forecast.n_scores)
-        return (totals, written) if is_valid else None
-
-    cdef bint add_output(
-        self, Workspace* space, Py_ssize_t output, Py_ssize_t row, Py_ssize_t stop,
-        const ColumnView* weights, double* points,
-    ) noexcept nogil:
-        cdef Forecast* forecast = &space.forecast
-        cdef double* copy = space.copies + (forecast.width + 1) * space.copy_size
-        cdef Py_ssize_t n, place
-        for place in range(forecast.n_scores):
-            memset(forecast.scores[place].high, 0, WIDEST_VECTOR * sizeof(double))
-            memset(forecast.scores[place].low, 0, WIDEST_VECTOR * sizeof(double))
-        while row < stop:
-            n = self.block_size(stop - row)
-            self.open_block(space, output, row, n)
-            if weights:
-                open_input(weights, output, row, n, copy, &forecast.weights)
-            if not add_scores(forecast, n, points):
-                return False
-            if points:
-                restore_origin(space, points, n)
-                points += n
-            row += n
-        return True
-
-
-cdef inline bint open_input(
-    const ColumnView* column, Py_ssize_t output, Py_ssize_t row, Py_ssize_t n, double* copy,
-    Strided* found,
-) noexcept nogil:
-    """Find some rows in place, or else copy them. True if the copy lost digits."""
-    if find_in_place(column, output, row, n, found):
-        return False
-    return copy_block(column, output, row, n, copy, NULL, found)
-
-
-cdef inline void restore_origin(
-    const Workspace* space, double* points, Py_ssize_t n
-) noexcept nogil:
-    cdef Py_ssize_t i
-    if space.origin:
-        for i in range(n):
-            points[i] += space.origin[i]
-
-
-cdef bint collect_sums(const Forecast* forecast, double* sums) noexcept nogil:
-    """Add up each score's lanes. False if a sum is not finite."""
-    cdef DoubleDouble total
-    cdef Py_ssize_t place, lane
-    for place in range(forecast.n_scores):
-        total = DoubleDouble(0, 0)
-        for lane in range(WIDEST_VECTOR):
-            add_to(&total, forecast.scores[place].high[lane], forecast.scores[place].low[lane])
-        sums[place] = rounded(total)
-        if not isfinite(sums[place]):
-            return False
-    return True
+            points = new_doubles((self.n_outputs, work.points_stride), &work.points)
+            points = points[:, : stop - start]
+        cdef Py_ssize_t n_tasks = max(ceiling(stop - start, work.partition_rows), 1)
+        cdef int n_workers = count_workers(n_tasks)
+        cdef Py_ssize_t n_partial_sums = n_tasks * work.n_outputs * work.n_sums
+        work.sums = <double*> arena.allocate(n_partial_sums * sizeof(double))
+        work.readers = <ForecastReader*> arena.allocate(n_workers * sizeof(ForecastReader))
+        for worker in range(n_workers):
+            self.prepare(work.readers + worker, stop - start, weights, arena)
+        sums = new_doubles((self.n_outputs, work.n_sums), &out)
+        if run_job(new_job(add_partition, &work, n_tasks, n_workers)) < n_tasks:
+            return None
+        return (sums, points) if add_partitions(&work, n_tasks, out) else None

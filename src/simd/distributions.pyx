@@ -57,51 +57,72 @@ cdef inline vec marked(vec point, mask is_missing, mask is_invalid) noexcept nog
     return select(is_invalid, splat(INFINITY), select(is_missing, splat(NAN), point))
 
 
-cdef void mark_quantiles(Forecast* forecast, Py_ssize_t i) noexcept nogil:
-    """A closer look at a vector of rows in which something is not finite."""
-    cdef vec x = load(&forecast.tile.truth[i])
-    cdef mask is_missing = x != x, is_invalid = is_infinite(x)
-    cdef Py_ssize_t j
-    for j in range(forecast.width):
-        x = load(forecast.quantiles + j * TILE + i)
-        is_missing = is_missing | (x != x)
-        if forecast.family == Family.INTERVAL:
-            is_invalid = is_invalid | (x == splat(INFINITY if j == 0 else -INFINITY))
-        else:
-            is_invalid = is_invalid | is_infinite(x)
-    marked(load(&forecast.tile.point[i]), is_missing, is_invalid).store(&forecast.tile.point[i])
-
-
-cdef inline bint describe_quantiles(
-    Forecast* forecast, Py_ssize_t row, Py_ssize_t n, Py_ssize_t width
-) noexcept nogil:
-    cdef Tile* tile = forecast.tile
-    cdef double* quantiles = forecast.quantiles
-    cdef const double* levels = forecast.levels
-    cdef const double* point = tile.truth
-    cdef vec y, x, previous, e, total, scale = splat(2.0 / width)
-    cdef mask is_crossed, is_valid = all_lanes()
+cdef bint mark_quantiles(Forecast* forecast, Py_ssize_t n) noexcept nogil:
+    """A closer look at a tile in which something is not finite. True if every point is."""
+    cdef mask is_missing, is_invalid, is_valid = all_lanes()
     cdef Py_ssize_t vector, i, j
-    if forecast.median >= 0:
-        point = quantiles + forecast.median * TILE
-    for j in range(width):
-        fetch_tile(forecast.values[j], row, n, quantiles + j * TILE)
+    cdef vec x
     for vector in range(n // LANES):
         i = vector * LANES
-        y, total = load(&tile.truth[i]), splat(0)
-        previous, is_crossed = splat(-INFINITY), ~all_lanes()
+        x = load(&forecast.tile.truth[i])
+        is_missing, is_invalid = x != x, is_infinite(x)
+        for j in range(forecast.width):
+            x = load(forecast.quantiles + j * TILE + i)
+            is_missing = is_missing | (x != x)
+            if forecast.family == Family.INTERVAL:
+                is_invalid = is_invalid | (x == splat(INFINITY if j == 0 else -INFINITY))
+            else:
+                is_invalid = is_invalid | is_infinite(x)
+        x = marked(load(forecast.points + i), is_missing, is_invalid)
+        x.store(&forecast.tile.point[i])
+        is_valid = is_valid & is_finite(x)
+    forecast.points = forecast.tile.point
+    return not any_lane(~is_valid)
+
+
+cdef bint describe_intervals(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
+    cdef Strided truths = forecast.truth, lowers = forecast.values[0], uppers = forecast.values[1]
+    cdef Tile* tile = forecast.tile
+    cdef double* bounds = forecast.quantiles
+    cdef vec y, lower, upper, probe = splat(0)  # not finite if any value is not
+    cdef mask is_crossed = ~all_lanes()
+    cdef Py_ssize_t vector, i
+    for vector in range(n // LANES):
+        i = vector * LANES
+        y, lower, upper = fetch(truths, row + i), fetch(lowers, row + i), fetch(uppers, row + i)
+        y.store(&tile.truth[i])
+        lower.store(bounds + i)
+        upper.store(bounds + TILE + i)
+        is_crossed, probe = is_crossed | (upper < lower), probe + ((upper - lower) + y)
+    forecast.points, forecast.may_have_flags = tile.truth, any_lane(is_crossed | ~is_finite(probe))
+    return not forecast.may_have_flags or mark_quantiles(forecast, n)
+
+
+cdef bint describe_quantiles(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
+    cdef Tile* tile = forecast.tile
+    cdef double* quantiles = forecast.quantiles
+    cdef const Strided* values = forecast.values
+    cdef const double* levels = forecast.levels
+    cdef Py_ssize_t vector, i, j, width = forecast.width
+    cdef vec y, x, previous, e, total, scale = splat(2.0 / width), probe = splat(0)
+    cdef mask is_crossed = ~all_lanes()
+    for vector in range(n // LANES):
+        i = vector * LANES
+        y, total, previous = fetch(forecast.truth, row + i), splat(0), splat(-INFINITY)
+        y.store(&tile.truth[i])
         for j in range(width):
-            x = load(quantiles + j * TILE + i)
+            x = fetch(values[j], row + i)
+            x.store(quantiles + j * TILE + i)
             e = y - x
-            total = total + vmax(e * splat(levels[j]), e * splat(levels[j] - 1))
+            total = total + e * (splat(levels[j]) - one_where(e < splat(0)))
             is_crossed, previous = is_crossed | (x < previous), x
         (total * scale).store(&tile.crps[i])
-        one_where(is_crossed).store(&tile.is_crossed[i])
-        load(point + i).store(&tile.point[i])
-        if any_lane(~is_finite(total)):
-            mark_quantiles(forecast, i)
-            is_valid = is_valid & is_finite(load(&tile.point[i]))
-    return not any_lane(~is_valid)
+        probe = probe + total
+    forecast.points = tile.truth
+    if forecast.median >= 0:
+        forecast.points = quantiles + forecast.median * TILE
+    forecast.may_have_flags = any_lane(is_crossed | ~is_finite(probe))
+    return not forecast.may_have_flags or mark_quantiles(forecast, n)
 
 
 cdef bint describe_normals(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
@@ -268,13 +289,14 @@ cdef bint describe_ensembles(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) n
 
 cdef bint describe_tile(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
     """Fill the tile from n rows of the block, in whole vectors. True if every point is finite."""
-    fetch_tile(forecast.truth, row, n, forecast.tile.truth)
     if forecast.weights.data:
         fetch_tile(forecast.weights, row, n, forecast.tile.weight)
+    if forecast.family == Family.INTERVAL:
+        return describe_intervals(forecast, row, n)
+    if forecast.family == Family.QUANTILES:
+        return describe_quantiles(forecast, row, n)
+    fetch_tile(forecast.truth, row, n, forecast.tile.truth)
+    forecast.points, forecast.may_have_flags = forecast.tile.point, True
     if forecast.family == Family.ENSEMBLE:
         return describe_ensembles(forecast, row, n)
-    if forecast.family == Family.NORMAL:
-        return describe_normals(forecast, row, n)
-    if forecast.family == Family.INTERVAL:
-        return describe_quantiles(forecast, row, n, 2)  # A constant width unrolls its loops.
-    return describe_quantiles(forecast, row, n, forecast.width)
+    return describe_normals(forecast, row, n)

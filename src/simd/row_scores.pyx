@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memcpy
 
-from _fastmetrics_native.forecast cimport TILE, Family, Formula, Score, Tile, is_count
+from _fastmetrics_native.forecast cimport TILE, Family, Formula, Score, Tile, is_flag
 from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.simd.distributions cimport describe_tile
 from _fastmetrics_native.simd.vectors cimport (
@@ -43,11 +43,6 @@ cdef inline mask is_unbounded(Operands of, Py_ssize_t i) noexcept nogil:
     return vmax(vabs(load(of.lower + i)), vabs(load(of.upper + i))) == splat(INFINITY)
 
 
-cdef inline mask is_covered(Operands of, Py_ssize_t i) noexcept nogil:
-    cdef vec y = load(&of.tile.truth[i])
-    return (load(of.lower + i) <= y) & (y <= load(of.upper + i))
-
-
 cdef inline vec pinball(Operands of, Py_ssize_t i) noexcept nogil:
     # Unbounded rows are counted apart, so an infinite score always means an overflow.
     cdef vec e = load(&of.tile.truth[i]) - load(of.lower + i)
@@ -69,11 +64,8 @@ cdef inline vec rank_at_or_below(Operands of, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline vec covered(Operands of, Py_ssize_t i) noexcept nogil:
-    return one_where(is_covered(of, i))
-
-
-cdef inline vec uncovered(Operands of, Py_ssize_t i) noexcept nogil:
-    return one_where(~is_covered(of, i))
+    cdef vec y = load(&of.tile.truth[i])
+    return one_where((load(of.lower + i) <= y) & (y <= load(of.upper + i)))
 
 
 cdef inline vec width(Operands of, Py_ssize_t i) noexcept nogil:
@@ -90,7 +82,17 @@ cdef inline vec unbounded(Operands of, Py_ssize_t i) noexcept nogil:
 
 
 cdef inline vec crossed(Operands of, Py_ssize_t i) noexcept nogil:
-    return load(&of.tile.is_crossed[i])
+    """Whether the quantiles from the lower to the upper are out of order."""
+    cdef mask is_crossed = ~all_lanes()
+    cdef const double* x = of.lower
+    while x < of.upper:
+        is_crossed = is_crossed | (load(x + TILE + i) < load(x + i))
+        x += TILE
+    return one_where(is_crossed)
+
+
+cdef inline vec one(Operands of, Py_ssize_t i) noexcept nogil:
+    return splat(1)
 
 
 cdef inline vec single_member(Operands of, Py_ssize_t i) noexcept nogil:
@@ -139,8 +141,6 @@ cdef inline vec score_tile(
         return over_tile(at_or_below, of, n, weights, out)
     elif formula == Formula.COVERED:
         return over_tile(covered, of, n, weights, out)
-    elif formula == Formula.UNCOVERED:
-        return over_tile(uncovered, of, n, weights, out)
     elif formula == Formula.WIDTH:
         return over_tile(width, of, n, weights, out)
     elif formula == Formula.DISTANCE_OUTSIDE:
@@ -153,6 +153,8 @@ cdef inline vec score_tile(
         return over_tile(single_member, of, n, weights, out)
     elif formula == Formula.ZERO_SD:
         return over_tile(zero_sd, of, n, weights, out)
+    elif formula == Formula.N_ROWS or formula == Formula.WEIGHT:
+        return over_tile(one, of, n, weights, out)
     return splat(NAN)  # A score without a formula must not pass for another.
 
 
@@ -185,11 +187,11 @@ cdef bint write_scores(
         row = number * TILE
         size = whole_vectors(min(n - row, <Py_ssize_t> TILE))
         is_valid &= describe_tile(forecast, row, size)
+        memcpy(points + row, forecast.points, size * sizeof(double))
         for place in range(forecast.n_scores):
             out = scores + place * score_stride + row
             score_tile(forecast, forecast.scores + place, size, NULL, out)
-            is_valid &= mark_failures(forecast.tile.point, out, size)
-        memcpy(points + row, forecast.tile.point, size * sizeof(double))
+            is_valid &= mark_failures(points + row, out, size)
     return is_valid
 
 
@@ -198,14 +200,15 @@ cdef inline void add_tile(
 ) noexcept nogil:
     cdef CompensatedLanes total
     cdef Score* score
+    cdef bint is_count
     cdef Py_ssize_t place
     for place in range(forecast.n_scores):
         score = forecast.scores + place
+        if is_flag(score.formula) and not forecast.may_have_flags:
+            continue
+        is_count = is_flag(score.formula) or score.formula == Formula.N_ROWS
         total.high, total.low = load(score.high), load(score.low)
-        add_to_lanes(
-            &total,
-            score_tile(forecast, score, n, counts if is_count(score.formula) else weights, NULL),
-        )
+        add_to_lanes(&total, score_tile(forecast, score, n, counts if is_count else weights, NULL))
         total.high.store(score.high)
         total.low.store(score.low)
 
@@ -222,7 +225,7 @@ cdef bint add_scores(Forecast* forecast, Py_ssize_t n, double* points) noexcept 
         if not describe_tile(forecast, row, size):
             return False
         if points:
-            memcpy(points + row, tile.point, size * sizeof(double))
+            memcpy(points + row, forecast.points, size * sizeof(double))
         if row + TILE <= n and not forecast.weights.data:
             add_tile(forecast, TILE, NULL, NULL)
             continue
@@ -230,6 +233,8 @@ cdef bint add_scores(Forecast* forecast, Py_ssize_t n, double* points) noexcept 
             i = vector * LANES
             weights = load(&tile.weight[i]) if forecast.weights.data else splat(1)
             weights = select(first_lanes(n - row - i), weights, splat(0))
+            if any_lane(~(weights >= splat(0))):
+                return False
             weights.store(&tile.weight[i])
             one_where(weights > splat(0)).store(&counts[i])
         add_tile(forecast, size, tile.weight, counts)
