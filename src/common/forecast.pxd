@@ -30,12 +30,13 @@ cdef struct Strided:
 
 
 cdef struct Score:
-    Formula formula
+    double high[WIDEST_VECTOR]  # its compensated sum in each lane
+    double low[WIDEST_VECTOR]
     double level
     const double* lower  # a tile of each quantile that it reads
     const double* upper
-    double high[WIDEST_VECTOR]  # its compensated sum in each lane
-    double low[WIDEST_VECTOR]
+    Formula formula
+    char padding[36]  # to three cache lines, so that no vector straddles two
 
 
 # What is known about each row of a tile.

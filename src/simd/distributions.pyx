@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, M_PI, NAN, log, sqrt
 
+from _fastmetrics_native.blocks cimport FETCH_DISTANCE
 from _fastmetrics_native.forecast cimport TILE, Family, Formula, Strided, Tile, wants
 from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.portability cimport prefetch
@@ -80,8 +81,10 @@ cdef bint mark_quantiles(Forecast* forecast, Py_ssize_t n) noexcept nogil:
     return not any_lane(~is_valid)
 
 
-cdef bint describe_intervals(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
-    cdef Strided truths = forecast.truth, lowers = forecast.values[0], uppers = forecast.values[1]
+cdef inline bint fetch_intervals(
+    Forecast* forecast, Strided truths, Strided lowers, Strided uppers, Py_ssize_t row, Py_ssize_t n
+) noexcept nogil:
+    """True if a row is crossed, or has a value that is not finite."""
     cdef Tile* tile = forecast.tile
     cdef double* bounds = forecast.quantiles
     cdef vec y, lower, upper, probe = splat(0)  # not finite if any value is not
@@ -94,7 +97,27 @@ cdef bint describe_intervals(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) n
         lower.store(bounds + i)
         upper.store(bounds + TILE + i)
         is_crossed, probe = is_crossed | (upper < lower), probe + ((upper - lower) + y)
-    forecast.points, forecast.may_have_flags = tile.truth, any_lane(is_crossed | ~is_finite(probe))
+    return any_lane(is_crossed | ~is_finite(probe))
+
+
+cdef inline bint is_plain(Strided values) noexcept nogil:
+    return values.stride == sizeof(double) and not values.is_float32
+
+
+cdef inline Strided as_plain(Strided values) noexcept nogil:
+    return Strided(values.data, sizeof(double), FETCH_DISTANCE, False)
+
+
+cdef bint describe_intervals(Forecast* forecast, Py_ssize_t row, Py_ssize_t n) noexcept nogil:
+    cdef Strided y = forecast.truth, lower = forecast.values[0], upper = forecast.values[1]
+    forecast.points = forecast.tile.truth
+    if n == TILE and is_plain(y) and is_plain(lower) and is_plain(upper):
+        # There is so little to compute that choosing among layouts would take most of the time.
+        forecast.may_have_flags = fetch_intervals(
+            forecast, as_plain(y), as_plain(lower), as_plain(upper), row, TILE
+        )
+    else:
+        forecast.may_have_flags = fetch_intervals(forecast, y, lower, upper, row, n)
     return not forecast.may_have_flags or mark_quantiles(forecast, n)
 
 
