@@ -1,11 +1,22 @@
 """Every timed case, by section."""
 
-from benchmarks import analysis, backtests, files, functions, models, reports, segments, verdicts
+from benchmarks import (
+    analysis,
+    backtests,
+    files,
+    functions,
+    models,
+    reports,
+    segments,
+    uncertainty,
+    verdicts,
+)
 
 SECTIONS = {
     "Functions": functions.CASES,
     "Reports": reports.CASES,
     "Models": models.CASES,
+    "Uncertainty": uncertainty.CASES,
     "Segments and ranks": segments.CASES,
     "Comparing": [*analysis.CASES, *verdicts.CASES],
     "Backtests": backtests.CASES,

@@ -13,6 +13,7 @@ ONE_MINUS_A_RATIO = {
     *("r2", "adjusted_r2", "r2_zero", "explained_variance", "nse"),
     *("d2_absolute_error", "d2_pinball", "d2_tweedie"),
 }
+SUMS_OF_BOTH_SIGNS = {"bias", "pearson", "ccc", "spearman", "kendall", "gini"}
 
 
 class Row(NamedTuple):
@@ -38,7 +39,7 @@ class Row(NamedTuple):
             return pytest.approx(value, rel=0, abs=self.rtol * (1 - value) + 2.0**-52)
         if self.name == "kge":  # no better than the correlation within it
             return pytest.approx(value, rel=0, abs=self.rtol * max(1 - value, 1))
-        if self.name in ("bias", "pearson", "ccc"):  # sums of terms of both signs
+        if self.name in SUMS_OF_BOTH_SIGNS:
             scale = oracle.score("mae") if self.name == "bias" else 1
             return pytest.approx(value, rel=0, abs=self.rtol * scale)
         return pytest.approx(value, rel=self.rtol, abs=0)
@@ -104,6 +105,18 @@ METRICS = [
     deviance("gamma", fm.mean_gamma_deviance),
     deviance("tweedie", partial(fm.mean_tweedie_deviance, power=1.5), 1.5),
     deviance("d2_tweedie", partial(fm.d2_tweedie_score, power=1), 1, streams=False),
+]
+
+# These need all rows at once.
+RANK_METRICS = [
+    Row("spearman", fm.spearman_correlation, RATIO, streams=False),
+    Row("kendall", fm.kendall_tau, RATIO, weighted=False, streams=False),
+    Row("gini", fm.gini_score, RATIO, streams=False),
+]
+# These need a history, which becomes their parameter.
+SCALED_METRICS = [
+    Row("mase", fm.mean_absolute_scaled_error, RATIO, in_reports=False),
+    Row("rmsse", fm.root_mean_squared_scaled_error, RATIO, in_reports=False),
 ]
 
 every_metric = pytest.mark.parametrize("metric", METRICS, ids=[row.label for row in METRICS])

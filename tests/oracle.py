@@ -1,5 +1,6 @@
 """Every metric, the slow and obvious way, in 150-digit decimal arithmetic."""
 
+import collections
 import itertools
 from decimal import Decimal, localcontext
 from fractions import Fraction
@@ -80,7 +81,9 @@ class Oracle:
     @precise
     def score(self, name, *parameters):
         return float(
-            getattr(self, name)(*(p if isinstance(p, str) else Decimal(p) for p in parameters))
+            getattr(self, name)(
+                *(p if isinstance(p, str | np.ndarray) else Decimal(p) for p in parameters)
+            )
         )
 
     @cached_property
@@ -195,6 +198,34 @@ class Oracle:
 
     def gamma(self):
         return self.tweedie(2)
+
+    def mid_ranks(self, values):
+        weight_at = collections.Counter()
+        for value, weight in zip(values, self.w, strict=True):
+            weight_at[value] += weight
+        ordered = sorted(weight_at)
+        totals = itertools.accumulate(weight_at[value] for value in ordered)
+        rank = {v: total - weight_at[v] / 2 for v, total in zip(ordered, totals, strict=True)}
+        return [rank[value] for value in values]
+
+    def spearman(self):
+        a, b = self.mid_ranks(self.y), self.mid_ranks(self.p)
+        return self.covariance(a, b) / (self.variance(a) * self.variance(b)).sqrt()
+
+    def gini(self):
+        a, b = self.mid_ranks(self.y), self.mid_ranks(self.p)
+        return self.covariance(self.y, b) / self.covariance(self.y, a)
+
+    def kendall(self):
+        a, b = (np.unique(np.array(own), return_inverse=True)[1] for own in (self.y, self.p))
+        a, b = (np.sign(own[:, None] - own).ravel() for own in (a, b))
+        return int(a @ b) / (Decimal(int(a @ a)) * int(b @ b)).sqrt()
+
+    def mase(self, history):
+        return self.mae() / Oracle(history[1:], history[:-1]).mae()
+
+    def rmsse(self, history):
+        return self.rmse() / Oracle(history[1:], history[:-1]).rmse()
 
     def pearson(self):
         spread = (self.variance(self.y) * self.variance(self.p)).sqrt()

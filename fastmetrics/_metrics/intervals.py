@@ -6,17 +6,17 @@ from functools import lru_cache
 import numpy as np
 
 from fastmetrics._data.distributions import Recipe, RowScore, make_recipe
-from fastmetrics._data.roles import Kind, Role
-from fastmetrics._engine.arithmetic import any_of
-from fastmetrics._runtime.backend import kernels
 from fastmetrics._data.parameters import check_flag, check_share
 from fastmetrics._data.predictions import Distribution, Interval, Quantiles, kind_of
+from fastmetrics._data.roles import Kind, Role
+from fastmetrics._engine.arithmetic import any_of
 from fastmetrics._engine.crossing import CROSSED_ROWS, check_crossing
 from fastmetrics._engine.definition import Definition
 from fastmetrics._metrics import uncertainty
 from fastmetrics._metrics.scoring import check_multioutput, combine, measure_source
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.statistics import N_ROWS
+from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 from fastmetrics._sources.arguments import open_plain
 

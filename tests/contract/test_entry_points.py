@@ -10,7 +10,7 @@ import pytest
 import fastmetrics as fm
 from fastmetrics._metrics.names import EXAMPLES
 from tests import awkward
-from tests.metric_table import DISTRIBUTION_METRICS, METRICS
+from tests.metric_table import DISTRIBUTION_METRICS, METRICS, RANK_METRICS, SCALED_METRICS
 from tests.oracle import Oracle
 
 pytestmark = pytest.mark.kernel
@@ -92,7 +92,7 @@ ENTRY_POINTS = [
 
 
 def test_the_table_has_every_metric():
-    names = {row.name for row in (*ROWS, *DISTRIBUTION_METRICS)}
+    names = {row.name for row in (*ROWS, *RANK_METRICS, *DISTRIBUTION_METRICS)}
     assert names == {name.partition("(")[0] for name in EXAMPLES}
 
 
@@ -110,7 +110,21 @@ def test_every_entry_point(data, weights, rng):
         assert dict(entry_point(y, p, w, rng)) == wanted, entry_point.__name__
 
 
-@pytest.mark.parametrize("name", [row.label for row in ROWS if not row.streams])
+@pytest.mark.parametrize("weights", awkward.WEIGHTS)
+@pytest.mark.parametrize("data", awkward.DATA)
+def test_ranks_and_scaled_errors(data, weights):
+    y, p, w = awkward.make(data, weights, 99)
+    oracle, (history, _) = Oracle(y, p, w), awkward.DATA[data](np.random.default_rng(1), 50)
+    for row in RANK_METRICS:
+        if row.weighted or w is None:
+            report = fm.evaluate(y, {"a": y, "b": p}, sample_weight=w, metrics=row.name)
+            assert row(y, p, w) == row.expect(oracle), row.name
+            assert report[row.name]["b"] == row.expect(oracle), row.name
+    for row in SCALED_METRICS:
+        assert row(y, p, w, y_train=history) == row._replace(parameters=(history,)).expect(oracle)
+
+
+@pytest.mark.parametrize("name", [r.label for r in (*ROWS, *RANK_METRICS) if not r.streams])
 def test_what_cannot_stream_says_so(name):
     with pytest.raises(ValueError, match="cannot be found in one read"):
         fm.Accumulator([name])

@@ -112,7 +112,9 @@ def test_a_point_has_a_crps_beside_a_distribution_and_as_a_baseline():
 
 
 def test_levels_that_were_computed_are_found():
-    quantiles = fm.Quantiles(np.add.outer(Y, np.arange(-4, 5)), np.linspace(0.1, 0.9, 9, dtype="f4"))
+    quantiles = fm.Quantiles(
+        np.add.outer(Y, np.arange(-4, 5)), np.linspace(0.1, 0.9, 9, dtype="f4")
+    )
     assert fm.evaluate(Y, quantiles, metrics="width_40")["width_40"] == 4
     assert fm.evaluate(Y, quantiles)["width_80"] == 8
 

@@ -57,5 +57,9 @@ def test_points_and_distributions_do_not_mix():
 def test_the_figure_draws_the_table_and_keeps_names_as_text():
     models = {"<b>a</b>": fm.Interval([0, 3], [2, 4]), "b": fm.Ensemble([[0, 3], [0, 1]])}
     first, second = fm.plot_calibration([1, 2], models).data
-    assert (first.name, list(first.x), list(first.y)) == ("&lt;b&gt;a&lt;/b&gt;", [0.1, 0.9], [0.5, 1])
+    assert (first.name, list(first.x), list(first.y)) == (
+        "&lt;b&gt;a&lt;/b&gt;",
+        [0.1, 0.9],
+        [0.5, 1],
+    )
     assert list(second.y) == [0, 0.5]

@@ -46,7 +46,8 @@ def draw_calibration(table: Table) -> Figure:
     figure = new_figure("Calibration")
     if "share" in table:
         x, y, low, high = table["level"], table["share"], 0.0, 1.0
-        set_subtitle(figure, "Flatter than the diagonal is too narrow; above it is too high.")
+        hint = "Flatter than the diagonal is too narrow. Above it is too high, or tied."
+        set_subtitle(figure, hint)
         figure.update_xaxes(title="Level of the predicted quantile", range=_WHOLE_RANGE)
         figure.update_yaxes(title="Share of truths at or below it", range=_WHOLE_RANGE)
     else:
