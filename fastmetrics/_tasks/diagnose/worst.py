@@ -65,9 +65,10 @@ def worst_errors(
     3           4       8        -4
     0           1       2        -1
     """
-    k, request = check_integer("worst_errors", "k", k, 1), make_request(metrics)
+    k = check_integer("worst_errors", "k", k, 1)
     omit = omits_missing("worst_errors", nan_policy)
-    batch = require_one_model("worst_errors", Arguments(y_true, y_pred, data, omit=omit)).read()
+    arguments = require_one_model("worst_errors", Arguments(y_true, y_pred, data, omit=omit))
+    request, batch = make_request(metrics, kinds=arguments.kinds()), arguments.read()
     n_rows = int(*measure_source(COUNT, InMemory(batch)))
     rows = worst_rows(batch, min(k, n_rows))
     (y, y_rest), (p, p_rest) = batch.truth.column.take(rows), batch.points[0].column.take(rows)
