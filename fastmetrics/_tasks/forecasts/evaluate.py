@@ -11,6 +11,7 @@ from fastmetrics._data.freq import Freq, parse_freq
 from fastmetrics._data.parameters import check_flag, check_integer, omits_missing
 from fastmetrics._data.shapes import empty_input
 from fastmetrics._metrics.names import MetricsLike, make_request
+from fastmetrics._runtime.wording import option
 from fastmetrics._sources.arguments import column_names
 from fastmetrics._tasks.forecasts.baselines import naive_forecast
 from fastmetrics._tasks.forecasts.means import Means
@@ -151,9 +152,11 @@ def _parse_scale_rule(lag: int, skip_leading_zeros: bool) -> ScaleRule:
 def _parse_keys(by: Any, time: str | None, cutoff: str | None, freq: Freq) -> KeyColumns:
     keys = () if by is None else column_names(by, "by")
     if time is None and freq not in (None, "rows"):
-        raise ValueError("freq is a step between times. Name their column with time=.")
+        raise ValueError(f"freq is a step between times. Name their column with {option('time')}.")
     if time is None and cutoff is not None:
-        raise ValueError("A cutoff is compared with times. Name their column with time=.")
+        raise ValueError(
+            f"A cutoff is compared with times. Name their column with {option('time')}."
+        )
     if cutoff is not None and cutoff in (*keys, time):
         raise ValueError(f"Column {cutoff!r} holds the cutoffs, so it cannot be in by or time too.")
     return KeyColumns(keys, time, cutoff)
@@ -166,8 +169,12 @@ def _choose_baselines(
     if baselines is None:
         baselines = has_history
     if check_flag("evaluate_forecasts", "baselines", baselines) and not has_history:
-        raise ValueError("The baselines are made from each series' past. Pass history=.")
+        raise ValueError(
+            f"The baselines are made from each series' past. Pass {option('history')}."
+        )
     if not baselines and not models:
-        raise ValueError("There is nothing to score. Name a model, or pass history= for baselines.")
+        raise ValueError(
+            f"There is nothing to score. Name a model, or pass {option('history')} for baselines."
+        )
     seasons = {"naive": 1, "seasonal_naive": season} if season > 1 else {"naive": 1}
     return {name: lag for name, lag in seasons.items() if baselines and name not in models}

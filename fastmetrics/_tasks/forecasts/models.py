@@ -8,6 +8,7 @@ from fastmetrics._data.parameters import check_share, invalid, unknown_name
 from fastmetrics._data.predictions import Distribution, Interval, Quantiles, inputs_of, kind_of
 from fastmetrics._data.roles import POINT, Kind
 from fastmetrics._metrics.names import MetricsLike, list_metrics, make_request
+from fastmetrics._runtime.wording import option
 from fastmetrics._sources.arguments import column_names
 from fastmetrics._tasks.forecasts.metrics import (
     SCALED_NAMES,
@@ -112,7 +113,9 @@ def assign_metrics(
             make_request([metric.unscaled], SCALED_NAMES, kinds=tuple(kinds))  # says what it needs
             raise ValueError(f"No model gives {metric.name}.")
         if metric.scale and not has_history:
-            raise ValueError(f"{metric.name} is scaled by each series' past. Pass history=.")
+            raise ValueError(
+                f"{metric.name} is scaled by each series' past. Pass {option('history')}."
+            )
     return forecasts, wanted
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmetrics._data.freq import Unit
 from fastmetrics._present.text import count
+from fastmetrics._runtime.wording import option
 from fastmetrics._tasks.forecasts.means import Means
 from fastmetrics._tasks.forecasts.panel import Panel
 from fastmetrics._tasks.forecasts.positions import Positions
@@ -34,7 +35,7 @@ def notes_on_panel(
     if season == 7 and (positions.steps.unit == Unit.BUSINESS_DAY).any():
         yield (
             "The rows skip weekends, so the season is 7 business days. "
-            'For a season of one week, pass season=5 or freq="1d".'
+            f"For a season of one week, pass {option('season', 5)} or {option('freq', '1d')}."
         )
 
 

@@ -12,6 +12,7 @@ from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._data.shapes import check_lengths
 from fastmetrics._present.text import format_label
 from fastmetrics._runtime.typing import Array, Integers
+from fastmetrics._runtime.wording import option
 from fastmetrics._tasks.forecasts.tables import Frame, KeyColumns
 from fastmetrics._tasks.forecasts.timeline import Timeline, sort_rows
 from fastmetrics._tasks.forecasts.times import TimeColumn, Times, read_times
@@ -109,7 +110,7 @@ class Panel:
             window, time = repeat
             advice = "Keep one."
             if self.cutoff_of_window is None:
-                advice = "Keep one or, for a backtest, name the column of cutoffs with cutoff=."
+                advice = f"Keep one or, for a backtest, name the cutoffs with {option('cutoff')}."
             raise ValueError(
                 f"In data, {self.describe(window)} has two rows for "
                 f"{self.columns.time}={times.describe(time)}. {advice}"
@@ -141,7 +142,7 @@ class Panel:
             raise ValueError(
                 f"The history of {self.describe(windows[first])} runs to "
                 f"{times.describe(last_known[first])}, so it overlaps the rows to be scored. "
-                "For a backtest, name the column of cutoffs with cutoff=."
+                f"For a backtest, name the cutoffs with {option('cutoff')}."
             )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from fastmetrics._data.freq import Freq, Step, Unit
 from fastmetrics._present.text import count
 from fastmetrics._runtime.typing import Array, Integers
+from fastmetrics._runtime.wording import option
 from fastmetrics._tasks.forecasts.calendar import Clock, make_calendar
 from fastmetrics._tasks.forecasts.panel import Panel, describe_series
 from fastmetrics._tasks.forecasts.spacing import SeriesTimes
@@ -141,7 +142,7 @@ class Positions:
             others = f" (and {count(misfits.sum() - 1, 'other')})" if misfits.sum() > 1 else ""
             raise ValueError(
                 f"The times in column {time!r} of {first}{others} {problem}, "
-                'or pass freq="rows" to count each row as one step.'
+                f"or pass {option('freq', 'rows')} to count each row as one step."
             )
         return steps
 
