@@ -80,9 +80,12 @@ class Binding:
             for name, column in self._keys()
         }
         if self.strict:
-            named = [(bound.name, value) for bound, value in numbers.items()]
-            named += [(f"the key {name!r}", aligned_keys[column]) for name, column in self._keys()]
-            check_row_order(named)
+            per_row = (self.weights, self.where)
+            others = [(own.name, value) for own, value in numbers.items() if own in per_row]
+            others += [(f"the key {name!r}", aligned_keys[column]) for name, column in self._keys()]
+            check_row_order(
+                [(b.name, value) for b, value in numbers.items() if b not in per_row], others
+            )
 
         def read_input(bounds: BoundInput, wanted: Sequence[Hashable] | None = None) -> Input:
             values = [numbers[bound] for bound in bounds]

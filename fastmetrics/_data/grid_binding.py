@@ -127,10 +127,12 @@ def read_arrays(
         if own:
             check_repeats(own, truth, shared)
     layout = Layout.of(shared.shape, shared.dims, binding.axis)
-    named = [(own.name, value) for own, value in values.items()]
+    per_row = (binding.weights, binding.where)
+    named = [(own.name, value) for own, value in values.items() if own not in per_row]
+    others = [(own.name, value) for own, value in values.items() if own in per_row]
     if layout.reduced[:1] == (0,):
-        named += [(f"the key {name!r}", key) for name, key in key_values.items()]
-    check_row_order(_with_row_labels(named, shared))
+        others += [(f"the key {name!r}", key) for name, key in key_values.items()]
+    check_row_order(_with_row_labels(named, shared), _with_row_labels(others, shared))
 
     grid, outputs = None, binding.names.outputs or truth_names
     if binding.axis is not None and layout.kept:

@@ -48,7 +48,10 @@ def name_key_columns(by: Any, argument: str) -> dict[str, Hashable]:
     keys = list(by) if isinstance(by, list | tuple) else [by]
     columns = [column_of(key) for key in keys]
     if not keys or not all(isinstance(column, str | int) for column in columns):
-        raise TypeError(f"With data=, {argument} must name columns. Got {by!r:.80} instead.")
+        raise TypeError(
+            f"With data=, {argument} must name columns, but it is of type {type(by).__name__}. "
+            "Add the key to the data as a column, or derive it from one with every or bins."
+        )
     return {
         str(column if columns.count(column) == 1 else key): key
         for key, column in zip(keys, columns, strict=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastmetrics._data import indexes
 from fastmetrics._data.adapters import adapter_for
+from fastmetrics._data.column_names import spelling
 
 
 def align(value: Any, truth: Any, name: str, *, strict: bool) -> Any:
@@ -15,19 +16,26 @@ def align(value: Any, truth: Any, name: str, *, strict: bool) -> Any:
     return adapter_for(value).aligned(value, truth, name, strict)
 
 
-def check_row_order(named_values: Iterable[tuple[str, Any]]) -> None:
-    """Refuse indexes that hold the same labels in another order. The truth comes first.
+def check_row_order(
+    values: Iterable[tuple[str, Any]], weights_and_keys: Iterable[tuple[str, Any]] = ()
+) -> None:
+    """Refuse indexes that hold the same labels in another order. Each value comes with its name.
 
-    Either way of pairing such rows could be the one that was meant.
+    Either way of pairing such rows could be the one that was meant. `values` are the truth and
+    then the predictions. A default index on a prediction labels nothing, since a model's output
+    gets one by being wrapped; on a weight or key, it comes from the frame before its shuffle.
     """
-    reference = reference_name = None
-    for place, (name, value) in enumerate(named_values):
+    indexes_by_name = []
+    for place, (name, value) in enumerate(values):
         index = adapter_for(value).row_labels(value)
-        if index is None or (place > 0 and indexes.is_default(index)):
-            continue
-        if reference is None:
-            reference, reference_name = index, name
-        elif indexes.are_permuted(reference, index):
+        if index is not None and (place == 0 or not indexes.is_default(index)):
+            indexes_by_name.append((name, index))
+    for name, value in weights_and_keys:
+        if (index := adapter_for(value).row_labels(value)) is not None:
+            indexes_by_name.append((name, index))
+    for name, index in indexes_by_name[1:]:
+        reference_name, reference = indexes_by_name[0]
+        if indexes.are_permuted(reference, index):
             raise ValueError(
                 f"The index of {name} holds the same labels as that of {reference_name}, in "
                 "another order. Use .reindex to pair the rows by label, or .to_numpy() to pair "
@@ -53,6 +61,8 @@ def order_by_name(
         return None
     # As text, because Arrow and polars call pandas' column 0 "0".
     found, expected = list(map(str, names)), list(map(str, wanted))
+    if sorted(found) != sorted(expected):
+        found, expected = list(map(spelling, found)), list(map(spelling, expected))
     if found == expected or sorted(found) != sorted(expected):
         return None
     place_of = {name: place for place, name in enumerate(found)}

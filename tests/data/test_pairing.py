@@ -98,6 +98,19 @@ def test_so_is_that_of_a_weight_or_key(call, argument, name):
     y = pd.Series([1.0, 5, 9, 2])
     with pytest.raises(ValueError, match=f"index of .*{name}"):
         call(y, y.to_numpy(), **{argument: y.sort_values()})
+    with pytest.raises(ValueError, match=f"index of .*{name}"):  # a column from before a shuffle
+        call(y.sort_values(), y.to_numpy(), **{argument: y})
+
+
+def test_column_names_pair_regardless_of_case():
+    y = pd.DataFrame({"a": [1.0, 2], "b": [10.0, 20], "c": [100.0, 200]})
+    assert fm.evaluate(y, y[["c", "b", "a"]].rename(columns={"b": "B"}))["mae"] == 0
+
+
+def test_a_name_in_the_index_gets_its_remedy():
+    frame = pd.DataFrame({"y": [1, 2], "p": [1, 3], "site": ["a", "b"]}).set_index("site")
+    with pytest.raises(ValueError, match=r"'site' is in the index.*reset_index"):
+        fm.evaluate("y", "p", data=frame, by="site")
 
 
 def test_labels_are_recognised_in_another_form():

@@ -95,7 +95,7 @@ class Accumulator:
         if is_plain and seen and seen.direct_state is not None:
             if sample_weight is not None or adapter_for(y_pred).row_labels(y_pred) is not None:
                 check_row_order(
-                    (("y_true", y_true), ("y_pred", y_pred), ("sample_weight", sample_weight))
+                    [("y_true", y_true), ("y_pred", y_pred)], [("sample_weight", sample_weight)]
                 )
             rows = quick_rows(y_true, y_pred, sample_weight, self._omit)
             if self._request.plan.try_add(rows, seen.direct_state):
