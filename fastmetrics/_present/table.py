@@ -12,6 +12,7 @@ import numpy as np
 from fastmetrics._data.labels import Labels
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._data.zones import UNSTATED_ZONE, zone_name
+from fastmetrics._engine.definition import Direction
 from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.text import (
     align,
@@ -56,6 +57,7 @@ class Table(FrozenDict[Array]):
         self.n_keys = n_keys
         self.zones = {name: zone for name, zone in (zones or {}).items() if name in self}
         self._formats = dict(formats or {})
+        self.directions: Mapping[str, Direction] = {}  # which way its columns of scores point
 
     def __missing__(self, name: str) -> Array:
         raise unknown_name("column", name, self)

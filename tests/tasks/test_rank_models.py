@@ -132,3 +132,11 @@ def test_the_plot_joins_models_that_cannot_be_told_apart(matrix):
 def test_bad_calls(scores, options, message):
     with pytest.raises(ValueError, match=message):
         fm.rank_models(scores, **options)
+
+
+def test_a_users_metric_keeps_its_direction(rng):
+    y = rng.normal(size=200)
+    within = fm.Metric("within", lambda y, p: abs(y - p) <= 1, best="high")
+    report = fm.evaluate(y, {"poor": -y, "perfect": y}, by=np.arange(200) % 10, metrics=within)
+    table = fm.rank_models(report.groups, task="group", score="within").table
+    assert table["model"].tolist() == ["perfect", "poor"]

@@ -44,6 +44,7 @@ def assemble(
         outputs=by_output if names.grid or summary.n_outputs > 1 else None,
         baselines=partial(_score_baselines, metrics, overall, names, baselines),
         details=details,
+        directions={name: metric.best for name, metric in metrics.items()},
     )
 
     found = [*source.notes(), *notes_on_crossing(overall), *notes.on_losing_to_the_mean(overall)]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._data.parameters import unknown_name
+from fastmetrics._engine.definition import Direction
 from fastmetrics._metrics.names import key_of
 from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.result import Result, list_notes
@@ -24,6 +25,14 @@ class Tables(NamedTuple):
     outputs: Cells | None
     baselines: Callable[[], Cells] | None  # None in a pickle, which has the table itself
     details: Cells  # for each group, model and output
+    directions: dict[str, Direction]
+
+    def as_table(self, cells: Cells | None) -> Table | None:
+        if cells is None:
+            return None
+        table = cells.to_table()
+        table.directions = self.directions
+        return table
 
 
 class Report(Result, FrozenDict[Any]):
@@ -61,15 +70,15 @@ class Report(Result, FrozenDict[Any]):
 
     @cached_property
     def models(self) -> Table | None:
-        return _as_table(self._tables.models)
+        return self._tables.as_table(self._tables.models)
 
     @cached_property
     def groups(self) -> Table | None:
-        return _as_table(self._tables.groups)
+        return self._tables.as_table(self._tables.groups)
 
     @cached_property
     def outputs(self) -> Table | None:
-        return _as_table(self._tables.outputs)
+        return self._tables.as_table(self._tables.outputs)
 
     @cached_property
     def baselines(self) -> Table:
@@ -186,10 +195,6 @@ class GridReport(Report):
 def describe_rows(n: int, n_missing: int) -> str:
     left_out = f"; {n_missing:,} with a missing value left out" if n_missing else ""
     return f"{count(n, 'row')} scored{left_out}"
-
-
-def _as_table(cells: Cells | None) -> Table | None:
-    return None if cells is None else cells.to_table()
 
 
 def _as_json(score: Any) -> object:

@@ -48,7 +48,8 @@ def rank_models(
     (['b', 'a'], array([1.25, 1.75]), ['reference', 'unclear'])
     """
     if best is None:
-        best = _direction_of(str(score))
+        stated = scores.directions if isinstance(scores, Table) else {}
+        best = stated.get(str(score)) or _direction_of(str(score))
     check_option("rank_models", "best", best, ("low", "high", "zero"))
     names, values = read_scores(scores, task, model, score)
     if len(names) < 2:
