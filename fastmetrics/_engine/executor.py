@@ -13,7 +13,7 @@ Other = TypeVar("Other")
 
 
 def run(source: Source, reducer: Reducer[Result]) -> Result:
-    """The reducer's result. This is the only place where a source is read."""
+    """The reducer's result, from as many passes over the source as it asks for."""
     state = None
     with kernels.DefaultFloatMode():  # a caller's flush-to-zero mode must not change any result
         while True:

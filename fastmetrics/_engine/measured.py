@@ -74,8 +74,9 @@ class Measured:
 class FirstPass(NamedTuple):
     """What a FurtherNeed starts from.
 
-    Its later batches have a group for each of the summary's, in that order, and one to spare. If
-    the summary has no groups, nor have they.
+    Its later batches have a group for each of the summary's, in that order, and a last one for
+    the rows of groups that the summary dropped because none of them counts. If the summary has no
+    groups, nor have they.
     """
 
     summary: Summary

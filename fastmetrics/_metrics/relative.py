@@ -1,21 +1,13 @@
 """Errors relative to the size of the truth. e = y_true - y_pred."""
 
-from functools import lru_cache
-
 from fastmetrics._data.parameters import (
     check_option,
 )
-from fastmetrics._engine.definition import Definition
-from fastmetrics._engine.executor import run
-from fastmetrics._engine.request import Request
 from fastmetrics._metrics import catalogue
 from fastmetrics._metrics.scoring import (
-    check_multioutput,
-    combine,
     score,
 )
 from fastmetrics._runtime.typing import ArrayLike, Floats
-from fastmetrics._sources.arguments import open_pair
 
 
 def mean_absolute_percentage_error(
@@ -138,14 +130,4 @@ def normalized_root_mean_squared_error(
     function = "normalized_root_mean_squared_error"
     check_option(function, "normalization", normalization, catalogue.NORMALIZED_RMSE)
     metric = catalogue.NORMALIZED_RMSE[normalization]
-    if not metric.further_needs:
-        return score(function, metric, y_true, y_pred, sample_weight, multioutput)
-    checked = check_multioutput(function, multioutput, y_true)
-    source = open_pair(y_true, y_pred, sample_weight)
-    measured = run(source, _request_for(metric).measure(source.access)).overall
-    return combine(measured.score(metric)[0, 0], checked)
-
-
-@lru_cache
-def _request_for(metric: Definition) -> Request:
-    return Request({"nrmse": metric})
+    return score(function, metric, y_true, y_pred, sample_weight, multioutput)

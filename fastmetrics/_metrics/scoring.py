@@ -1,5 +1,6 @@
 """What every function does: read its arguments, measure, finish, and combine the outputs."""
 
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastmetrics._data.parameters import invalid, str_among
 from fastmetrics._engine.arithmetic import average
 from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.executor import run
+from fastmetrics._engine.request import Request
 from fastmetrics._reducers.moments import COUNT, Plan
 from fastmetrics._reducers.protocol import read_whole
 from fastmetrics._reducers.quantiles import error_quantiles, try_error_quantiles
@@ -78,7 +80,16 @@ def score(
     multioutput: object,
 ) -> float | Floats:
     checked = check_multioutput(function, multioutput, y_true)
+    if metric.further_needs:
+        source = open_pair(y_true, y_pred, sample_weight)
+        measured = run(source, _request_for(metric).measure(source.access)).overall
+        return combine(measured.score(metric)[0, 0], checked)
     return combine(metric.finish(*measure(metric.plan, y_true, y_pred, sample_weight)), checked)
+
+
+@lru_cache
+def _request_for(metric: Definition) -> Request:
+    return Request({"score": metric})
 
 
 def score_single_output(

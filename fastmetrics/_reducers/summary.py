@@ -204,9 +204,17 @@ def summarise(batch: Batch, plan: Plan, with_histograms: bool) -> Summary:
         check_size(len(batch.groups) - 1 if batch.groups else 1, n_cells, plan)
     states = plan.summarise(batch)
     histograms = histograms_of(batch) if with_histograms else None
-    about = batch.n_rows > 0, batch.names, batch.where is not None, batch.tile is not None
+    whole = Summary(
+        plan,
+        states,
+        histograms=histograms,
+        has_input=batch.n_rows > 0,
+        names=batch.names,
+        is_masked=batch.where is not None,
+        is_tile=batch.tile is not None,
+    )
     if not batch.groups:
-        return Summary(plan, states, [], (), histograms, *about)
+        return whole
     is_used = np.asarray((row_counts(states)[:, 0] + missing_counts(states)[:, 0]).any(axis=1))
     if batch.tile is not None:
         is_used[0] |= not is_used.any()  # later passes need a group; joining the tiles drops it
@@ -214,7 +222,9 @@ def summarise(batch: Batch, plan: Plan, with_histograms: bool) -> Summary:
     if histograms and not is_used[:-1].all():
         histograms = Histograms().merge(histograms, _cells_of(is_used.cumsum() - 1, n_cells))
     states = _without_unused(states, is_used)
-    return Summary(plan, states, labels, batch.groups.names, histograms, *about)
+    return replace(
+        whole, states=states, labels=labels, key_names=batch.groups.names, histograms=histograms
+    )
 
 
 def _start(plan: Plan, with_histograms: bool, batch: Batch) -> RunningSummary:

@@ -38,7 +38,11 @@ def read_frame(data: Any, wanted: Collection[Hashable]) -> dict[Hashable, ArrayL
     adapter = adapter_for(data)
     if not isinstance(adapter, TableAdapter):
         return None
-    names = match_columns(wanted, adapter.column_names(data))
+    found = adapter.column_names(data)
+    for level in getattr(adapter.row_labels(data), "names", ()):
+        if level is not None and level in wanted and level not in found:
+            raise ValueError(f"{level!r} is in the index. Make it a column with .reset_index().")
+    names = match_columns(wanted, found)
     return {name: adapter.column(data, own) for name, own in names.items()}
 
 
@@ -85,4 +89,4 @@ class ArrowStream(TableReader):
 
     def _batch(self, batch: Any, n_before: int) -> RawBatch:
         columns = {name: column_of(batch, own) for name, own in self._names.items()}
-        return RawBatch(columns, lambda row: f"row {n_before + row}", first_row=n_before)
+        return RawBatch(columns, lambda row: f"row {n_before + row}")

@@ -83,13 +83,15 @@ class RawBatch(NamedTuple):
     columns: Mapping[Hashable, ArrayLike]
     locate: Callable[[int], str] | None = None  # describes one of its rows to the user
     number: Hashable = 0  # tells it from the table's other batches
-    first_row: int = 0  # set only by readers that can read just once
     keys: Mapping[Hashable, ArrayLike] | None = None  # if they are read apart from `columns`
     repeated: tuple[Hashable, ...] = ()  # the columns that have one row, for all batches
 
 
 class TableReader:
-    """Reads some columns of one kind of table. Its members mean what those of Source do."""
+    """Reads some columns of one kind of table. Its members mean what those of Source do.
+
+    One that can read only once must call `update` on one batch after another.
+    """
 
     access = Access()
 
@@ -112,6 +114,8 @@ class TableSource(Source):
     def fold(
         self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
+        if not self.access.rereadable:
+            update = _with_first_rows(update)
         return self._reader.fold(partial(_bind_and_update, self._binding, update), merge)
 
     def notes(self) -> list[str]:
@@ -121,6 +125,18 @@ class TableSource(Source):
         return self._reader.untyped_keys()
 
 
+def _with_first_rows(update: Callable[[Batch], Result]) -> Callable[[Batch], Result]:
+    """No earlier pass can count the rows of a stream, but its batches come one after another."""
+    n_before = 0
+
+    def count_and_update(batch: Batch) -> Result:
+        nonlocal n_before
+        batch.first_row, n_before = n_before, n_before + batch.n_rows
+        return update(batch)
+
+    return count_and_update
+
+
 def _bind_and_update(binding: Binding, update: Callable[[Batch], Result], raw: RawBatch) -> Result:
     for own in binding.numbers():
         if own.column in raw.repeated and own not in (binding.weights, binding.where):
@@ -128,5 +144,5 @@ def _bind_and_update(binding: Binding, update: Callable[[Batch], Result], raw: R
     batch = read_batch(binding, raw.columns, raw.keys)
     if raw.locate:
         batch.locate = batch.layout.located_by(raw.locate) if batch.layout else raw.locate
-    batch.number, batch.first_row = raw.number, raw.first_row
+    batch.number = raw.number
     return update(batch)

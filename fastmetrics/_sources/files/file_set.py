@@ -24,7 +24,7 @@ from fastmetrics._sources.source import TableReader
 PathLike = str | os.PathLike[str]
 
 
-class Layout(NamedTuple):
+class FileColumns(NamedTuple):
     """What a file holds."""
 
     columns: list[str]
@@ -94,13 +94,13 @@ class Files:
         locations = self._locations()
         return FileReader(locations, numbers, keys, self._options, self.progress, keys_are_ids)
 
-    def layout(self, known: Sequence[Hashable] = ()) -> Layout:
+    def layout(self, known: Sequence[Hashable] = ()) -> FileColumns:
         """Of the first file that has columns. `known` ones help to find a text file's header."""
         for location in self._locations():
             with contextlib.suppress(EmptyFileError), naming_file(location.name):
                 file = open_file(location.path, (), known, self._options)
                 if names := file.column_names():
-                    return Layout(names, file.whole_column())
+                    return FileColumns(names, file.whole_column())
         raise ValueError(f"{self}: It is empty.")
 
     def identities(self) -> set[Hashable]:

@@ -37,7 +37,7 @@ _SAMPLED_RUNS = 4  # the sample has two neighbouring rows from every fourth run
 
 
 @dataclass(frozen=True)
-class Layout:
+class BatchSizes:
     """The result of the first pass."""
 
     n_rows: dict[Hashable, int]  # of each batch, in order
@@ -76,21 +76,21 @@ def summarise_units(
 ) -> Reducer[Summaries]:
     """Run both passes. `salt` decides which bucket each row, block or cluster falls into."""
     block_size = min(block_size, _MAX_ROWS)
-    layout = (yield from read(find_layout, merge_layouts)) if access.rereadable else None
+    sizes = (yield from read(find_batch_sizes, merge_batch_sizes)) if access.rereadable else None
     group: Grouping | None
     if clustered:
-        clusters = layout.clusters if layout else None
+        clusters = sizes.clusters if sizes else None
         are_hashed = clusters is None
         group = partial(hash_clusters, salt) if clusters is None else partial(regroup, clusters)
-    elif layout and (n_blocks := layout.count_blocks(block_size)) <= MAX_UNITS:
+    elif sizes and (n_blocks := sizes.count_blocks(block_size)) <= MAX_UNITS:
         are_hashed = False
         group = partial(group_by_block, block_size, n_blocks) if block_size > 1 else None
     else:
         are_hashed, group = True, partial(hash_blocks, block_size, salt)
     second_pass = read(partial(summarise_batch, plan, group), partial(merge_summaries, plan))
-    if layout:
-        starts = itertools.accumulate(layout.n_rows.values(), initial=0)
-        start_of = dict(zip(layout.n_rows, starts, strict=False))
+    if sizes:
+        starts = itertools.accumulate(sizes.n_rows.values(), initial=0)
+        start_of = dict(zip(sizes.n_rows, starts, strict=False))
         second_pass = applied_to(partial(_start_at, start_of), second_pass)
     summaries: Summaries = yield from second_pass
     if not clustered and block_size == summaries.runs.length == 1:
@@ -98,13 +98,15 @@ def summarise_units(
     return replace(summaries, are_hashed=are_hashed)
 
 
-def find_layout(batch: Batch) -> Layout:
-    return Layout({batch.number: batch.n_rows}, few_labels(batch) if batch.groups else None)
+def find_batch_sizes(batch: Batch) -> BatchSizes:
+    return BatchSizes({batch.number: batch.n_rows}, few_labels(batch) if batch.groups else None)
 
 
-def merge_layouts(earlier: Layout, later: Layout) -> Layout:
+def merge_batch_sizes(earlier: BatchSizes, later: BatchSizes) -> BatchSizes:
+    if not earlier.n_rows.keys().isdisjoint(later.n_rows):
+        raise AssertionError("A source must give each of its batches a number of its own.")
     earlier.n_rows.update(later.n_rows)
-    return Layout(earlier.n_rows, merge_labels(earlier.clusters, later.clusters))
+    return BatchSizes(earlier.n_rows, merge_labels(earlier.clusters, later.clusters))
 
 
 def _start_at(starts: dict[Hashable, int], batch: Batch) -> Batch:
