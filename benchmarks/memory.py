@@ -39,6 +39,15 @@ def on_arrays(function, allowed=FIXED, *, weighted=False, change=lambda array: a
     return measure
 
 
+def as_field_with_gaps(values):
+    return with_missing_values(values).reshape(-1, 200, 250)
+
+
+def ensemble_crps(y, p):
+    members = p.reshape(-1, 50)
+    return fm.crps(y[: len(members)], fm.Ensemble(members))
+
+
 def on_file(write, allowed):
     def measure():
         path = write()
@@ -77,6 +86,10 @@ CASES = {
         fm.evaluate, change=with_missing_values, nan_policy="omit"
     ),
     "A user's loss": on_arrays(fm.evaluate, metrics=CUBED),
+    "RMSE map of 50,000 cells, 1% NaN": on_arrays(
+        fm.evaluate, change=as_field_with_gaps, axis=0, metrics="rmse", nan_policy="omit"
+    ),
+    "Ensemble CRPS, 400,000 x 50": on_arrays(ensemble_crps),
     "Full REC curve": on_arrays(fm.rec_curve, CURVE),
     "Full REC curve, weighted": on_arrays(fm.rec_curve, CURVE, weighted=True),
     "Full REC curve, float32": on_arrays(fm.rec_curve, CURVE, change=np.float32),

@@ -14,6 +14,7 @@ from fastmetrics._cli.options import (
     checked_by,
 )
 from fastmetrics._cli.output import Outcome
+from fastmetrics._runtime.errors import InvalidParameterError
 
 EXAMPLES = """\
   fastmetrics compare test.csv --true y --pred old --pred new --metric mae
@@ -72,6 +73,8 @@ def run(options: argparse.Namespace) -> Outcome:
 
 
 def judge(comparison: "fm.Comparison", fail_if_worse: bool) -> Outcome:
+    if fail_if_worse and comparison.table.n_rows < 2:  # such a gate could never fail
+        raise InvalidParameterError("--fail-if-worse needs a model besides the reference.")
     failure = comparison.conclusion if fail_if_worse and comparison.any_worse else None
     return Outcome(comparison, comparison.groups or comparison.table, failure)
 

@@ -79,9 +79,10 @@ def run(options: argparse.Namespace) -> Outcome:
     _check_call(options)
     opener = Opener(options)
     data = opener.open(*options.files)
+    models = models_in(data, options)
     report = fm.evaluate_forecasts(
         options.true,
-        models_in(data, options) or [],
+        models or [],
         data=data,
         history=opener.open(*options.history) if options.history else None,
         by=options.by,
@@ -94,14 +95,19 @@ def run(options: argparse.Namespace) -> Outcome:
         skip_leading_zeros=options.skip_leading_zeros,
         intervals=options.intervals,
         sample_weight=options.weight,
-        metrics=options.metrics,
-        # A gate is about the models: a naive forecast that loses to the reference is no failure.
-        baselines=False if options.fail_if_worse else options.baselines,
+        metrics=options.compare or options.metrics,
+        baselines=options.baselines,
         nan_policy=options.nan_policy or "raise",
     )
     if options.compare:
-        seed = options.seed or 0
-        comparison = report.compare(options.compare, reference=options.reference, seed=seed)
+        # A gate is about the models: a naive forecast that loses to the reference is no failure.
+        gated = list(dict.fromkeys([*models, options.reference]))
+        comparison = report.compare(
+            options.compare,
+            models=gated if options.fail_if_worse else None,
+            reference=options.reference,
+            seed=options.seed or 0,
+        )
         return judge(comparison, options.fail_if_worse)
     table = getattr(report, options.table or "summary")
     return Outcome(report, table, table_only=options.table is not None)
@@ -112,10 +118,8 @@ def _check_call(options: argparse.Namespace) -> None:
     check_verdict_options(options)
     if not options.compare and (options.reference is not None or options.seed is not None):
         error("--reference and --seed need --compare METRIC")
-    if options.fail_if_worse and options.baselines:
-        error("--fail-if-worse judges only the models of --pred, so it takes no --baselines")
-    if options.compare and options.table:
-        error("give --compare or --table, not both")
+    if options.compare and (options.table or options.metrics):
+        error("--compare prints only the comparison, so it takes no --table or --metrics")
     if options.table == "cutoffs" and not options.cutoff:
         error("--table cutoffs needs --cutoff")
 

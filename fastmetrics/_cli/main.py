@@ -36,7 +36,7 @@ def main() -> int:
             _complain(str(error).strip() or "Out of memory.")
             return _WRONG_CALL if isinstance(error, InvalidParameterError) else _BAD_DATA
     if outcome.failure:
-        _complain(outcome.failure)
+        _complain(" ".join(outcome.failure.splitlines()))
         return _WORSE_MODEL
     return 0
 

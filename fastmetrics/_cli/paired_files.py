@@ -21,7 +21,7 @@ class FileColumn(NamedTuple):
 
 
 class PairedFiles(Files):
-    """Any name that is not in `columns` is a column of the truth's file.
+    """`columns` begins with the truth. Any name that it lacks is a column of the truth's file.
 
     `may_repeat` names the weights and the mask, whose arrays may have one row that serves for all.
     """
@@ -63,6 +63,10 @@ class PairedFiles(Files):
                 side.numbers[name] = column
             if name in keys:
                 side.keys[name] = column
+        if not (sides[self._truth].numbers or sides[self._truth].keys):
+            # A pass for the edges of bins needs only their column, but rows pair with the truth's.
+            name, (_, column) = next(iter(self._columns.items()))
+            sides[self._truth].numbers[name] = column
         return list(sides.values())
 
 

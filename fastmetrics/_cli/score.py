@@ -75,7 +75,10 @@ def run(options: argparse.Namespace) -> Outcome:
     )
     if options.html:
         fm.write_html_report(options.html, options.true, models, **shared)
-    return Outcome(report, _table_of(report, by_cell=options.axis is not None))
+    details = report.groups or (report.outputs if options.axis is not None else None)
+    if not details and options.baselines:
+        return Outcome(report, _beside_baselines(report, list(models)))
+    return Outcome(report, details or report.models or _overall(report))
 
 
 def _axes(text: str) -> tuple[int, ...]:
@@ -94,9 +97,13 @@ def _training_targets(train: FileColumn, options: argparse.Namespace) -> Source:
     return Arguments(name, "y_train", data, omit=omit, any_shape=True, axis=options.axis).open()
 
 
-def _table_of(report: fm.Report, by_cell: bool) -> fm.Table:
-    cells = report.outputs if by_cell else None
-    if table := report.groups or cells or report.models:
-        return table
+def _beside_baselines(report: fm.Report, models: list[str]) -> fm.Table:
+    labels = [*models, *(f"predicting {name}" for name in report.baselines["baseline"])]
+    own = report.models or _overall(report)
+    scores = {name: [*own[name], *report.baselines[name]] for name in report}
+    return fm.Table({"model": labels, "n": [report.n] * len(labels), **scores})
+
+
+def _overall(report: fm.Report) -> fm.Table:
     overall = {"n": report.n, "n_missing": report.n_missing, **report}
     return fm.Table({name: [value] for name, value in overall.items()}, 0)

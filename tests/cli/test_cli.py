@@ -216,3 +216,13 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_quietly(tmp_path):
     os.close(screen)
     assert re.search(rb"Reading: +\d+%", shown)
     assert b"Traceback" not in shown
+
+
+def test_baselines_have_rows_in_csv(command):
+    Path("a.csv").write_text("y,p,q\n1,2,1\n3,5,3\n")
+    score = "score a.csv --true y --baselines --metrics mae --format csv --pred p"
+    assert command(score).output == "model,n,mae\np,2,1.5\npredicting mean,2,1.0\n"
+    assert command(f"{score} --pred q").output.splitlines()[2:] == [
+        "q,2,0.0",
+        "predicting mean,2,1.0",
+    ]

@@ -50,6 +50,10 @@ def test_the_gate_looks_at_every_group_and_still_writes_its_results(command):
     assert "isle" in Path("report.html").read_text()
 
 
+def test_a_gate_with_nothing_to_judge_does_not_pass(command):
+    assert "besides the reference" in command(GATE, 2).message
+
+
 def test_without_the_flag_a_worse_model_is_no_failure(command):
     models = "--pred old --pred worse --reference old"
     found = command(f"compare rows.csv --true y {models} --by region --format json")

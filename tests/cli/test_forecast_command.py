@@ -94,11 +94,17 @@ def test_baselines_that_lose_do_not_fail_the_gate(command):
     command(f"forecast cv.csv --history full.parquet {KEYS} {models}")
 
 
+def test_a_baseline_as_the_reference(command):
+    gate = "--reference naive --compare rmse --fail-if-worse --format json"
+    found = command(f"forecast cv.csv --history full.parquet {KEYS} --pred good {gate}").json
+    assert found["table"]["verdict"] == ["better", "reference"]
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--reference good", "need --compare"),
-        ("--compare mase --table steps", "not both"),
+        ("--compare mase --table steps", "no --table"),
         ("--intervals 80", "Got 80"),
         ("--scale-lag 0", "scale"),
         ("--metrics maze", "Did you mean"),

@@ -256,3 +256,10 @@ def test_a_report_is_written_but_never_over_an_input(run):
     assert "sub*.csv" in Path("report.html").read_text()
     for path in ("solution.csv", "./submission.csv", "train/a.csv"):
         assert "overwrite an input" in run(f"{arguments} {path}", 2)
+
+
+def test_bins_of_a_prediction_in_a_file_of_its_own(run):
+    np.save("y", [1, 2, 3, 4])
+    np.save("p", [1, 3, 5, 9])
+    groups = run("score --true y.npy --pred p.npy --by 'bins(p.npy,2)' --metrics mae")["groups"]
+    assert groups["mae"] == [0.5, 3.5]
