@@ -55,7 +55,9 @@ class Summary:
     def check_has_rows(self) -> None:
         if not self.has_input:
             raise empty_input()
-        if self.is_tile or row_counts(self.states).any():
+        counts = row_counts(self.states)
+        # The first count usually answers, which spares a pass over the states of a large map.
+        if self.is_tile or (counts.size and counts.item(0)) or counts.any():
             return
         n_missing = missing_counts(self.states)[:, 0].sum(axis=0).max()
         if self.is_masked and not n_missing:
