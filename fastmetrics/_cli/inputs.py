@@ -55,8 +55,7 @@ def open_inputs(
         for text in filter(None, (options.weight, *keys, cluster, where)):
             if not options.on and _is_another_file(text, truth):
                 columns[text] = opener.column(text)
-        may_repeat = [text for text in (options.weight, where) if text in columns]
-        data, truth_column = PairedFiles(truth.files, columns, options.on, may_repeat), truth.column
+        data, truth_column = PairedFiles(truth.files, columns, options.on), truth.column
     training = opener.training_column(train, truth_column) if train else None
     if options.html:
         check_not_an_input(options.html, data)

@@ -1,18 +1,12 @@
 """Columns of separate files, as one `data=`."""
 
-import contextlib
-import itertools
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from fastmetrics._data.batch import Result
-from fastmetrics._runtime.typing import Array
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._sources.files.pairing import PairedById, PairedByPosition
 from fastmetrics._sources.files.side import Side
-from fastmetrics._sources.source import RawBatch, TableReader
+from fastmetrics._sources.source import TableReader
 
 
 class FileColumn(NamedTuple):
@@ -21,22 +15,13 @@ class FileColumn(NamedTuple):
 
 
 class PairedFiles(Files):
-    """`columns` begins with the truth. Any name that it lacks is a column of the truth's file.
-
-    `may_repeat` names the weights and the mask, whose arrays may have one row that serves for all.
-    """
+    """`columns` begins with the truth. A name that it lacks is a column of the truth's file."""
 
     def __init__(
-        self,
-        truth: Files,
-        columns: Mapping[Hashable, FileColumn],
-        on: Sequence[str] = (),
-        may_repeat: Sequence[Hashable] = (),
+        self, truth: Files, columns: Mapping[Hashable, FileColumn], on: Sequence[str] = ()
     ) -> None:
         self._truth, self._columns, self._on = truth, columns, on
         self.date_format = truth.date_format
-        arrays = {name: _repeating_array(columns[name]) for name in may_repeat}
-        self._repeats = {name: array for name, array in arrays.items() if array is not None}
         # A report asks for the same columns again, and pairing them is costly.
         self._opened: dict[tuple[tuple[Hashable, ...], ...], TableReader] = {}
 
@@ -46,9 +31,9 @@ class PairedFiles(Files):
     def reader(self, numbers: Sequence[Hashable], keys: Sequence[Hashable]) -> TableReader:
         request = tuple(numbers), tuple(keys)
         if request not in self._opened:
-            sides = self._sides([name for name in numbers if name not in self._repeats], keys)
+            sides = self._sides(numbers, keys)
             paired = PairedById(sides, self._on) if self._on else PairedByPosition(sides)
-            self._opened[request] = _WithRepeats(paired, self._repeats) if self._repeats else paired
+            self._opened[request] = paired
         return self._opened[request]
 
     def identities(self) -> set[Hashable]:
@@ -68,33 +53,3 @@ class PairedFiles(Files):
             name, (_, column) = next(iter(self._columns.items()))
             sides[self._truth].numbers[name] = column
         return list(sides.values())
-
-
-class _WithRepeats(TableReader):
-    """Adds the same arrays to every batch of another reader."""
-
-    def __init__(self, reader: TableReader, arrays: Mapping[Hashable, Array]) -> None:
-        self._reader, self._arrays, self.access = reader, arrays, reader.access
-
-    def fold(
-        self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        def update_with_arrays(batch: RawBatch) -> Result:
-            return update(batch._replace(columns={**batch.columns, **self._arrays}))
-
-        return self._reader.fold(update_with_arrays, merge)
-
-    def notes(self) -> list[str]:
-        return self._reader.notes()
-
-    def untyped_keys(self) -> Sequence[str]:
-        return self._reader.untyped_keys()
-
-
-def _repeating_array(source: FileColumn) -> Array | None:
-    """The whole array, if it has several axes and size 1 along the first."""
-    with contextlib.closing(source.files.open([source.column], []).stream()) as batches:
-        parts = [batch.columns[source.column] for batch in itertools.islice(batches, 2)]
-    if len(parts) == 1 and isinstance(array := parts[0], np.ndarray):
-        return array if array.ndim > 1 and len(array) == 1 else None
-    return None

@@ -53,7 +53,7 @@ def test_each_cell_has_its_own_training_mean(command, arrays):
 
 def test_only_weights_and_masks_may_repeat(command, arrays):
     np.save("one", arrays["p"][:1])
-    assert "numbers of rows" in command("score --true y.npy --pred one.npy --axis 0", 1).message
+    assert "only one row" in command("score --true y.npy --pred one.npy --axis 0", 1).message
     assert "no axis 3" in command("score --true y.npy --pred p.npy --axis 3", 2).message
 
 
