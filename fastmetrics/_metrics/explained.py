@@ -28,7 +28,7 @@ from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.statistics import N_ROWS
 from fastmetrics._runtime.errors import warn_undefined
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
-from fastmetrics._sources.arguments import open_pair
+from fastmetrics._sources.opening import open_pair
 
 _VARIANCE_MODES = (*OUTPUT_MODES, "variance_weighted")
 

@@ -18,7 +18,7 @@ from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.statistics import N_ROWS
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
-from fastmetrics._sources.arguments import open_plain
+from fastmetrics._sources.opening import open_plain
 
 _SMALL, _LARGE = 1e-150, 1e150
 

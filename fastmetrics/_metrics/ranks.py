@@ -13,7 +13,7 @@ from fastmetrics._metrics.scoring import check_multioutput, combine
 from fastmetrics._reducers.protocol import Reducer
 from fastmetrics._reducers.ranks import RankScore, rank_scores
 from fastmetrics._runtime.typing import ArrayLike, Floats
-from fastmetrics._sources.arguments import open_pair
+from fastmetrics._sources.opening import open_pair
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from fastmetrics._reducers.protocol import read_whole
 from fastmetrics._reducers.quantiles import error_quantiles, try_error_quantiles
 from fastmetrics._reducers.summary import overall_statistics
 from fastmetrics._runtime.typing import ArrayLike, Floats, Value
-from fastmetrics._sources.arguments import open_pair
+from fastmetrics._sources.opening import open_pair
 from fastmetrics._sources.source import Source
 
 OUTPUT_MODES = ("raw_values", "uniform_average")

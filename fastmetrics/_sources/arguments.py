@@ -1,6 +1,5 @@
 """From the arguments of a call, with or without `data=`, to a source of batches."""
 
-import os
 from collections.abc import Hashable, KeysView, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,26 +7,20 @@ import numpy as np
 
 from fastmetrics._data.batch import AxisNames, Batch
 from fastmetrics._data.binding import Binding, Bound, Columns
-from fastmetrics._data.columns import is_dask
 from fastmetrics._data.derived_keys import column_of, with_column
 from fastmetrics._data.distributions import has_point
-from fastmetrics._data.grid_binding import needs_axes, read_arrays, read_batch
+from fastmetrics._data.grid_binding import read_batch
 from fastmetrics._data.keys import name_key_columns, name_keys
 from fastmetrics._data.layout import Axis
-from fastmetrics._data.operands import is_held_by_dask
 from fastmetrics._data.predictions import inputs_of, kind_of
-from fastmetrics._data.roles import POINT, Kind, Role
-from fastmetrics._data.shapes import empty_input
+from fastmetrics._data.roles import Kind, Role
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._sources.dask import DaskColumns, DaskFrame, has_unknown_length
-from fastmetrics._sources.dask_arrays import DaskArrays
 from fastmetrics._sources.derived_keys import open_with_keys
 from fastmetrics._sources.files.file_set import Files
-from fastmetrics._sources.frames import ArrowStream, read_frame
-from fastmetrics._sources.slabs import with_first_axis_tiled
-from fastmetrics._sources.source import InMemory, Source, TableReader, TableSource
+from fastmetrics._sources.frames import read_frame
+from fastmetrics._sources.opening import TRUTH, WEIGHTS, open_columns, open_data
+from fastmetrics._sources.source import Source
 
-_TRUTH, _WEIGHTS = Bound("y_true", "y_true"), Bound("sample_weight", "sample_weight")
 _WHERE = Bound("where", "where")
 _ROLE_NAMES = {
     Role.POINT: "mean",
@@ -99,7 +92,7 @@ class Arguments(NamedTuple):
     def _bind_arrays(self) -> tuple[Binding, Columns]:
         if isinstance(self.y_true, str):
             raise TypeError(f"y_true={self.y_true!r} names a column, which needs data=.")
-        columns: dict[Hashable, ArrayLike] = {_TRUTH.column: self.y_true}
+        columns: dict[Hashable, ArrayLike] = {TRUTH.column: self.y_true}
 
         def bind(column: Hashable, value: ArrayLike) -> Hashable:
             columns[column] = value
@@ -126,15 +119,15 @@ class Arguments(NamedTuple):
         else:
             predictions = [bind_model(own, f"model {name!r}") for name, own in models.items()]
         if self.sample_weight is not None:
-            bind(_WEIGHTS.column, self.sample_weight)
+            bind(WEIGHTS.column, self.sample_weight)
         if self.where is not None:
             if isinstance(self.where, str):
                 raise TypeError(f"where={self.where!r} names a column, which needs data=.")
             bind(_WHERE.column, self.where)
         binding = Binding(
-            [_TRUTH],
+            [TRUTH],
             predictions,
-            None if self.sample_weight is None else _WEIGHTS,
+            None if self.sample_weight is None else WEIGHTS,
             bind_keys("by", self.by),
             bind_keys("cluster", self.cluster),
             AxisNames(models=None if models is None else tuple(models)),
@@ -152,11 +145,9 @@ class Arguments(NamedTuple):
             return [Bound(name, f"column {name!r}") for name in column_names(value, argument)]
 
         def bind_keys(value: Any, argument: str) -> dict[str, Hashable]:
-            return (
-                {}
-                if value is None
-                else name_key_columns(list(value) if _lists_names(value) else value, argument)
-            )
+            if value is None:
+                return {}
+            return name_key_columns(list(value) if _lists_names(value) else value, argument)
 
         truth, models = bind(self.y_true, "y_true"), self.models()
         predictions = [
@@ -183,71 +174,6 @@ class Arguments(NamedTuple):
             axis=self.axis,
             where=None if self.where is None else bind([self.where], "where")[0],
         )
-
-
-def open_pair(
-    y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike, single_output: str | None = None
-) -> Source:
-    """The rows of a plain function's arguments. See `Binding.single_output`."""
-    return open_plain(y_true, {Role.POINT: ("y_pred", y_pred)}, weights, single_output)
-
-
-def open_plain(
-    y_true: ArrayLike,
-    prediction: Mapping[Role, tuple[str, ArrayLike]],
-    weights: ArrayLike,
-    single_output: str | None = None,
-    kind: Kind = POINT,
-) -> Source:
-    """`open_pair` for any roles, each given as the name of its argument and its value."""
-    columns: dict[Hashable, ArrayLike] = {_TRUTH.column: y_true}
-    columns.update(prediction.values())
-    if weights is not None:
-        columns[_WEIGHTS.column] = weights
-    binding = Binding(
-        [_TRUTH],
-        [{role: [Bound(name, name)] for role, (name, _) in prediction.items()}],
-        None if weights is None else _WEIGHTS,
-        strict=False,
-        single_output=single_output,
-        kinds=[kind],
-    )
-    return open_columns(binding, columns)
-
-
-def open_columns(binding: Binding, columns: Columns) -> Source:
-    values = columns.values()
-    if needs_axes(binding, columns) and not any(map(has_unknown_length, values)):
-        is_lazy = any(is_held_by_dask(columns[name]) for name in binding.number_columns)
-        arrays = read_arrays(binding, columns, is_lazy=is_lazy)
-        if is_lazy:
-            return DaskArrays(arrays)
-        batch = arrays.in_memory_order(outputs_too=True).batch()
-    elif any(map(is_dask, values)):
-        return _open_table(DaskColumns(columns), binding)
-    else:
-        batch = binding.read(columns)
-    if batch.n_rows == 0:
-        raise empty_input(batch.truth.name)
-    return InMemory(batch)
-
-
-def open_data(binding: Binding, data: Any) -> Source:
-    """This is where a new kind of `data` is recognised, and given its TableReader."""
-    numbers, keys = binding.number_columns, binding.key_columns
-    wanted = list(dict.fromkeys([*numbers, *keys]))
-    if isinstance(data, str | os.PathLike | list | tuple | Files):
-        files = data if isinstance(data, Files) else Files(data)
-        return _open_table(files.reader(numbers, keys), binding)
-    if is_dask(data):
-        return _open_table(DaskFrame(data, wanted), binding)
-    if (frame := read_frame(data, wanted)) is not None:
-        return open_columns(binding, frame)
-    return _open_table(ArrowStream(data, wanted), binding)
-
-
-def _open_table(reader: TableReader, binding: Binding) -> Source:
-    return with_first_axis_tiled(TableSource(reader, binding), binding)
 
 
 def require_one_model(function: str, arguments: Arguments) -> Arguments:

@@ -10,7 +10,7 @@ from fastmetrics._metrics.names import MetricsLike, list_metrics, make_request
 from fastmetrics._metrics.user_metric import Metric
 from fastmetrics._runtime.errors import InvalidParameterError, warn_undefined
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._sources.arguments import open_pair
+from fastmetrics._sources.opening import open_pair
 
 _PREFIXES = {"high": "", "low": "neg_", "zero": "neg_abs_"}
 

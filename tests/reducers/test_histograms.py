@@ -5,7 +5,7 @@ import pytest
 
 import fastmetrics as fm
 from fastmetrics._reducers.histograms import COARSE_BITS, Histograms, histograms_of
-from fastmetrics._sources.arguments import open_pair
+from fastmetrics._sources.opening import open_pair
 
 
 def of_errors(errors, absolute=True):

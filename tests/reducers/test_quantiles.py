@@ -9,7 +9,7 @@ from fastmetrics._data.label_types import labels_of
 from fastmetrics._engine.executor import run
 from fastmetrics._reducers.quantiles import Route, error_quantiles
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._sources.arguments import open_pair
+from fastmetrics._sources.opening import open_pair
 
 pytestmark = pytest.mark.kernel
 

@@ -15,7 +15,7 @@ from fastmetrics._engine.executor import applied_to, both, run
 from fastmetrics._engine.request import Request
 from fastmetrics._reducers.protocol import Reducer, read
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
-from fastmetrics._sources.arguments import open_columns
+from fastmetrics._sources.opening import open_columns
 from fastmetrics._sources.source import Access, Source, Tiling
 from fastmetrics._tasks.evaluate.tiles import by_tile, join_outputs
 

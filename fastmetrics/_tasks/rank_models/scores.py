@@ -17,7 +17,8 @@ from fastmetrics._reducers.states import missing_counts
 from fastmetrics._reducers.statistics import MEAN_RESIDUAL
 from fastmetrics._reducers.summary import summarise_rows
 from fastmetrics._runtime.typing import Floats
-from fastmetrics._sources.arguments import column_names, open_data
+from fastmetrics._sources.arguments import column_names
+from fastmetrics._sources.opening import open_data
 
 _MEAN = Plan([MEAN_RESIDUAL])  # from a prediction of 0, the mean residual is the mean
 
