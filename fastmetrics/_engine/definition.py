@@ -66,7 +66,7 @@ class Definition:
     best_constant: Literal["mean", "search"] | float = "search"
     over_outputs: Callable[[Floats], Floats] = average  # along the last axis
     judges: bool = True  # False if a better score need not mean a better model
-    unranked: str = ""  # why it cannot rank models, if it cannot
+    why_not_compared: str = ""  # if `compare` refuses it
     undefined: str = ""  # when it is NaN or infinite, if it can be
     # A fuller reason than `undefined`, from the needs' values for each output.
     explain: Callable[..., str] | None = None

@@ -55,7 +55,7 @@ class Request:
         self._further: dict[type[FurtherNeed], list[FurtherNeed]] = {}
         for need in dict.fromkeys(n for metric in metrics.values() for n in metric.further_needs):
             self._further.setdefault(type(need), []).append(need)
-        self.uses_histograms = any(kind.uses_histograms for kind in self._further)
+        self.uses_histograms = any(need_type.uses_histograms for need_type in self._further)
 
     def check_streams(self, reader: str) -> None:
         """Refuse the metrics that need more than one read, on behalf of what allows only one."""
@@ -110,8 +110,9 @@ class Request:
             crossing.check_models(measured)
         if self._further:
             first = FirstPass(summary, measured, access)
-            kinds = self._further.items()
-            found = yield from together(kind.measure_all(needs, first) for kind, needs in kinds)
+            found = yield from together(
+                need_type.measure_all(needs, first) for need_type, needs in self._further.items()
+            )
             for needs, values in zip(self._further.values(), found, strict=True):
                 measured.values.update(zip(needs, values, strict=True))
         return measured

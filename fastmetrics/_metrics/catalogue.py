@@ -95,7 +95,7 @@ def _description(average: Need, variance: Need) -> Definition:
         lambda average, variance: average,
         limits=_UNBOUNDED,
         judges=False,
-        unranked="it describes values, not errors",
+        why_not_compared="it describes values, not errors",
     )
 
 
@@ -108,7 +108,7 @@ MAX_ERROR = Definition(
     RESIDUAL_EXTREMES,
     formulas.largest_size,
     over_outputs=formulas.largest_over_outputs,
-    unranked=_BY_ONE_ROW,
+    why_not_compared=_BY_ONE_ROW,
 )
 BIAS = Definition(
     (MEAN_RESIDUAL,), lambda residual: 0 - residual, "zero", limits=_UNBOUNDED, best_constant="mean"
@@ -131,7 +131,7 @@ RMSE_MAE_RATIO = Definition(
     (SQUARED_ERROR, ABSOLUTE_ERROR),
     lambda mse, mae: divide(sqrt(mse), mae),
     judges=False,
-    unranked="it describes the shape of the errors, not their size",
+    why_not_compared="it describes the shape of the errors, not their size",
     undefined="every prediction is perfect",
 )
 MSLE = Definition((mean(Term.SQUARED_LOG),), domain=log_domain("Mean Squared Logarithmic Error"))
@@ -158,7 +158,7 @@ R2_AROUND_ZERO = replace(
 RROC_AREA = Definition(
     (RESIDUAL_VARIANCE, TOTAL_WEIGHT),
     formulas.area_over_rroc,
-    unranked="it ranks them as explained_variance does",
+    why_not_compared="it ranks them as explained_variance does",
 )
 
 
@@ -194,7 +194,7 @@ def d2(loss: Definition) -> Definition:
         domain=loss.domain,
         limits=_AT_MOST_ONE,
         best_constant=loss.best_constant,
-        unranked="it ranks them as its loss does",
+        why_not_compared="it ranks them as its loss does",
         undefined="the best constant is perfect, or outside the domain of the loss",
     )
 
@@ -207,20 +207,27 @@ def adjusted_r2(n_features: int) -> Definition:
         finish=lambda mse, variance, n_rows: formulas.adjusted_share(
             n_features, R2.finish(mse, variance), n_rows
         ),
-        unranked="it ranks them as r2 does",
+        why_not_compared="it ranks them as r2 does",
         undefined="the target is constant or there are too few rows",
     )
 
 
 @lru_cache
 def error_quantile(level: float) -> Definition:
-    return Definition((AbsoluteErrorQuantile(level),), unranked="quantiles do not merge exactly")
+    return Definition(
+        (AbsoluteErrorQuantile(level),), why_not_compared="quantiles do not merge exactly"
+    )
 
 
 @lru_cache
 def optimal_shift(alpha: float) -> Definition:
-    unranked = "quantiles do not merge exactly"
-    return Definition((ResidualQuantile(alpha),), best="zero", limits=_UNBOUNDED, unranked=unranked)
+    why_not_compared = "quantiles do not merge exactly"
+    return Definition(
+        (ResidualQuantile(alpha),),
+        best="zero",
+        limits=_UNBOUNDED,
+        why_not_compared=why_not_compared,
+    )
 
 
 @lru_cache
@@ -240,7 +247,7 @@ def area_up_to_largest_error(squared: bool = False) -> Definition:
         partial(formulas.share_of_largest, 2 if squared else 1),
         limits=(0, 1),
         judges=False,
-        unranked=_BY_ONE_ROW,
+        why_not_compared=_BY_ONE_ROW,
     )
 
 
@@ -255,7 +262,7 @@ NORMALIZED_RMSE = {
         (SQUARED_ERROR, HalfRangeOfTruth()),
         lambda mse, half_range: divide(sqrt(mse) / 2, half_range),
         best_constant="mean",
-        unranked="it ranks them as rmse does",
+        why_not_compared="it ranks them as rmse does",
         undefined=_CONSTANT_TARGET,
     ),
     "std": Definition(

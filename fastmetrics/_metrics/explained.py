@@ -21,8 +21,8 @@ from fastmetrics._metrics.scoring import (
     OUTPUT_MODES,
     check_multioutput,
     combine,
-    measure,
     measure_source,
+    measure_statistics,
 )
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.statistics import N_ROWS
@@ -62,7 +62,7 @@ def r2_score(
         multioutput = "uniform_average"
     checked = check_multioutput("r2_score", multioutput, y_true, _VARIANCE_MODES)
     check_flag("r2_score", "force_finite", force_finite)
-    n_rows, mse, variance = measure(_R2_PLAN, y_true, y_pred, sample_weight)
+    n_rows, mse, variance = measure_statistics(_R2_PLAN, y_true, y_pred, sample_weight)
     if _is_too_few(n_rows, "R^2"):
         return math.nan
     return combine(explained(mse, variance, force_finite), checked, variance)
@@ -85,7 +85,7 @@ def adjusted_r2_score(
     """
     n_features = check_integer("adjusted_r2_score", "n_features", n_features, 0)
     checked = check_multioutput("adjusted_r2_score", multioutput, y_true, _VARIANCE_MODES)
-    n_rows, mse, variance = measure(_R2_PLAN, y_true, y_pred, sample_weight)
+    n_rows, mse, variance = measure_statistics(_R2_PLAN, y_true, y_pred, sample_weight)
     return combine(adjusted_share(n_features, explained(mse, variance), n_rows), checked, variance)
 
 
@@ -104,7 +104,9 @@ def explained_variance_score(
     """
     checked = check_multioutput("explained_variance_score", multioutput, y_true, _VARIANCE_MODES)
     check_flag("explained_variance_score", "force_finite", force_finite)
-    rest, variance = measure(catalogue.EXPLAINED_VARIANCE.plan, y_true, y_pred, sample_weight)
+    rest, variance = measure_statistics(
+        catalogue.EXPLAINED_VARIANCE.plan, y_true, y_pred, sample_weight
+    )
     return combine(explained(rest, variance, force_finite), checked, variance)
 
 

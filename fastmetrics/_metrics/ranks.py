@@ -33,7 +33,7 @@ def _define(score: RankScore, undefined: str) -> Definition:
         best="high",
         limits=(-1, 1),
         best_constant="mean",
-        unranked="a row's rank depends on all other rows, so it has no loss to resample",
+        why_not_compared="a row's rank depends on all other rows, so it has no loss to resample",
         undefined=undefined,
     )
 

@@ -11,7 +11,12 @@ from fastmetrics._data.parameters import check_integer
 from fastmetrics._engine.arithmetic import any_of, divide, where
 from fastmetrics._engine.definition import Definition
 from fastmetrics._metrics import catalogue
-from fastmetrics._metrics.scoring import check_multioutput, combine, measure, measure_source
+from fastmetrics._metrics.scoring import (
+    check_multioutput,
+    combine,
+    measure_source,
+    measure_statistics,
+)
 from fastmetrics._reducers.moments import check_values
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import warn_undefined
@@ -74,7 +79,7 @@ def _score(
     season = check_integer(function, "season", season, 1)
     checked = check_multioutput(function, multioutput, arrays[0])
     metric = catalogue.ENTRIES[unscaled].definition
-    error = metric.finish(*measure(metric.plan, *arrays))
+    error = metric.finish(*measure_statistics(metric.plan, *arrays))
     history = as_paired_column(y_train, "y_train", output_names(arrays[0]))
     scale = _naive_error(metric, history, season)
     if np.size(scale) != np.size(error):

@@ -27,7 +27,9 @@ OUTPUT_MODES = ("raw_values", "uniform_average")
 Multioutput: TypeAlias = str | Floats
 
 
-def measure(plan: Plan, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike) -> list[Value]:
+def measure_statistics(
+    plan: Plan, y_true: ArrayLike, y_pred: ArrayLike, weights: ArrayLike
+) -> list[Value]:
     """The plan's statistics: floats or, for several outputs, arrays."""
     return (
         plan.try_measure(quick_rows(y_true, y_pred, weights))
@@ -84,7 +86,9 @@ def score(
         source = open_pair(y_true, y_pred, sample_weight)
         measured = run(source, _request_for(metric).measure(source.access)).overall
         return combine(measured.score(metric)[0, 0], checked)
-    return combine(metric.finish(*measure(metric.plan, y_true, y_pred, sample_weight)), checked)
+    return combine(
+        metric.finish(*measure_statistics(metric.plan, y_true, y_pred, sample_weight)), checked
+    )
 
 
 @lru_cache

@@ -39,7 +39,7 @@ DEFINITIONS = {
         formulas.spread_over_skill,
         best_constant="mean",
         judges=False,
-        unranked="it is best at 1, whatever the size of the errors",
+        why_not_compared="it is best at 1, whatever the size of the errors",
         undefined="a row has only one member, or the mean is perfect",
     ),
 }
@@ -73,7 +73,7 @@ def coverage(level: float) -> Definition:
         limits=(0, 1),
         needs_point=False,
         judges=False,
-        unranked="the widest interval would win",
+        why_not_compared="the widest interval would win",
     )
 
 
@@ -85,7 +85,7 @@ def width(level: float) -> Definition:
         formulas.infinite_if_flagged,
         needs_point=False,
         judges=False,
-        unranked="the narrowest interval would win",
+        why_not_compared="the narrowest interval would win",
         undefined="a bound is infinite",
     )
 

@@ -124,13 +124,13 @@ def check_metric(function: str, metric: MetricLike, kinds: tuple[Kind, ...] = ()
     if len(request.names) != 1:
         raise invalid(function, "metric", "the name of one metric", metric)
     ((name, definition),) = request.metrics.items()
-    if reason := _why_not_compared(definition):
-        possible = ", ".join(other for other in EXAMPLES if not _why_not_compared(define(other)))
+    if reason := _reason_to_refuse(definition):
+        possible = ", ".join(other for other in EXAMPLES if not _reason_to_refuse(define(other)))
         raise ValueError(f"Cannot compare by {name}: {reason}. Use one of {possible}.")
     return request
 
 
-def _why_not_compared(metric: Definition) -> str:
-    if metric.further_needs and not metric.unranked:
+def _reason_to_refuse(metric: Definition) -> str:
+    if metric.further_needs and not metric.why_not_compared:
         return "it needs more than sums, which are all that is resampled"
-    return metric.unranked
+    return metric.why_not_compared

@@ -117,8 +117,10 @@ def _choose_models(
 
 def _check_metric(means: Means, name: str, model: Hashable) -> Definition:
     metric = find_lineup(means, name, model).request.metrics[means.metrics[name].unscaled_name]
-    if metric.unranked or not is_made_of_means(metric):
-        reason = metric.unranked or "it is not made of means over rows, as mase and rmse are"
+    if metric.why_not_compared or not is_made_of_means(metric):
+        reason = (
+            metric.why_not_compared or "it is not made of means over rows, as mase and rmse are"
+        )
         raise ValueError(f"Cannot compare forecasts by {name}: {reason}.")
     return metric
 
