@@ -1,5 +1,6 @@
 """Predictions with uncertainty. Each holds arrays or, beside `data=`, the names of columns."""
 
+import numbers
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -86,7 +87,7 @@ class Ensemble(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Normal(Distribution):
-    """A normal distribution for each row. `sd` may be 0."""
+    """A normal distribution for each row. `sd` may be 0, and beside an array one number."""
 
     mean: ArrayLike
     sd: ArrayLike
@@ -96,6 +97,11 @@ class Normal(Distribution):
         return Kind((Role.POINT, Role.SD))
 
     def inputs(self) -> dict[Role, ArrayLike]:
+        if isinstance(self.sd, numbers.Real) and not isinstance(self.mean, str | int):
+            return {
+                Role.POINT: self.mean,
+                Role.SD: np.broadcast_to(float(self.sd), np.shape(self.mean)),
+            }
         return {Role.POINT: self.mean, Role.SD: self.sd}
 
 

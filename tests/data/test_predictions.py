@@ -72,6 +72,10 @@ def test_the_outputs_of_a_wide_role_go_member_by_member(rng):
     np.testing.assert_array_equal(values_of(members), values.transpose(0, 2, 1).reshape(3, 8))
 
 
+def test_one_sd_serves_every_row():
+    assert fm.crps([2, 2], fm.Normal([3, 3], 2)) == pytest.approx(0.66281, abs=1e-5)
+
+
 def test_named_columns_take_their_roles():
     data = {"y": Y, "a": MEMBERS[:, 0], "b": MEMBERS[:, 1]}
     quantiles = read(fm.Quantiles(["b", "a"], [0.9, 0.1]), "y", data=data)[Role.QUANTILES]
