@@ -1,6 +1,6 @@
 """Running reducers on a source, so that they share their passes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ from fastmetrics._runtime.backend import kernels
 from fastmetrics._sources.source import Source
 
 Other = TypeVar("Other")
+_States = dict[int, Any]  # by the place of their reducer
 
 
 def run(source: Source, reducer: Reducer[Result]) -> Result:
@@ -27,21 +28,12 @@ def run(source: Source, reducer: Reducer[Result]) -> Result:
 
 def together(reducers: Iterable[Reducer[Result]]) -> Reducer[list[Result]]:
     """The results of all, from as many passes as the one that needs the most."""
-    running = dict(enumerate(reducers))
-    results: list[Any] = [None] * len(running)
-    states = dict.fromkeys(running)
-    while True:
-        passes = {}
-        for place, state in states.items():
-            try:
-                passes[place] = running[place].send(state)
-            except StopIteration as finished:
-                results[place] = finished.value
-        if not passes:
-            return results
-        wanted = list(passes.values())
-        found = yield Pass(partial(_update_all, wanted), partial(_merge_all, wanted))
-        states = dict(zip(passes, found, strict=True))
+    return _share_passes(reducers, _update_all)
+
+
+def by_tile(reducers: Iterable[Reducer[Result]]) -> Reducer[list[Result]]:
+    """As `together`, but each reducer sees only the batches of the tile with its number."""
+    return _share_passes(reducers, _update_tile)
 
 
 def both(first: Reducer[Result], second: Reducer[Other]) -> Reducer[tuple[Result, Other]]:
@@ -63,12 +55,38 @@ def applied_to(change: Callable[[Batch], Batch], reducer: Reducer[Result]) -> Re
         state = yield Pass(partial(_change_and_update, change, update), merge)
 
 
-def _update_all(passes: Sequence[Pass], batch: Batch) -> list[Any]:
-    return [own.update(batch) for own in passes]
+def _share_passes(
+    reducers: Iterable[Reducer[Result]], update: Callable[[Mapping[int, Pass], Batch], _States]
+) -> Reducer[list[Result]]:
+    running = list(reducers)
+    results: dict[int, Result] = {}
+    states: _States = dict.fromkeys(range(len(running)))
+    while True:
+        passes = {}
+        for place, state in states.items():
+            try:
+                passes[place] = running[place].send(state)
+            except StopIteration as finished:
+                results[place] = finished.value
+        if not passes:
+            return [results[place] for place in range(len(running))]
+        states = yield Pass(partial(update, passes), partial(_merge_each, passes))
 
 
-def _merge_all(passes: Sequence[Pass], earlier: list[Any], later: list[Any]) -> list[Any]:
-    return [own.merge(a, b) for own, a, b in zip(passes, earlier, later, strict=True)]
+def _update_all(passes: Mapping[int, Pass], batch: Batch) -> _States:
+    return {place: own.update(batch) for place, own in passes.items()}
+
+
+def _update_tile(passes: Mapping[int, Pass], batch: Batch) -> _States:
+    if batch.tile is None or batch.tile not in passes:
+        return {}
+    return {batch.tile: passes[batch.tile].update(batch)}
+
+
+def _merge_each(passes: Mapping[int, Pass], earlier: _States, later: _States) -> _States:
+    for place, state in later.items():
+        earlier[place] = passes[place].merge(earlier[place], state) if place in earlier else state
+    return earlier
 
 
 def _change_and_update(

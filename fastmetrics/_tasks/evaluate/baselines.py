@@ -11,13 +11,13 @@ from fastmetrics._data.binding import Binding, Bound
 from fastmetrics._data.layout import Axis
 from fastmetrics._data.pairing import order_by_name
 from fastmetrics._engine.baselines import Constant, predict_constants, truth_mean, truth_quantile
-from fastmetrics._engine.executor import applied_to, both, run
+from fastmetrics._engine.executor import applied_to, both, by_tile, run
 from fastmetrics._engine.request import Request
 from fastmetrics._reducers.protocol import Reducer, read
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
 from fastmetrics._sources.opening import open_columns
 from fastmetrics._sources.source import Access, Source, Tiling
-from fastmetrics._tasks.evaluate.tiles import by_tile, join_outputs
+from fastmetrics._tasks.evaluate.tiles import join_outputs
 
 _LOOK_BACK_CELLS = 1 << 14  # at a time, for each output's last value
 

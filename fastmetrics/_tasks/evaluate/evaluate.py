@@ -4,7 +4,7 @@ from typing import Any
 
 from fastmetrics._data.layout import AxisLike, check_axis
 from fastmetrics._data.parameters import check_flag, omits_missing
-from fastmetrics._engine.executor import both, run
+from fastmetrics._engine.executor import both, by_tile, run
 from fastmetrics._engine.request import Measurement, Request
 from fastmetrics._metrics.names import MetricsLike, make_request
 from fastmetrics._reducers.protocol import Reducer
@@ -21,7 +21,7 @@ from fastmetrics._tasks.evaluate.baselines import (
     training_constants,
 )
 from fastmetrics._tasks.evaluate.report import Report
-from fastmetrics._tasks.evaluate.tiles import by_tile, join_measurements, join_outputs
+from fastmetrics._tasks.evaluate.tiles import join_measurements, join_outputs
 
 
 def evaluate(

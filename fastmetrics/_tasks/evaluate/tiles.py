@@ -1,53 +1,18 @@
 """Scoring each tile of outputs by itself, in shared passes, and joining the results."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from fastmetrics._data.batch import Batch, Result
 from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._engine.crossing import check_models
 from fastmetrics._engine.measured import Measured
 from fastmetrics._engine.request import Measurement
-from fastmetrics._reducers.protocol import Pass, Reducer
 from fastmetrics._reducers.states import missing_counts, row_counts
 from fastmetrics._reducers.summary import Summary, check_size
 from fastmetrics._runtime.typing import Flags, Floats, Integers
 from fastmetrics._sources.source import Tiling
-
-_States = dict[int, Any]  # by tile
-
-
-def by_tile(reducers: Iterable[Reducer[Result]]) -> Reducer[list[Result]]:
-    """As `together`, but each reducer sees only the batches of its own tile."""
-    running = list(reducers)
-    results: dict[int, Result] = {}
-    states: _States = dict.fromkeys(range(len(running)))
-    while True:
-        passes = {}
-        for tile, state in states.items():
-            try:
-                passes[tile] = running[tile].send(state)
-            except StopIteration as finished:
-                results[tile] = finished.value
-        if not passes:
-            return [results[tile] for tile in range(len(running))]
-        states = yield Pass(partial(_update, passes), partial(_merge, passes))
-
-
-def _update(passes: Mapping[int, Pass], batch: Batch) -> _States:
-    if batch.tile is None or batch.tile not in passes:
-        return {}
-    return {batch.tile: passes[batch.tile].update(batch)}
-
-
-def _merge(passes: Mapping[int, Pass], earlier: _States, later: _States) -> _States:
-    for tile, state in later.items():
-        earlier[tile] = passes[tile].merge(earlier[tile], state) if tile in earlier else state
-    return earlier
 
 
 def join_outputs(tiling: Tiling, parts: Sequence[Floats]) -> Floats:
