@@ -30,6 +30,7 @@ from fastmetrics._runtime.typing import Floats, Integers, Value
 
 # A block's scores should stay in the cache, and its work should outlast Python's own costs.
 _BLOCK_CELLS = 1 << 18  # rows times outputs
+_LOSS_BLOCK_CELLS = 1 << 17  # a user's loss makes temporaries of its own
 _MAX_WRITTEN_VALUES = 1 << 19
 _MAX_READ_VALUES = 1 << 21
 _MIN_BLOCK_ROWS, _BLOCK_ROWS_PER_GROUP = 32, 16
@@ -118,7 +119,7 @@ class Plan:
         return parallel_fold(partial(self._summarise_block, batch, scorer), blocks, self.merge)
 
     def _block_size(self, batch: Batch, scorer: DistributionScorer | None) -> int:
-        size = _BLOCK_CELLS // batch.n_outputs
+        size = (_LOSS_BLOCK_CELLS if self._losses else _BLOCK_CELLS) // batch.n_outputs
         if scorer:
             n_read = sum(own.column.n_outputs for own in batch.inputs())
             n_written = batch.n_models * batch.n_outputs * (1 + len(self._scores))
