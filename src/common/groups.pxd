@@ -2,9 +2,9 @@
 
 from libc.stdint cimport int32_t, uint32_t
 
-from _fastmetrics_native.blocks cimport Buffers
+from _fastmetrics_native.blocks cimport Buffers, Panel
 from _fastmetrics_native.memory cimport Arena
-from _fastmetrics_native.rows cimport Range, RowsView
+from _fastmetrics_native.rows cimport RowsView
 from _fastmetrics_native.summarise cimport Summariser
 
 cdef enum:
@@ -27,5 +27,6 @@ cdef int prepare_window(
 ) except -1
 
 cdef bint add_by_group(
-    Summariser* summariser, Window* window, const RowsView* rows, Range within, double* states
+    Summariser* summariser, Window* window, const RowsView* rows, Panel panel, double* states,
+    Py_ssize_t model_stride,
 ) noexcept nogil

@@ -12,7 +12,7 @@ from _fastmetrics_native.reader cimport (
     Reader, advance, find_groups, open_reader, read_codes, read_prediction, read_truth,
     read_weights, seek,
 )
-from _fastmetrics_native.rows cimport Rows, all_outputs, only
+from _fastmetrics_native.rows cimport Range, Rows, only
 from _fastmetrics_native.simd.classify cimport count_changes
 from _fastmetrics_native.summarise cimport add_block
 
@@ -39,7 +39,9 @@ cdef struct Grouping:
     Summariser* summariser
     Window* window
     const RowsView* rows
-    double* states  # groups by outputs
+    Range outputs  # within each model
+    double* states  # groups by models by `model_stride`, from the first of those outputs
+    Py_ssize_t model_stride
     Reader* reader
     Reader* spare_reader  # `add_block` may overwrite this one's buffers.
 
@@ -48,13 +50,21 @@ cdef inline const double* offset_by(const double* values, Py_ssize_t offset) noe
     return values + offset if values else NULL
 
 
-cdef inline bint add_segment(
-    Grouping* grouping, const Block* source, Range segment, Py_ssize_t group, Py_ssize_t output
+cdef inline Py_ssize_t place_of(
+    const Grouping* grouping, Py_ssize_t model, Py_ssize_t output
 ) noexcept nogil:
-    """Add some of the source's rows, which all belong to one group."""
+    """Among a group's states, that of an output within a model."""
+    return model * grouping.model_stride + output - grouping.outputs.start
+
+
+cdef inline bint add_segment(
+    Grouping* grouping, const Block* source, Range segment, Py_ssize_t group, Py_ssize_t place
+) noexcept nogil:
+    """Add some of the source's rows, which all belong to one group, to one of its states."""
     cdef Block block = empty_block()
     cdef Py_ssize_t start = segment.start, width = grouping.summariser.sweep.steps.width
-    cdef double* state = grouping.states + (group * grouping.rows.n_outputs + output) * width
+    cdef Py_ssize_t states_per_group = grouping.rows.n_models * grouping.model_stride
+    cdef double* state = grouping.states + (group * states_per_group + place) * width
     while start < segment.stop:
         block.truth, block.prediction = source.truth + start, source.prediction + start
         block.weights = offset_by(source.weights, start)
@@ -82,32 +92,46 @@ cdef Py_ssize_t find_segments(const int32_t* groups, Py_ssize_t n, int32_t* ends
     return segment + 1
 
 
+cdef bint add_segments(
+    Grouping* grouping, Range block_rows, const int32_t* groups, const int32_t* ends,
+    Py_ssize_t n_segments,
+) noexcept nogil:
+    cdef Reader* reader = grouping.reader
+    cdef Py_ssize_t i, output, model, place
+    cdef Range segment
+    for output in range(grouping.outputs.start, grouping.outputs.stop):
+        for model in range(grouping.rows.n_models):
+            seek(reader, block_rows, only(model * grouping.rows.outputs_per_model + output))
+            advance(reader)
+            read_truth(reader)
+            read_prediction(reader)
+            read_weights(reader)
+            segment, place = Range(0, 0), place_of(grouping, model, output)
+            for i in range(n_segments):
+                segment = Range(segment.stop, ends[i])
+                if not add_segment(grouping, &reader.block, segment, groups[segment.start], place):
+                    return False
+    return True
+
+
 cdef Py_ssize_t add_ordered_rows(Grouping* grouping, Range within) noexcept nogil:
     """Add rows for as long as they need no sort. Returns the next row, or -1 on bad input."""
     cdef Reader* reader = grouping.reader
     cdef int32_t[BLOCK] groups
     cdef int32_t[BLOCK + 1] ends
-    cdef Py_ssize_t i, n_segments = 0
-    cdef Range segment
-    seek(reader, within, all_outputs(grouping.rows))
-    while advance(reader):
-        if reader.output == 0:
-            read_codes(reader)
-            find_groups(reader, groups)
-            n_segments = find_segments(groups, reader.block.n, ends)
-            if n_segments == 0:
-                return reader.block_rows.start
-        read_truth(reader)
-        read_prediction(reader)
-        read_weights(reader)
-        segment = Range(0, 0)
-        for i in range(n_segments):
-            segment = Range(segment.stop, ends[i])
-            if not add_segment(
-                grouping, &reader.block, segment, groups[segment.start], reader.output
-            ):
-                return -1
-    return within.stop
+    cdef Py_ssize_t n_segments
+    while within.start < within.stop:
+        seek(reader, within, only(0))
+        advance(reader)
+        read_codes(reader)
+        find_groups(reader, groups)
+        n_segments = find_segments(groups, reader.block.n, ends)
+        if n_segments == 0:
+            break
+        within.start = reader.block_rows.stop
+        if not add_segments(grouping, reader.block_rows, groups, ends, n_segments):
+            return -1
+    return within.start
 
 
 # ---- Rows in any order ----
@@ -164,8 +188,9 @@ cdef void gather(
     cdef const Block* block = &reader.block
     cdef Buffers out = grouping.window.buffers
     cdef bint is_first_model = output < rows.outputs_per_model
-    cdef bint is_new_truth = output == 0 or (is_first_model and not rows.truth.has_one_output)
-    cdef bint needs_weights = output == 0 or (is_first_model and weighs_outputs_apart(rows))
+    cdef bint is_first = output == grouping.outputs.start
+    cdef bint is_new_truth = is_first or (is_first_model and not rows.truth.has_one_output)
+    cdef bint needs_weights = is_first or (is_first_model and weighs_outputs_apart(rows))
     gathered.prediction_low = NULL
     if is_new_truth:
         gathered.truth_low = NULL
@@ -189,26 +214,30 @@ cdef bint add_window(Grouping* grouping, Range within) noexcept nogil:
     cdef const RowsView* rows = grouping.rows
     cdef const uint32_t* bounds = grouping.window.bounds
     cdef Block gathered = empty_block()
-    cdef Py_ssize_t truth_output, model, output, group
+    cdef Py_ssize_t output, model, group, place
     find_positions(grouping, within)
-    for truth_output in range(rows.outputs_per_model):
+    for output in range(grouping.outputs.start, grouping.outputs.stop):
         for model in range(rows.n_models):
-            output = model * rows.outputs_per_model + truth_output
-            gather(grouping, within, output, &gathered)
+            gather(grouping, within, model * rows.outputs_per_model + output, &gathered)
+            place = place_of(grouping, model, output)
             for group in range(rows.n_groups):
                 if not add_segment(
-                    grouping, &gathered, Range(bounds[group], bounds[group + 1]), group, output
+                    grouping, &gathered, Range(bounds[group], bounds[group + 1]), group, place
                 ):
                     return False
     return True
 
 
 cdef bint add_by_group(
-    Summariser* summariser, Window* window, const RowsView* rows, Range within, double* states
+    Summariser* summariser, Window* window, const RowsView* rows, Panel panel, double* states,
+    Py_ssize_t model_stride,
 ) noexcept nogil:
-    """Merge some rows into states of groups by outputs. False on bad input."""
+    """Merge a panel of every model into states that `Grouping` describes. False on bad input."""
     cdef Reader reader, spare_reader
-    cdef Grouping grouping = Grouping(summariser, window, rows, states, &reader, &spare_reader)
+    cdef Grouping grouping = Grouping(
+        summariser, window, rows, panel.outputs, states, model_stride, &reader, &spare_reader
+    )
+    cdef Range within = panel.rows
     cdef Py_ssize_t start = within.start, stop
     open_reader(&reader, rows)
     open_reader(&spare_reader, rows)

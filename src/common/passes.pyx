@@ -6,7 +6,7 @@ on the number of threads.
 
 from libc.string cimport memset
 
-from _fastmetrics_native.blocks cimport BLOCK
+from _fastmetrics_native.blocks cimport BLOCK, Panel, length
 from _fastmetrics_native.groups cimport (
     MAX_WINDOW, ROWS_PER_GROUP, Window, add_by_group, prepare_window,
 )
@@ -15,7 +15,8 @@ from _fastmetrics_native.pool cimport Job, count_workers, new_job, run_job
 from _fastmetrics_native.reader cimport Reader, next_block, open_reader, seek
 from _fastmetrics_native.rows cimport is_column_major, only
 from _fastmetrics_native.runs cimport (
-    TILES_PER_RUN, Run, RunSweeper, find_run, outputs_per_run, prepare_run_sweeper, sweep_run,
+    MAX_RUN_OUTPUTS, RunSweeper, count_adjacent_outputs, open_run, outputs_per_run,
+    prepare_run_sweeper, sweep_run,
 )
 from _fastmetrics_native.state cimport merge_state
 from _fastmetrics_native.summarise cimport (
@@ -33,12 +34,7 @@ cdef enum:
     UNMERGED_BYTES = 1 << 20  # of states, unless each worker's own take more
 
 
-# A partition is some rows of some outputs, for every model. So it reads its truth once.
-cdef struct Partition:
-    Range rows
-    Range outputs  # within each model
-
-
+# A partition is a panel of every model, so it reads its truth once.
 cdef struct PartitionSize:
     Py_ssize_t n_rows, n_outputs
 
@@ -50,17 +46,22 @@ cpdef Py_ssize_t even_size(Py_ssize_t n, Py_ssize_t size) noexcept nogil:
 
 
 cdef PartitionSize choose_size(
-    const Steps* steps, const RowsView* rows, bint is_row_major
+    const Steps* steps, const RowsView* rows, Py_ssize_t run_outputs
 ) noexcept nogil:
-    cdef Py_ssize_t n_rows = rows.n_rows, n_outputs = rows.outputs_per_model
+    cdef Py_ssize_t width, n_rows = rows.n_rows, n_outputs = rows.outputs_per_model
     cdef Py_ssize_t least = MIN_PARTITION // COSTLY_FACTOR if steps.is_costly else MIN_PARTITION
     if (n_rows + OUTPUT_OVERHEAD) * rows.n_outputs <= 2 * least:
         return PartitionSize(n_rows, n_outputs)
     cdef Py_ssize_t n_values = max(n_rows * n_outputs // USUAL_PARTITIONS, least // rows.n_models)
     n_values = min(max(n_values, 1), <Py_ssize_t> MAX_PARTITION)
-    if rows.codes or is_row_major or not is_column_major(rows):
+    if rows.codes or run_outputs > 1 or not is_column_major(rows):
         # Enough rows for each group and output that merging their states costs little.
         least = min(ROWS_PER_GROUP * rows.n_groups, <Py_ssize_t> MAX_WINDOW)
+        # Many outputs are split too, into whole runs, which keeps the unmerged states small.
+        width = run_outputs if run_outputs > 1 else MAX_RUN_OUTPUTS
+        n_outputs = min(max(n_values // (n_rows * width), 1) * width, n_outputs)
+        if rows.outputs_per_model >= USUAL_PARTITIONS * n_outputs:
+            least = max(least, <Py_ssize_t> BLOCK)
         return PartitionSize(even_size(n_rows, max(n_values // n_outputs, least)), n_outputs)
     if rows.truth.has_one_output and n_rows >= USUAL_PARTITIONS * BLOCK:
         # All outputs stay together, so that their one truth is read once.
@@ -90,10 +91,10 @@ cdef struct Pass:
     Py_ssize_t max_unmerged, buffer_size
 
 
-cdef inline Partition partition_of(const Pass* work, Py_ssize_t task) noexcept nogil:
+cdef inline Panel partition_of(const Pass* work, Py_ssize_t task) noexcept nogil:
     cdef Py_ssize_t row = task // work.n_across * work.size.n_rows
     cdef Py_ssize_t output = task % work.n_across * work.size.n_outputs
-    return Partition(
+    return Panel(
         rows=Range(row, min(row + work.size.n_rows, work.rows.n_rows)),
         outputs=Range(output, min(output + work.size.n_outputs, work.rows.outputs_per_model)),
     )
@@ -126,79 +127,93 @@ cdef bint add_blocks(
     return True
 
 
-cdef bint add_runs(
-    Workspace* space, Reader* reader, Py_ssize_t model, Partition part, double* states
+cdef bint add_run(
+    Workspace* space, Reader* reader, Py_ssize_t model, double* states
 ) noexcept nogil:
-    """Add one model's rows as runs. What is no run, or not accurate as one, is read in blocks."""
-    cdef Py_ssize_t i, width = space.summariser.sweep.steps.width
-    cdef Range outputs = outputs_of_model(reader.rows, model, part.outputs)
-    cdef Range rest = part.rows
+    """Add one model's part of the open run. What is not accurate as a run is read in blocks."""
+    cdef Summariser* summariser = &space.run_sweeper.summariser
+    cdef Panel run = space.run_sweeper.run
+    cdef Range outputs = outputs_of_model(reader.rows, model, run.outputs)
+    cdef Py_ssize_t i
     cdef double* state
-    cdef Run run
-    while rest.start < rest.stop:
-        run = find_run(reader.rows, model, part.outputs, rest)
-        if run.rows.stop == run.rows.start:
-            return add_blocks(space, reader, rest, outputs, states)
-        if not reader.expects_gaps and sweep_run(&space.run_sweeper, reader.rows, run):
-            for i in range(outputs.stop - outputs.start):
-                state = states + i * width
-                if merge_if_accurate(&space.run_sweeper.summariser, i, state):
-                    continue
-                if not add_blocks(space, reader, run.rows, only(outputs.start + i), state):
-                    return False
-        elif not add_blocks(space, reader, run.rows, outputs, states):
+    if not sweep_run(&space.run_sweeper, model):
+        return add_blocks(space, reader, run.rows, outputs, states)
+    for i in range(length(outputs)):
+        state = states + i * summariser.sweep.steps.width
+        if reader.rows.omit or summariser.sweep.validation[i].n_missing == 0:
+            if merge_if_accurate(summariser, i, state):
+                continue
+        if not add_blocks(space, reader, run.rows, only(outputs.start + i), state):
             return False
-        rest.start = run.rows.stop
     return True
 
 
-cdef bint add_ungrouped(
-    const Pass* work, Workspace* space, Partition partition, double* states, Py_ssize_t model_stride
+cdef bint add_turn(
+    const Pass* work, Workspace* space, Reader* reader, Panel turn, double* states,
+    Py_ssize_t model_stride,
 ) noexcept nogil:
-    """The models take turns at a few rows, so that their truth stays in the cache.
-
-    `states` begins at the partition's first output, and has `model_stride` states for each model.
-    """
-    cdef Reader reader
-    cdef Partition part = Partition(Range(0, partition.rows.start), Range(0, 0))
-    cdef Py_ssize_t model, first, n_rows = BLOCK, n_outputs = OUTPUTS_PER_TURN
+    """The models take turns at a small panel, so that its truth stays in the cache."""
+    cdef Py_ssize_t model
     cdef Range outputs
-    cdef double* own
     cdef bint is_valid
     if work.outputs_per_run:
-        n_outputs = work.outputs_per_run
-        n_rows = TILES_PER_RUN * space.run_sweeper.summariser.sweep.tile_rows
+        open_run(&space.run_sweeper, turn)
+    for model in range(work.rows.n_models):
+        if work.outputs_per_run:
+            is_valid = add_run(space, reader, model, states)
+        else:
+            outputs = outputs_of_model(work.rows, model, turn.outputs)
+            is_valid = add_blocks(space, reader, turn.rows, outputs, states)
+        if not is_valid:
+            return False
+        states += model_stride * work.steps.width
+    return True
+
+
+cdef inline Py_ssize_t outputs_in_turn(const Pass* work, Py_ssize_t first) noexcept nogil:
+    if work.outputs_per_run > 1:
+        return min(work.outputs_per_run, count_adjacent_outputs(work.rows, first))
+    return 1 if work.outputs_per_run else OUTPUTS_PER_TURN
+
+
+cdef bint add_ungrouped(
+    const Pass* work, Workspace* space, Panel partition, double* states, Py_ssize_t model_stride
+) noexcept nogil:
+    """`states` begins at the partition's first output, and has `model_stride` for each model."""
+    cdef Reader reader
+    cdef Panel turn = Panel(Range(0, partition.rows.start), Range(0, 0))
+    cdef Py_ssize_t first, n_rows = space.run_sweeper.max_rows if work.outputs_per_run else BLOCK
+    cdef double* own
     open_reader(&reader, work.rows)
-    while part.rows.stop < partition.rows.stop:
-        part.rows = Range(part.rows.stop, min(part.rows.stop + n_rows, partition.rows.stop))
-        part.outputs.stop = partition.outputs.start
-        while part.outputs.stop < partition.outputs.stop:
-            part.outputs.start = part.outputs.stop
-            part.outputs.stop = min(part.outputs.start + n_outputs, partition.outputs.stop)
-            for model in range(work.rows.n_models):
-                first = model * model_stride + part.outputs.start - partition.outputs.start
-                own = states + first * work.steps.width
-                if work.outputs_per_run:
-                    is_valid = add_runs(space, &reader, model, part, own)
-                else:
-                    outputs = outputs_of_model(work.rows, model, part.outputs)
-                    is_valid = add_blocks(space, &reader, part.rows, outputs, own)
-                if not is_valid:
-                    return False
+    space.run_sweeper.expects_gaps = work.rows.omit
+    while turn.rows.stop < partition.rows.stop:
+        turn.rows = Range(turn.rows.stop, min(turn.rows.stop + n_rows, partition.rows.stop))
+        first = partition.outputs.start
+        while first < partition.outputs.stop:
+            turn.outputs.start = first
+            turn.outputs.stop = min(first + outputs_in_turn(work, first), partition.outputs.stop)
+            own = states + (first - partition.outputs.start) * work.steps.width
+            if not add_turn(work, space, &reader, turn, own, model_stride):
+                return False
+            first = turn.outputs.stop
     return True
 
 
 cdef bint add_partition(void* context, Py_ssize_t task, int worker) noexcept nogil:
     cdef const Pass* work = <const Pass*> context
     cdef Workspace* space = work.workspaces + worker
-    cdef Partition partition = partition_of(work, task)
-    cdef double* states = work.states + partition.outputs.start * work.steps.width
-    cdef Py_ssize_t model_stride = work.rows.outputs_per_model
+    cdef Panel partition = partition_of(work, task)
+    cdef Py_ssize_t i, width = work.steps.width, model_stride = work.rows.outputs_per_model
+    cdef double* states = work.states + partition.outputs.start * width
+    cdef size_t n_bytes = length(partition.outputs) * width * sizeof(double)
     if work.unmerged:
         states, model_stride = buffer_of(work, task), work.size.n_outputs
-        memset(states, 0, work.buffer_size * sizeof(double))
+    for i in range(work.rows.n_groups * work.rows.n_models):
+        memset(states + i * model_stride * width, 0, n_bytes)
     if work.rows.codes:
-        return add_by_group(&space.summariser, &space.window, work.rows, partition.rows, states)
+        return add_by_group(
+            &space.summariser, &space.window, work.rows, partition, states, model_stride
+        )
     return add_ungrouped(work, space, partition, states, model_stride)
 
 
@@ -227,7 +242,9 @@ cdef int prepare_workspaces(Pass* work, int n_workers, Arena arena) except -1:
             arena.set_apart()
         prepare_summariser(&space.summariser, work.steps, 1, arena)
         if work.outputs_per_run:
-            prepare_run_sweeper(&space.run_sweeper, work.steps, work.outputs_per_run, arena)
+            prepare_run_sweeper(
+                &space.run_sweeper, work.steps, work.rows, work.outputs_per_run, arena
+            )
         if work.rows.codes:
             prepare_window(&space.window, work.rows.n_groups, work.size.n_rows, arena)
     return 0
@@ -251,8 +268,9 @@ cdef bint run_pass(
     On bad input, this returns False, and sets `bad_rows` to a range that holds some.
     """
     cdef Pass work
-    memset(states, 0, rows.n_groups * rows.n_outputs * steps.width * sizeof(double))
+    cdef size_t n_bytes = rows.n_groups * rows.n_outputs * steps.width * sizeof(double)
     if rows.n_rows == 0:
+        memset(states, 0, n_bytes)
         return True
     work.steps, work.rows, work.states = steps, rows, states
     work.unmerged = NULL
@@ -262,12 +280,13 @@ cdef bint run_pass(
         prepare_workspaces(&work, 1, arena)
         bad_rows[0] = Range(0, rows.n_rows)
         return add_partition(&work, 0, 0)
-    work.size = choose_size(steps, rows, work.outputs_per_run > 1)
+    work.size = choose_size(steps, rows, work.outputs_per_run)
     work.n_across = ceiling(rows.outputs_per_model, work.size.n_outputs)
     cdef Py_ssize_t n_tasks = ceiling(rows.n_rows, work.size.n_rows) * work.n_across
     cdef Job job = new_job(add_partition, &work, n_tasks, count_workers(n_tasks))
     prepare_workspaces(&work, job.n_workers, arena)
     if work.size.n_rows < rows.n_rows:
+        memset(states, 0, n_bytes)
         prepare_merging(&work, &job, arena)
     cdef Py_ssize_t failed = run_job(job)
     bad_rows[0] = partition_of(&work, failed).rows

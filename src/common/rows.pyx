@@ -13,7 +13,11 @@ cdef Py_ssize_t[2] ONE_CHUNK = [0, 1]
 
 
 cdef inline bint has_separate_outputs(const ColumnView* column) noexcept nogil:
-    return not 0 < llabs(column.chunks.outputs.step) < llabs(column.chunks.rows.step)
+    cdef const Chunk* chunk = column.chunks
+    cdef Py_ssize_t row_stride = chunk.rows.step
+    if chunk.rows.axes:
+        row_stride = chunk.rows.axes[chunk.rows.n_axes - 1].stride
+    return not 0 < llabs(chunk.outputs.step) < llabs(row_stride)
 
 
 cdef bint is_column_major(const RowsView* rows) noexcept nogil:

@@ -158,7 +158,7 @@ cdef inline bint is_finite(const Totals* totals) noexcept nogil:
 
 
 cdef inline void merge_written(
-    Summariser* summariser, const Validation* found, Py_ssize_t n_missing, double* state
+    Summariser* summariser, const Validation* found, double n_missing, double* state
 ) noexcept nogil:
     header_of(summariser.state)[0] = Header(found.n_rows, n_missing, DoubleDouble(found.weight, 0))
     merge_state(summariser.sweep.steps, state, summariser.state)
@@ -169,8 +169,12 @@ cdef bint merge_if_accurate(
 ) noexcept nogil:
     """Merge one output of a finished sweep into `state`. False if its rows need more care."""
     cdef const Sweep* sweep = &summariser.sweep
+    cdef const Validation* found = sweep.validation + output
     cdef int i
-    if not is_clean(sweep.validation + output):
+    if found.n_rows == 0 and isfinite(found.residuals):
+        header_of(state).n_missing += found.n_missing
+        return True
+    if not is_clean(found):
         return False
     for i in range(sweep.steps.n):
         if write_step(summariser, output, i, False) != Doubt.NONE:
@@ -178,7 +182,7 @@ cdef bint merge_if_accurate(
         # The cause may be a row of weight 0, which does not count.
         if not is_finite(sweep.totals + output * sweep.steps.n + i):
             return False
-    merge_written(summariser, sweep.validation + output, 0, state)
+    merge_written(summariser, found, found.n_missing, state)
     return True
 
 

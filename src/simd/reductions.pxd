@@ -3,18 +3,23 @@
 # Each function finishes its tile before it touches the running values, because their chain of
 # additions sets the pace of the sweep.
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 
+from _fastmetrics_native.blocks cimport excluded_weight
 from _fastmetrics_native.simd.tiles cimport (
-    GENERAL, TILE, WEIGHTED, RowVector, Tile, low_part_of, value_of,
+    GENERAL, TILE, USES_WEIGHTS, WEIGHTED, RowVector, Tile, low_part_of, value_of,
 )
-from _fastmetrics_native.simd.vectors cimport fma, one_where, select, splat, vec, vmax, vmin
+from _fastmetrics_native.simd.vectors cimport (
+    fma, mask, one_where, select, splat, vabs, vec, vmax, vmin,
+)
 from _fastmetrics_native.steps cimport Variable
 
 
 cdef struct RunningValidation:
     vec residuals  # the sum of w e
-    vec weight, least_weight, n_rows  # of the rows whose weight is not 0
+    vec n_missing_unweighted  # In a block without weights, every other row counts.
+    vec n_missing_weighted
+    vec weight, least_weight, n_rows  # of the weighted rows whose weight is not 0
 
 
 cdef struct RunningSum:
@@ -35,6 +40,35 @@ cdef union RunningStep:
     RunningSum sum  # for a SUM or a COVARIANCE
     RunningExtremes extremes
     RunningMoments moments  # for a VARIANCE
+
+
+cdef inline vec mask_lanes(RunningValidation* running, Tile* tile, int mode) noexcept nogil:
+    """Give missing and excluded lanes a weight of 0, and values that are in every term's domain.
+
+    Returns NaN where that hid a bad value, and otherwise 0.
+    """
+    cdef vec y, p, w, n_missing = splat(0), infinity = splat(INFINITY), one = splat(1)
+    cdef mask missing, dropped, excluded, bad, any_bad
+    cdef int j
+    for j in range(TILE):
+        y, p, w = tile.rows[j].y, tile.rows[j].p, tile.rows[j].w
+        dropped = missing = (y != y) | (p != p)
+        bad = (vabs(y) == infinity) | (vabs(p) == infinity)
+        if mode & WEIGHTED:
+            excluded = w == splat(excluded_weight())
+            dropped = missing | (w != w) | excluded
+            missing = dropped & ~excluded
+            bad = (bad | (w < splat(0)) | (w == infinity)) & ~excluded
+        any_bad = bad if j == 0 else any_bad | bad
+        n_missing = select(missing, n_missing + one, n_missing)
+        tile.rows[j].y, tile.rows[j].p = select(dropped, one, y), select(dropped, one, p)
+        tile.rows[j].e = tile.rows[j].y - tile.rows[j].p
+        tile.rows[j].w = select(dropped, splat(0), w)
+    if mode & WEIGHTED:
+        running.n_missing_weighted = running.n_missing_weighted + n_missing
+    else:
+        running.n_missing_unweighted = running.n_missing_unweighted + n_missing
+    return select(any_bad, splat(NAN), splat(0))
 
 
 cdef inline void add_weights(RunningValidation* running, Tile* tile) noexcept nogil:
@@ -58,7 +92,7 @@ cdef inline void add_extremes(
     cdef int j
     for j in range(TILE):
         low = high = value_of(variable, tile.rows[j])
-        if mode & (WEIGHTED | GENERAL):
+        if mode & USES_WEIGHTS:
             low = select(tile.rows[j].w > splat(0), low, splat(INFINITY))
             high = select(tile.rows[j].w > splat(0), high, splat(-INFINITY))
         smallest = low if j == 0 else vmin(smallest, low)
@@ -83,7 +117,7 @@ cdef inline void add_moments(
     cdef int j
     for j in range(TILE):
         deviation = deviation_of(running, variable, tile.rows[j], mode)
-        weighted = tile.rows[j].w * deviation if mode & (WEIGHTED | GENERAL) else deviation
+        weighted = tile.rows[j].w * deviation if mode & USES_WEIGHTS else deviation
         deviations = weighted if j == 0 else deviations + weighted
         squares = weighted * deviation if j == 0 else fma(weighted, deviation, squares)
     running.deviations = running.deviations + deviations

@@ -19,6 +19,8 @@ cdef enum:
     FLOAT32 = 2  # The truth and the prediction are float32.
     GENERAL = 4  # Look at run time for weights, low parts and the end of the block.
     COSTLY = 8  # Some term takes a logarithm.
+    MASKED = 16  # Lanes that are missing or excluded get a weight of 0.
+    USES_WEIGHTS = WEIGHTED | GENERAL | MASKED
 
 
 # One vector of rows: truth, prediction, weight, e = y - p, and what rounding took from them.
@@ -105,7 +107,7 @@ cdef inline vec add_term(
     vec total, Formula formula, RowVector rows, const Constants* k, int mode
 ) noexcept nogil:
     cdef vec term = formula(rows.y, rows.p, rows.e, k)
-    return fma(rows.w, term, total) if mode & (WEIGHTED | GENERAL) else total + term
+    return fma(rows.w, term, total) if mode & USES_WEIGHTS else total + term
 
 
 cdef inline vec sum_tile(Formula formula, Tile* tile, const Constants* k, int mode) noexcept nogil:
