@@ -3,11 +3,14 @@
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK, length, padded, size_of
+from _fastmetrics_native.blocks cimport (
+    BLOCK, CACHE_LINE, FETCH_DISTANCE, PADDED_BLOCK, length, padded, size_of,
+)
 from _fastmetrics_native.chunks cimport count_even_outputs, describe_chunk, read_across, read_down
 from _fastmetrics_native.memory cimport new_doubles
+from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.portability cimport FloatMode, prefetch
 from _fastmetrics_native.simd.convert cimport convert, repeat_each
 from _fastmetrics_native.simd.validate cimport flag_nans
@@ -79,14 +82,23 @@ cdef bint read_output_by_output(const ColumnView* column, Panel panel, double* o
     return is_rounded
 
 
-cdef inline bint is_one_sequence(const Chunk* chunk, Panel panel) noexcept nogil:
-    """Whether all of a panel's values are one step apart, and need no decoding but `convert`."""
+cdef inline bint is_even(const Chunk* chunk, Panel panel) noexcept nogil:
+    """Whether two steps lead to all of a panel's values, which need no decoding but `convert`."""
     return (
-        chunk.rows.step == length(panel.outputs) * chunk.outputs.step
-        and length(panel.rows) <= count_even_rows(chunk, panel.rows.start)
+        length(panel.rows) <= count_even_rows(chunk, panel.rows.start)
         and length(panel.outputs) <= count_even_outputs(chunk, panel.outputs.start)
         and not has_mask(chunk) and not chunk.is_swapped
     )
+
+
+cdef inline void copy_together(
+    const char* data, Py_ssize_t stride, Py_ssize_t row_size, Py_ssize_t n_rows, char* out
+) noexcept nogil:
+    cdef Py_ssize_t i, line, ahead = ceiling(FETCH_DISTANCE, row_size) * stride
+    for i in range(n_rows):
+        for line in range(row_size // CACHE_LINE + 1):
+            prefetch(data + i * stride + ahead + line * CACHE_LINE)
+        memcpy(out + i * row_size, data + i * stride, row_size)
 
 
 cdef bint read_panel(const ColumnView* column, Panel panel, double* out) noexcept nogil:
@@ -107,11 +119,14 @@ cdef bint read_panel(const ColumnView* column, Panel panel, double* out) noexcep
         repeat_each(values, n_rows, n_outputs, out)
         return is_rounded
     cdef const Chunk* chunk = find_chunk(column, output, row)
-    if size_of(panel) <= BLOCK and is_one_sequence(chunk, panel):
-        return convert(
-            chunk.format, address_of(chunk, output, row), chunk.outputs.step, size_of(panel), out,
-            lost,
-        )
+    cdef const char* data = address_of(chunk, output, row)
+    cdef Py_ssize_t n = size_of(panel), step = chunk.outputs.step
+    if n <= BLOCK and is_even(chunk, panel):  # One conversion can serve all of its rows.
+        if chunk.rows.step == n_outputs * step:
+            return convert(chunk.format, data, step, n, out, lost)
+        if step == chunk.itemsize and step <= 8 and n_outputs >= MIN_OUTPUTS_ACROSS:
+            copy_together(data, chunk.rows.step, n_outputs * step, n_rows, <char*> values)
+            return convert(chunk.format, <const char*> values, step, n, out, lost)
     if n_outputs < MIN_OUTPUTS_ACROSS:
         return read_output_by_output(column, panel, out)
     return read_row_by_row(column, panel, out)

@@ -185,7 +185,6 @@ cdef bint add_ungrouped(
     cdef Py_ssize_t first, n_rows = space.run_sweeper.max_rows if work.outputs_per_run else BLOCK
     cdef double* own
     open_reader(&reader, work.rows)
-    space.run_sweeper.expects_gaps = work.rows.omit
     while turn.rows.stop < partition.rows.stop:
         turn.rows = Range(turn.rows.stop, min(turn.rows.stop + n_rows, partition.rows.stop))
         first = partition.outputs.start

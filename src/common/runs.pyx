@@ -15,14 +15,18 @@ from _fastmetrics_native.chunks cimport (
 from _fastmetrics_native.columns cimport ColumnView, find_chunk, read_panel
 from _fastmetrics_native.masks cimport flag_cells, has_masks, weigh_cells
 from _fastmetrics_native.simd.convert cimport Format
-from _fastmetrics_native.simd.sweep cimport Pitches, Sweep, finish_sweep, lay_out_sweep, sweep_panel
+from _fastmetrics_native.simd.sweep cimport (
+    Pitches, Sweep, finish_sweep, lay_out_sweep, sweep_block, sweep_panel,
+)
 from _fastmetrics_native.summarise cimport begin, prepare_summariser
 
 cdef enum:
     MIN_OUTPUTS_ACROSS = 5  # Rows with space between them are read together if this wide.
     TILES_PER_RUN = 256  # additions to one lane before they join the compensated state
-    MIN_ROWS_DOWN = 32  # Fewer rows of one output would not fill a tile.
-    MIN_VALUES_DOWN = 2 * BLOCK + 1  # Fewer values are quicker to read in blocks.
+    FEW_ROWS = 32  # Fewer rows of one output would not fill a tile.
+    # Below these, single outputs are quicker to read in blocks.
+    MIN_ROWS_DOWN = 256
+    MIN_VALUES_DOWN = 2 * BLOCK + 1
     MIN_CELLS_SEARCHED = 256  # for a row that counts, before the search gives up
 
 
@@ -35,7 +39,7 @@ cdef inline bint lies_across(const ColumnView* column, Py_ssize_t n_rows) noexce
         return True
     if not column.shares_chunks:
         return False
-    return n_rows < MIN_ROWS_DOWN or row_step == 0 or llabs(column.chunks.outputs.step) < row_step
+    return n_rows < FEW_ROWS or row_step == 0 or llabs(column.chunks.outputs.step) < row_step
 
 
 cdef inline bint lies_down(const ColumnView* column) noexcept nogil:
@@ -75,7 +79,7 @@ cdef int prepare_run_sweeper(
     cdef Py_ssize_t tile_rows = sweeper.summariser.sweep.tile_rows
     cdef Py_ssize_t size = padded(max(tile_rows * n_outputs, <Py_ssize_t> BLOCK))
     sweeper.rows, sweeper.max_rows = rows, min(TILES_PER_RUN * tile_rows, rows.n_rows)
-    sweeper.run = Panel(Range(0, 0), Range(0, 0))
+    sweeper.run, sweeper.expects_gaps = Panel(Range(0, 0), Range(0, 0)), False
     sweeper.buffers = buffers_in(<double*> arena.allocate(N_BUFFERS * size * sizeof(double)), size)
     if has_masks(rows):
         sweeper.flags = <uint8_t*> arena.allocate(sweeper.max_rows * n_outputs + PADDING)
@@ -178,13 +182,14 @@ cdef void begin_run(RunSweeper* sweeper, const ColumnView* prediction) noexcept 
     cdef double[MAX_RUN_OUTPUTS] truths, predictions
     cdef uint8_t[MAX_RUN_OUTPUTS] is_found
     cdef Py_ssize_t row, output, i, n_outputs = sweep.n_outputs, n_left = n_outputs, n_left_before
+    cdef Py_ssize_t n_rows = 1  # which is usually enough
     cdef Panel panel, rest = sweeper.run
     cdef Block block
     memset(truths, 0, n_outputs * sizeof(double))
     memset(predictions, 0, n_outputs * sizeof(double))
     memset(is_found, 0, n_outputs)
     while sweep.has_shifts and n_left and length(rest.rows):
-        panel, block, n_left_before = first_rows(rest, sweep.tile_rows), empty_block(), n_left
+        panel, block, n_left_before = first_rows(rest, n_rows), empty_block(), n_left
         if not fill_block(sweeper, prediction, panel, &block):
             break
         if sweeper.has_flags or sweeper.rows.weights:
@@ -201,8 +206,10 @@ cdef void begin_run(RunSweeper* sweeper, const ColumnView* prediction) noexcept 
                     is_found[output] = True
                     n_left -= 1
         rest.rows.start = panel.rows.stop
-        if n_left == n_left_before and size_of(sweeper.run) - size_of(rest) >= MIN_CELLS_SEARCHED:
-            break
+        if n_left == n_left_before and n_rows > 1:
+            if size_of(sweeper.run) - size_of(rest) >= MIN_CELLS_SEARCHED:
+                break
+        n_rows = sweep.tile_rows
     block = empty_block()
     block.truth, block.prediction = &truths[0], &predictions[0]
     begin(&sweeper.summariser, &block, 0)
@@ -239,16 +246,23 @@ cdef Py_ssize_t sweep_first_rows(
     cdef Panel panel = first_rows(rest, n_rows)
     cdef Block block = empty_block()
     block.truth, block.prediction, block.weights = truth.values, prediction.values, weights.values
-    block.n, block.is_float32 = max(n_rows, sweep.tile_rows) * sweep.n_outputs, truth.is_float32
+    block.n, block.is_float32 = size_of(panel), truth.is_float32
     if not fill_block(sweeper, column, panel, &block):
         return 0
-    if n_rows < sweep.tile_rows:  # Excluded cells fill the last tile.
-        block.weights, is_masked = buffered_weights(sweeper, panel), True
+    if is_weighted and not block.weights:
+        block.weights = buffered_weights(sweeper, panel)
+    cdef Pitches pitches = Pitches(truth.pitch, prediction.pitch, weights.pitch)
+    if n_rows >= sweep.tile_rows:
+        sweep_panel(sweep, &block, pitches, is_masked)
+    elif sweep.n_outputs == 1 and not is_masked:
+        sweep_block(sweep, &block)
+    else:  # Excluded cells fill the last tile.
+        if not block.weights:
+            block.weights = buffered_weights(sweeper, panel)
+        block.n = sweep.tile_rows * sweep.n_outputs
         for i in range(size_of(panel), block.n):
             sweeper.buffers.weights[i] = excluded_weight()
-    elif is_weighted and not block.weights:
-        block.weights = buffered_weights(sweeper, panel)
-    sweep_panel(sweep, &block, Pitches(truth.pitch, prediction.pitch, weights.pitch), is_masked)
+        sweep_panel(sweep, &block, pitches, True)
     return n_rows
 
 

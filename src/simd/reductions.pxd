@@ -3,15 +3,13 @@
 # Each function finishes its tile before it touches the running values, because their chain of
 # additions sets the pace of the sweep.
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 
 from _fastmetrics_native.blocks cimport excluded_weight
 from _fastmetrics_native.simd.tiles cimport (
     GENERAL, TILE, USES_WEIGHTS, WEIGHTED, RowVector, Tile, low_part_of, value_of,
 )
-from _fastmetrics_native.simd.vectors cimport (
-    fma, mask, one_where, select, splat, vabs, vec, vmax, vmin,
-)
+from _fastmetrics_native.simd.vectors cimport fma, mask, one_where, select, splat, vec, vmax, vmin
 from _fastmetrics_native.steps cimport Variable
 
 
@@ -42,33 +40,34 @@ cdef union RunningStep:
     RunningMoments moments  # for a VARIANCE
 
 
-cdef inline vec mask_lanes(RunningValidation* running, Tile* tile, int mode) noexcept nogil:
-    """Give missing and excluded lanes a weight of 0, and values that are in every term's domain.
+cdef inline void mask_lanes(RunningValidation* running, Tile* tile, int mode) noexcept nogil:
+    """Give missing and excluded lanes a weight of 0, and replace what they lack with 1.
 
-    Returns NaN where that hid a bad value, and otherwise 0.
+    A bad value beside a missing one stays, and so shows in the sums as it would without masks.
     """
-    cdef vec y, p, w, n_missing = splat(0), infinity = splat(INFINITY), one = splat(1)
-    cdef mask missing, dropped, excluded, bad, any_bad
+    cdef vec y, p, w, n_missing = splat(0), zero = splat(0), one = splat(1)
+    cdef mask included, has_y, has_p, has_w, present
     cdef int j
     for j in range(TILE):
         y, p, w = tile.rows[j].y, tile.rows[j].p, tile.rows[j].w
-        dropped = missing = (y != y) | (p != p)
-        bad = (vabs(y) == infinity) | (vabs(p) == infinity)
         if mode & WEIGHTED:
-            excluded = w == splat(excluded_weight())
-            dropped = missing | (w != w) | excluded
-            missing = dropped & ~excluded
-            bad = (bad | (w < splat(0)) | (w == infinity)) & ~excluded
-        any_bad = bad if j == 0 else any_bad | bad
-        n_missing = select(missing, n_missing + one, n_missing)
-        tile.rows[j].y, tile.rows[j].p = select(dropped, one, y), select(dropped, one, p)
+            included = w != splat(excluded_weight())
+            has_y, has_p, has_w = included & (y == y), included & (p == p), included & (w == w)
+            present = has_y & has_p & has_w
+            n_missing = select(included & ~present, n_missing + one, n_missing)
+            w = select(has_w, w, zero)
+            tile.rows[j].w = select(present, w, vmin(w, w * zero))  # 0 only for a valid weight
+        else:
+            has_y, has_p = y == y, p == p
+            present = has_y & has_p
+            n_missing = select(present, n_missing, n_missing + one)
+            tile.rows[j].w = one_where(present)
+        tile.rows[j].y, tile.rows[j].p = select(has_y, y, one), select(has_p, p, one)
         tile.rows[j].e = tile.rows[j].y - tile.rows[j].p
-        tile.rows[j].w = select(dropped, splat(0), w)
     if mode & WEIGHTED:
         running.n_missing_weighted = running.n_missing_weighted + n_missing
     else:
         running.n_missing_unweighted = running.n_missing_unweighted + n_missing
-    return select(any_bad, splat(NAN), splat(0))
 
 
 cdef inline void add_weights(RunningValidation* running, Tile* tile) noexcept nogil:

@@ -53,5 +53,11 @@ cdef void sweep_panel(
 ) noexcept nogil
 cdef void finish_sweep(Sweep* sweep) noexcept nogil
 
+# A part of `sweep_panel`. Declaring it here keeps it a function of its own, because GCC 12 fails on
+# one function that holds too many of the loops.
+cdef void sweep_costly_steps(
+    const Sweep* sweep, const Block* block, Pitches pitches, bint is_masked
+) noexcept nogil
+
 cdef bint differs_from(const Block* block, Variable variable, DoubleDouble value) noexcept nogil
 cdef bint rounds_residuals(const Block* block) noexcept nogil

@@ -157,10 +157,9 @@ cdef inline void add_tile(
     const Steps* steps, Tile* tile, RunningValidation* validation, RunningStep* running,
     bint is_weighted, int mode,
 ) noexcept nogil:
-    cdef vec residuals = validation.residuals
     if mode & MASKED:
-        residuals = residuals + mask_lanes(validation, tile, mode)
-    validation.residuals = residuals + sum_tile(signed_error, tile, NULL, mode)
+        mask_lanes(validation, tile, mode)
+    validation.residuals = validation.residuals + sum_tile(signed_error, tile, NULL, mode)
     if is_weighted:
         add_weights(validation, tile)
     run_steps(steps, tile, running, mode)
@@ -214,12 +213,14 @@ cdef inline void sweep_across(
     cdef RunningValidation* validation = running_validation(sweep)
     cdef RunningStep* running = running_steps(sweep)
     cdef Py_ssize_t i, phase, period = 0, n_phases = sweep.period, last = last_vector(sweep)
-    cdef Py_ssize_t n_values = last + LANES, n_periods = block.n // n_values
-    cdef Py_ssize_t ahead = TILE * ceiling(FETCH_DISTANCE // sizeof(double), TILE * n_values // 2)
+    cdef Py_ssize_t n_values = last + LANES
+    cdef Py_ssize_t ahead = 2 * TILE  # rows of a band
     cdef bint is_band = sweep.is_band
     cdef Tile tile
     cdef int j
-    while period < n_periods:
+    while is_band and ahead * n_values * sizeof(float) < FETCH_DISTANCE:
+        ahead += TILE
+    while period * n_values < block.n:
         for phase in range(n_phases):
             i = min(phase * LANES, last)
             for j in range(TILE):
@@ -246,6 +247,17 @@ cdef inline void sweep_cheap_steps(
         sweep_across(sweep, block[0], pitches, mode)
 
 
+cdef void sweep_costly_steps(
+    const Sweep* sweep, const Block* block, Pitches pitches, bint is_masked
+) noexcept nogil:
+    if is_masked:
+        sweep_across(sweep, block[0], pitches, COSTLY | WEIGHTED | MASKED)
+    elif block.weights:
+        sweep_across(sweep, block[0], pitches, COSTLY | WEIGHTED)
+    else:
+        sweep_across(sweep, block[0], pitches, COSTLY)
+
+
 cdef inline void count_block(Sweep* sweep, const Block* block, Py_ssize_t n) noexcept nogil:
     if block.weights:
         sweep.is_weighted = True
@@ -264,12 +276,8 @@ cdef void sweep_panel(
     count_block(sweep, block, block.n)
     if not sweep.is_band:
         pitches = Pitches(n_values, n_values, n_values)
-    if sweep.steps.is_costly and is_masked:
-        sweep_across(sweep, block[0], pitches, COSTLY | WEIGHTED | MASKED)
-    elif sweep.steps.is_costly and block.weights:
-        sweep_across(sweep, block[0], pitches, COSTLY | WEIGHTED)
-    elif sweep.steps.is_costly:
-        sweep_across(sweep, block[0], pitches, COSTLY)
+    if sweep.steps.is_costly:
+        sweep_costly_steps(sweep, block, pitches, is_masked)
     elif block.is_float32 and block.weights:
         sweep_cheap_steps(sweep, block, pitches, is_masked, FLOAT32 | WEIGHTED)
     elif block.is_float32:

@@ -1,9 +1,12 @@
 """Finding the rows of a block that are missing, bad or without weight."""
 
 from libc.math cimport INFINITY, NAN
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
-from _fastmetrics_native.blocks cimport excluded_weight
+from _fastmetrics_native.blocks cimport FETCH_DISTANCE, excluded_weight
 from _fastmetrics_native.numerics cimport ceiling
+from _fastmetrics_native.portability cimport prefetch
 from _fastmetrics_native.simd.tiles cimport (
     GENERAL, PLAIN, WEIGHTED, RowVector, count_plain, load_rows, load_values, prefetch_rows,
 )
@@ -120,17 +123,43 @@ cdef bint write_block_errors(const Block* block, bint absolute, double* out) noe
     return not any_lane(~counts)
 
 
+cdef inline void set_flags(uint8_t* flags, uint64_t lanes, uint8_t flag) noexcept nogil:
+    """Set a flag in each of eight bytes whose bit is set in `lanes`, without a branch."""
+    cdef uint64_t word = 0, own_bits = 0, ones = 0x0101010101010101ULL
+    memcpy(&own_bits, <const char*> b"\x01\x02\x04\x08\x10\x20\x40\x80", 8)
+    memcpy(&word, flags, 8)
+    # Adding 127 carries a byte's own bit, wherever it is, to the top of that byte.
+    word |= (((((lanes * ones) & own_bits) + 127 * ones) >> 7) & ones) * flag
+    memcpy(flags, &word, 8)
+
+
+cdef inline void flag_values(
+    const double* values, Py_ssize_t n, uint8_t* flags, uint8_t flag
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef uint64_t lanes
+    cdef vec own
+    cdef mask found
+    for i in range(n // 8):
+        prefetch(<const char*> (values + 8 * i) + FETCH_DISTANCE)
+        lanes = 0
+        for j in range(8 // LANES):
+            own = load(values + 8 * i + j * LANES)
+            found = own != own if flag == MISSING else ~(own > splat(0))
+            lanes |= found.flags() << (j * LANES)
+        set_flags(flags + 8 * i, lanes, flag)
+    for i in range(n - n % 8, n):
+        if values[i] != values[i] or (flag == EXCLUDED and values[i] <= 0):
+            flags[i] |= flag
+
+
 cdef void flag_nans(const double* values, Py_ssize_t n, uint8_t* flags) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(n):
-        flags[i] |= MISSING if values[i] != values[i] else 0
+    flag_values(values, n, flags, MISSING)
 
 
 cdef void flag_zeros(const double* values, Py_ssize_t n, uint8_t* flags) noexcept nogil:
     """Exclude the cells whose value is 0, or is itself missing."""
-    cdef Py_ssize_t i
-    for i in range(n):
-        flags[i] |= 0 if values[i] > 0 else EXCLUDED
+    flag_values(values, n, flags, EXCLUDED)
 
 
 cdef bint any_flag(const uint8_t* flags, Py_ssize_t n) noexcept nogil:

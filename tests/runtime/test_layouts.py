@@ -245,3 +245,46 @@ def test_subnormal_weights_give_the_quantiles_of_equal_weights(rng, weight):
         found = kernels.select_quantiles(values, np.full(n, weight), bounds, levels, 1e-15)
         expected = np.quantile(values, levels, method="averaged_inverted_cdf")
         np.testing.assert_allclose(kernels.midpoint(found)[0], expected)
+
+
+@pytest.mark.parametrize("axes", [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2), (0, 1, 2)])
+@pytest.mark.parametrize("gap_share", [1e-5, 0.3])
+def test_large_fields_are_accurate_and_alike_on_any_threads(rng, threads, axes, gap_share):
+    """Rare gaps make a worker switch between sweeps with and without lane masks."""
+    y, p = rng.normal(280, 0.01, (2, 37, 43, 301)).astype("f4")
+    y[rng.random(y.shape) < gap_share] = np.nan
+    y[:, 5], p[:, 6], y[:9, 7] = np.nan, 280, np.nan  # land, a constant, and a late start
+    order = [*axes, *(axis for axis in range(3) if axis not in axes)]
+    y, p = y.transpose(order), p.transpose(order)
+    rows = kernels.Rows(*(kernels.Column([[a]], n_row_axes=len(axes)) for a in (y, p)), omit=True)
+    results = []
+    for n_threads in (1, 2, 5):
+        threads(n_threads)
+        results.append(PLAN.summarise(rows))
+    np.testing.assert_array_equal(results[1:], results[:-1])
+    counts = ~np.isnan(y.reshape(rows.n_rows, -1))
+    y, p = (np.where(counts, a.reshape(counts.shape), 0).astype(float) for a in (y, p))
+    expected = expected_statistics(y, p, counts)
+    np.testing.assert_allclose(PLAN.read(results[0])[:, 0], expected, 1e-13, 1e-18)
+
+
+@pytest.mark.parametrize("shape", [(9001, 1), (500, 3), (301, 70)])
+def test_a_gap_does_not_disturb_terms_with_logarithms(rng, shape):
+    y, p = rng.uniform(1, 9, (2, *shape))
+    gaps = rng.random(shape) < 0.1
+    y[gaps], p[gaps] = np.nan, rng.choice([-5, 2, 1e300], gaps.sum())
+    plan = Plan([statistics.mean(Term.SQUARED_LOG)])._kernel
+    states = plan.summarise(kernels.Rows(kernels.Column([[y]]), kernels.Column([[p]]), omit=True))
+    expected = np.nanmean(np.log((1 + y) / (1 + p)) ** 2, axis=0)
+    np.testing.assert_allclose(plan.read(states)[0, 0], expected, 1e-13)
+
+
+def test_many_outputs_are_split_among_tasks_within_groups(rng):
+    y, p = rng.normal(size=(2, 60, 3000))
+    codes = rng.integers(0, 3, 60)
+    truth, first, keys = (kernels.Column([[array]]) for array in (y, p, codes))
+    rows = kernels.Rows(truth, [first, truth], codes=keys, n_groups=3)
+    found = PLAN.read(PLAN.summarise(rows))[0].reshape(3, 2, -1)
+    expected = [((y - p)[codes == group] ** 2).mean(axis=0) for group in range(3)]
+    np.testing.assert_allclose(found[:, 0], expected, 1e-13)
+    assert not found[:, 1].any()
