@@ -30,6 +30,7 @@ cdef enum:
     COSTLY_FACTOR = 4  # how much longer a term with a logarithm takes
     TILE_ROWS = 32  # a whole number of tiles on every instruction set
     MIN_SHARED_ROWS = 1 << 13  # in a partition whose outputs share one truth
+    LONG_RUN_ROWS = 1 << 11  # beside which finishing an output's sweep costs little
     OUTPUTS_PER_TURN = 32  # A block of the truth of so many stays in the cache.
     UNMERGED_BYTES = 1 << 20  # of states, unless each worker's own take more
 
@@ -60,8 +61,8 @@ cdef PartitionSize choose_size(
         # Many outputs are split too, into whole runs, which keeps the unmerged states small.
         width = run_outputs if run_outputs > 1 else MAX_RUN_OUTPUTS
         n_outputs = min(max(n_values // (n_rows * width), 1) * width, n_outputs)
-        if rows.outputs_per_model >= USUAL_PARTITIONS * n_outputs:
-            least = max(least, <Py_ssize_t> BLOCK)
+        if run_outputs == 1 or rows.outputs_per_model >= USUAL_PARTITIONS * n_outputs:
+            least = max(least, <Py_ssize_t> LONG_RUN_ROWS)
         return PartitionSize(even_size(n_rows, max(n_values // n_outputs, least)), n_outputs)
     if rows.truth.has_one_output and n_rows >= USUAL_PARTITIONS * BLOCK:
         # All outputs stay together, so that their one truth is read once.
