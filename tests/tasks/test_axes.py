@@ -236,9 +236,11 @@ def test_masked_arrays_swapped_bytes_and_tensors(fields):
 
 
 @pytest.mark.parametrize("axis", [0, 1, (0, 2), (1, 2), None])
-def test_nothing_is_copied(axis):
-    y = np.ones((60, 120, 200), np.float32).transpose(2, 0, 1)[::-1]
-    options = {"sample_weight": np.ones((1, 60, 1)), "where": np.ones((200, 1, 120), bool)}
+def test_nothing_is_copied(threads, axis):
+    """The array is large enough that the workers' own buffers are small beside it."""
+    threads(2)
+    y = np.ones((240, 120, 200), np.float32).transpose(2, 0, 1)[::-1]
+    options = {"sample_weight": np.ones((1, 240, 1)), "where": np.ones((200, 1, 120), bool)}
     tracemalloc.start()
     fm.evaluate(y, {"a": y, "b": y}, axis=axis, metrics="mae", nan_policy="omit", **options)
     peak = tracemalloc.get_traced_memory()[1]
