@@ -14,10 +14,10 @@ from fastmetrics._sources.files.table_file import EmptyFileError
 from fastmetrics._sources.files.text import numbers
 from fastmetrics._sources.files.text.csv_rows import Rows
 from fastmetrics._sources.files.text.header import BlankStartError, Header, find_header
+from fastmetrics._sources.files.text.last_rows import Place
 from fastmetrics._sources.files.text.sample import split_cells
 from fastmetrics._sources.files.text.stream import Slice, not_utf8
 from fastmetrics._sources.files.text.text_file import Parsed, TextFile, may_be_rounded
-from fastmetrics._sources.files.text.totals import Place
 
 
 class CsvFile(TextFile):
@@ -57,6 +57,7 @@ class CsvFile(TextFile):
                 break  # the point is all that is left
             if (b"." not in part.text and not has_comma) or self._holds_only_integers(part):
                 continue
+            part = self._without_text_at_end(part)
             columns = self._parse_as_strings(part, self._rows.tidy(part).text)
             for name in self.numbers:
                 cells = columns[name].to_pylist()

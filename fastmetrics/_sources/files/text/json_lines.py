@@ -8,9 +8,9 @@ from typing import Any
 
 from fastmetrics._data.column_names import find_columns, spelling
 from fastmetrics._runtime.errors import require
+from fastmetrics._sources.files.text.last_rows import Place
 from fastmetrics._sources.files.text.stream import Slice, not_utf8
 from fastmetrics._sources.files.text.text_file import Parsed, TextFile, may_be_rounded
-from fastmetrics._sources.files.text.totals import Place
 
 
 class _Number(str):

@@ -10,10 +10,11 @@ import numpy as np
 from fastmetrics._data.chunks import EXACT_INTEGERS
 from fastmetrics._runtime.wording import option
 from fastmetrics._sources.files.table_file import Section, TableFile, TextOptions
-from fastmetrics._sources.files.text import numbers, totals
+from fastmetrics._sources.files.text import last_rows, numbers, totals
 from fastmetrics._sources.files.text.keys import read_groups, read_ids
+from fastmetrics._sources.files.text.last_rows import LastRow, Place
 from fastmetrics._sources.files.text.stream import Slice, Text
-from fastmetrics._sources.files.text.totals import ColumnSum, LabelledRow, Place
+from fastmetrics._sources.files.text.totals import ColumnSum, Label
 from fastmetrics._sources.source import RawBatch
 
 
@@ -60,17 +61,23 @@ class TextFile(TableFile):
 
     def sections(self) -> Iterator[Section]:
         _ = self._places, self._decimal  # found here, before threads ask for them
-        for part in self._slices():
-            if self._may_end_in_summary(part) and self._summary_offset is not None:
-                part = part.before(self._summary_offset)
-            yield Section(partial(self._read, part), part.n_file_bytes)
+        for i, (part, is_at_end) in enumerate(last_rows.marking_the_end(self._slices())):
+            read = partial(self._read, part, is_first=i == 0, is_at_end=is_at_end)
+            yield Section(read, part.n_file_bytes)
 
-    def _read(self, part: Slice) -> Iterator[RawBatch]:
+    def _read(self, part: Slice, *, is_first: bool, is_at_end: bool) -> Iterator[RawBatch]:
+        is_at_end = is_at_end and bool(self.numbers)
+        if is_at_end and self._has_label_or_text_at_end(part):
+            part, is_at_end = self._only_data(part), False
         parsed = self._parse(part)
+        columns = self._read_numbers(part, parsed)
+        if is_at_end and totals.may_end_in_total(columns.values(), is_whole_table=is_first):
+            yield from self._read(self._only_data(part), is_first=is_first, is_at_end=False)
+            return
         self.n_empty_rows[part.offset] = parsed.n_empty_rows
         read_keys = read_ids if self.keys_are_ids else read_groups
         keys = {name: read_keys(parsed.columns[name]) for name in self.keys}
-        yield RawBatch(self._read_numbers(part, parsed), partial(self._locate, part), keys=keys)
+        yield RawBatch(columns, partial(self._locate, part), keys=keys)
 
     def _read_numbers(self, part: Slice, parsed: Parsed) -> dict[Hashable, Any]:
         columns = {name: parsed.columns[name] for name in self.numbers}
@@ -96,54 +103,96 @@ class TextFile(TableFile):
     def _describe(self, line_number: int) -> str:
         return f"line {line_number}"
 
-    # Summary rows. Only a file in which a slice ends with such a label is read for its sums.
+    # Summary rows and footers. Only a file that shows signs of them is read again for its sums.
 
-    def _may_end_in_summary(self, part: Slice) -> bool:
-        rows = self._labelled_rows_at_end([part], 1)
-        return bool(rows) and not self._is_group(rows[0], [part])
-
-    @cached_property
-    def _summary_offset(self) -> int | None:
-        """Where the totals and means under the data begin, if there are any."""
-        rows = self._labelled_rows_at_end(self._slices(), totals.MAX_SUMMARY_ROWS)
-        while rows:
-            if self._is_summary(rows):
-                for row in rows:
-                    where = self._describe(self.text.line_number(row.offset))
-                    self.notes.add(
-                        f"Left out {row.label!r} at {where}: it is the total or mean of the rows "
-                        "above it."
-                    )
-                return rows[0].offset
-            del rows[0]
-        return None
-
-    def _labelled_rows_at_end(self, parts: Iterable[Slice], max_rows: int) -> list[LabelledRow]:
-        rows: list[LabelledRow] = []
-        for line in totals.last_lines(parts, self.text.newline, max_rows):
-            row = totals.labelled_row(line.offset, self._split(line))
-            if row is None:
-                break
-            rows.insert(0, row)
-        return rows
-
-    def _is_group(self, row: LabelledRow, parts: Iterable[Slice]) -> bool:
-        """Whether a row further up has the same label."""
-        return any(
-            self._split(line).get(row.label_place) == row.label
-            for part in parts
-            for line in totals.lines_with(row.label, part.before(row.offset), self.text.newline)
+    def _has_label_or_text_at_end(self, part: Slice) -> bool:
+        rows = self._last_rows([part])
+        labelled = ((row, label) for row in rows if (label := totals.find_label(row)))
+        return bool(last_rows.count_text_rows(rows)) or any(
+            not self._is_group(row, label, [part]) for row, label in labelled
         )
 
-    def _is_summary(self, rows: list[LabelledRow]) -> bool:
-        if any(self._is_group(row, self._slices()) for row in rows):
-            return False
+    def _without_text_at_end(self, part: Slice) -> Slice:
+        rows = self._last_rows([part])
+        n_text_rows = last_rows.count_text_rows(rows)
+        return part.before(rows[-n_text_rows].line.offset) if n_text_rows else part
+
+    def _only_data(self, part: Slice) -> Slice:
+        return part if self._end_of_data is None else part.before(self._end_of_data)
+
+    @cached_property
+    def _end_of_data(self) -> int | None:
+        """Where the summary rows or the footer begin, if there are any."""
+        rows = self._last_rows(self._slices())
+        n_filled = len(rows) - last_rows.count_text_rows(rows)
+        if not n_filled:
+            return None
+        end = self._find_summary(rows[:n_filled])
+        for row in rows[end:n_filled]:
+            label = totals.find_label(row, any_statistic=True)
+            self.notes.add(
+                f"Left out {label.text if label else row.text!r:.80} at {self._where(row)}: it is "
+                + self._kind_of_summary(row)
+            )
+        footer = n_filled if end < n_filled else self._find_footer(rows, n_filled)
+        if footer < len(rows):
+            first = rows[footer]
+            self.notes.add(
+                f"Passed over the text below the table, from {self._where(first)}: "
+                f"{' '.join(first.filled.values())!r:.80}."
+            )
+        if end == n_filled:
+            end = footer
+        return rows[end].line.offset if end < len(rows) else None
+
+    @staticmethod
+    def _kind_of_summary(row: LastRow) -> str:
+        if totals.find_label(row, any_statistic=True) != totals.find_label(row):
+            return "a statistic beside the total or mean."
+        return "the total or mean of the rows above it."
+
+    def _find_summary(self, rows: list[LastRow]) -> int:
         sums = {self._places[name]: ColumnSum() for name in self.numbers}
         for part in self._slices():
-            data = part.before(rows[0].offset)
-            for name, values in self._read_numbers(data, self._parse(data)).items():
-                sums[self._places[name]].add(values)
-        return all(row.summarises(sums, self._decimal) for row in rows)
+            data = part.before(rows[0].line.offset)
+            columns = self._read_numbers(data, self._parse(data))
+            for place, values in {self._places[name]: columns[name] for name in columns}.items():
+                sums[place] = sums[place].plus(values)
+        try:
+            return totals.find_summary(rows, sums, self._decimal, self._is_group)
+        except totals.DoubtfulRowError as doubt:
+            raise ValueError(
+                f"The row at {self._where(doubt.row)}, {doubt.row.text!r:.80}, {doubt.reason}. "
+                "Remove any rows that are not data. If this one is data, move it to the top."
+            ) from None
+
+    def _find_footer(self, rows: list[LastRow], n_filled: int) -> int:
+        footer = last_rows.find_footer(rows, [self._places[name] for name in self.numbers])
+        for i, row in enumerate(rows[n_filled:footer], n_filled):
+            # A total without numbers, as formulas that were never calculated leave it.
+            if (label := totals.find_label(row)) and not self._is_group(row, label):
+                return i
+        return footer
+
+    def _last_rows(self, parts: Iterable[Slice]) -> list[LastRow]:
+        rows: list[LastRow] = []
+        for line in last_rows.last_lines(parts, self.text.newline, last_rows.MAX_LAST_ROWS):
+            if not (cells := self._split(line)):
+                break
+            rows.insert(0, LastRow(line, cells))
+        return rows
+
+    def _is_group(self, row: LastRow, label: Label, parts: Iterable[Slice] = ()) -> bool:
+        """Whether a row further up has the same label, in these slices or else in any."""
+        above = (part.before(row.line.offset) for part in parts or self._slices())
+        return any(
+            self._split(line).get(label.place) == label.text
+            for part in above
+            for line in last_rows.lines_with(label.text, part, self.text.newline)
+        )
+
+    def _where(self, row: LastRow) -> str:
+        return self._describe(self.text.line_number(row.line.offset))
 
 
 def may_be_rounded(floats: Any) -> bool:

@@ -1,123 +1,238 @@
-"""Summary rows: the total or mean that a spreadsheet puts under its data."""
+"""Summary rows: the totals, means and other statistics that a spreadsheet puts under its data."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmetrics._runtime.typing import Array
+from fastmetrics._sources.files.text.last_rows import MAX_LAST_ROWS, LastRow, Place
 from fastmetrics._sources.files.text.numbers import Printed, is_missing, read_number
-from fastmetrics._sources.files.text.stream import BLANK, Slice
 
-MAX_SUMMARY_ROWS = 4
-
-Place = int | str  # of a cell in its row: a column's number, or a field's name
-
-_TOTALS = "totals?|totale|totaal|sum|summe|somme|suma|gesamt(summe)?|итого|合计|总计|合計"
+_TOTALS = "totals?|totale|totaal|sum|summe|somme|suma|gesamt(summe|ergebnis)?|итого|合计|总计|合計"
 _MEANS = "mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|среднее|平均值?"
 _EITHER = "all|overall"
+_STATISTICS = (
+    r"std?\.? ?(dev)?|sd|standard (deviation|error)|sem?|var(iance)?|median|min(imum)?|max(imum)?"
+    r"|range|count|n|\d\d?%|q[1-3]|standardabweichung|anzahl|[eé]cart.type"
+)
 _TOTAL_LABEL = re.compile(rf"\W*((grand )?({_TOTALS})\b.*|({_EITHER})\W*)", re.IGNORECASE)
 # A row can be near the mean by chance, so a mean's label has to fill its cell.
 _MEAN_LABEL = re.compile(rf"\W*(overall )?({_MEANS}|{_EITHER}) ?(\(.*\))?\W*", re.IGNORECASE)
+_STATISTIC_LABEL = re.compile(rf"\W*({_STATISTICS}) ?(\(.*\))?\W*", re.IGNORECASE)
 _MAX_LABEL_LENGTH = 60
 
 
-@dataclass
+class _Bar(NamedTuple):
+    """How much evidence it takes."""
+
+    min_values: int  # above the row, other than zeros
+    max_chance: float  # that a row of data would equal their sums
+
+
+_CERTAIN, _DOUBTFUL = _Bar(5, 1e-4), _Bar(3, 1e-2)
+
+
+class DoubtfulRowError(Exception):
+    def __init__(self, row: LastRow, reason: str) -> None:
+        self.row, self.reason = row, reason
+
+
+@dataclass(frozen=True)
 class ColumnSum:
     """Of the values that are not missing."""
 
     n: int = 0
+    n_nonzero: int = 0
     total: float = 0.0
     absolute_total: float = 0.0
+    largest: float = 0.0  # in magnitude
 
-    def add(self, column: Any) -> None:
+    def plus(self, column: Any) -> "ColumnSum":
         values = np.asarray(column, np.float64)
         values = values[~np.isnan(values)]
-        self.n += len(values)
+        sizes = np.abs(values)
         with np.errstate(all="ignore"):
-            self.total += float(values.sum())
-            self.absolute_total += float(np.abs(values).sum())
+            return ColumnSum(
+                self.n + len(values),
+                self.n_nonzero + int(np.count_nonzero(values)),
+                self.total + float(values.sum()),
+                self.absolute_total + float(sizes.sum()),
+                max(self.largest, float(sizes.max(initial=0))),
+            )
 
-    def is_printed_as(self, printed: Printed, *, as_mean: bool) -> bool:
+    def tolerance(self, printed: Printed, divisor: int = 1) -> float:
+        error_of_total = 1e-12 * self.absolute_total
+        if printed.last_place < 1:
+            # A spreadsheet adds its values first, and then rounds each of them for printing.
+            rounding = math.sqrt(self.n) * printed.last_place
+            error_of_total += min(rounding, 1e-3 * self.absolute_total)
+        return printed.last_place / 2 + error_of_total / divisor
+
+    def is_printed_as(self, printed: Printed, divisor: int = 1) -> bool:
+        """Whether the number is the total, divided by `divisor`."""
         if not self.n or not math.isfinite(self.total):
             return False
-        value, last_place = printed
-        error_of_total = 1e-12 * self.absolute_total
-        if last_place < 1:
-            # A spreadsheet adds its values first, and then rounds each of them for printing.
-            error_of_total += min(math.sqrt(self.n) * last_place, 1e-3 * self.absolute_total)
-        divisor = self.n if as_mean else 1
-        difference = abs(value - self.total / divisor)
-        return difference <= last_place / 2 + error_of_total / divisor
+        return abs(printed.value - self.total / divisor) <= self.tolerance(printed, divisor)
 
 
-class LabelledRow(NamedTuple):
-    """A row that calls itself a total or a mean."""
-
-    offset: int
-    cells: Mapping[Place, str]
-    label_place: Place
-
-    @property
-    def label(self) -> str:
-        return self.cells[self.label_place]
-
-    def summarises(self, sums: Mapping[Place, ColumnSum], decimal: str) -> bool:
-        """Whether each of its numbers is a total or a mean, and one is what the label says."""
-        fits_label = False
-        for place, column in sums.items():
-            cell = self.cells.get(place, "")
-            if place == self.label_place or is_missing(cell):
-                continue
-            printed = read_number(cell, decimal)
-            is_total = printed is not None and column.is_printed_as(printed, as_mean=False)
-            is_mean = printed is not None and column.is_printed_as(printed, as_mean=True)
-            if not is_total and not is_mean:
-                return False
-            if is_total and _TOTAL_LABEL.fullmatch(self.label):
-                fits_label = True
-            if is_mean and _MEAN_LABEL.fullmatch(self.label):
-                fits_label = True
-        return fits_label
+class Label(NamedTuple):
+    place: Place
+    text: str
 
 
-def labelled_row(offset: int, cells: Mapping[Place, str]) -> LabelledRow | None:
-    for place, cell in cells.items():
-        if len(cell) <= _MAX_LABEL_LENGTH and (
-            _TOTAL_LABEL.fullmatch(cell) or _MEAN_LABEL.fullmatch(cell)
-        ):
-            return LabelledRow(offset, cells, place)
+def find_label(row: LastRow, *, any_statistic: bool = False) -> Label | None:
+    """The cell by which a row calls itself a total or a mean."""
+    patterns = [_TOTAL_LABEL, _MEAN_LABEL]
+    if any_statistic:
+        patterns.append(_STATISTIC_LABEL)
+    for pattern in patterns:
+        for place, cell in row.cells.items():
+            if len(cell) <= _MAX_LABEL_LENGTH and pattern.fullmatch(cell):
+                return Label(place, cell)
     return None
 
 
-def last_lines(parts: Iterable[Slice], newline: bytes, n_lines: int) -> list[Slice]:
-    """The last lines that are not empty, from the bottom up."""
-    found: list[Slice] = []
-    for part in parts:
-        lines: list[Slice] = []
-        stop = len(part.text)
-        while stop and len(lines) < n_lines:
-            line = _line_around(part, stop - 1, newline)
-            stop = line.offset - part.offset
-            if line.text.strip(BLANK):
-                lines.append(line)
+class _Candidate:
+    """A row's numbers beside the sums of the data that it may summarise."""
+
+    def __init__(self, row: LastRow, sums: Mapping[Place, ColumnSum], decimal: str) -> None:
+        self.row, self.label = row, find_label(row, any_statistic=True)
+        self._numbers: list[tuple[Printed, ColumnSum]] = []
+        for place, column in sums.items():
+            cell = row.cells.get(place, "")
+            if not is_missing(cell) and not (self.label and place == self.label.place):
+                # Text equals nothing.
+                self._numbers.append((read_number(cell, decimal) or Printed(math.nan, 1), column))
+
+    def is_labelled(self, pattern: re.Pattern[str]) -> bool:
+        return bool(self.label and pattern.fullmatch(self.label.text))
+
+    def is_total(self, divisor: int = 1) -> bool:
+        return bool(self._numbers) and all(
+            column.is_printed_as(number, divisor) for number, column in self._numbers
+        )
+
+    def holds_totals_or_means(self) -> bool:
+        return all(
+            column.is_printed_as(number) or column.is_printed_as(number, column.n)
+            for number, column in self._numbers
+        )
+
+    def is_what_its_label_says(self) -> bool:
+        return self.holds_totals_or_means() and any(
+            (self.is_labelled(_TOTAL_LABEL) and column.is_printed_as(number))
+            or (self.is_labelled(_MEAN_LABEL) and column.is_printed_as(number, column.n))
+            for number, column in self._numbers
+        )
+
+    def is_evident_total(self, bar: _Bar, divisor: int = 1) -> bool:
+        """Whether its numbers alone show it to be a total."""
+        if not self.is_total(divisor):
+            return False
+        chance = 1.0
+        for number, column in self._numbers:
+            if column.n_nonzero >= bar.min_values:
+                scale = max(column.largest, abs(number.value))
+                chance *= min(2 * column.tolerance(number) / scale, 1)
+        if any(abs(number.value) > 2 * column.largest for number, column in self._numbers):
+            chance /= 1 + max(column.n_nonzero for _, column in self._numbers)  # it dwarfs them
+        elif all(abs(number.value) <= column.largest for number, column in self._numbers):
+            chance *= 100  # values of both signs cancel, and ordinary rows lie near their sum
+        return chance <= bar.max_chance
+
+
+def find_summary(
+    rows: Sequence[LastRow],
+    sums: Mapping[Place, ColumnSum],
+    decimal: str,
+    is_group: Callable[[LastRow, Label], bool],
+) -> int:
+    """The first of the rows that summarise the data, or else the number of rows.
+
+    `sums` are of all the data above `rows`. `is_group` tells if a row further up has a label too.
+    """
+
+    def has_own_label(candidate: _Candidate) -> bool:
+        return candidate.label is not None and not is_group(candidate.row, candidate.label)
+
+    def is_proven(candidate: _Candidate) -> bool:
+        return candidate.is_evident_total(_CERTAIN) or (
+            candidate.is_what_its_label_says() and has_own_label(candidate)
+        )
+
+    def is_statistic(candidate: _Candidate) -> bool:
+        return candidate.is_labelled(_STATISTIC_LABEL) and has_own_label(candidate)
+
+    doubt = None
+    for start, row in enumerate(rows):
+        first = _Candidate(row, sums, decimal)
+        if is_proven(first) or first.is_labelled(_STATISTIC_LABEL):
+            block = [_Candidate(own, sums, decimal) for own in rows[start:]]
+            if any(map(is_proven, block)) and all(
+                own.holds_totals_or_means() or is_statistic(own) for own in block
+            ):
+                return start
+        doubt = doubt or _doubt_about(first, start == len(rows) - 1, has_own_label)
+        sums = {place: _with_cell(own, row, place, decimal) for place, own in sums.items()}
+    if doubt:
+        raise doubt
+    return len(rows)
+
+
+def _doubt_about(
+    candidate: _Candidate, is_last: bool, has_own_label: Callable[[_Candidate], bool]
+) -> DoubtfulRowError | None:
+    """For a row that cannot be left out, but may not be data either."""
+    row, is_called_total = candidate.row, candidate.is_labelled(_TOTAL_LABEL)
+    if is_called_total and candidate.is_evident_total(_DOUBTFUL, 2) and has_own_label(candidate):
+        return DoubtfulRowError(
+            row, "is half the sum of the rows above it, as if some are subtotals"
+        )
+    if not candidate.is_evident_total(_DOUBTFUL):
+        return None
+    if is_last and (not is_called_total or has_own_label(candidate)):
+        return DoubtfulRowError(row, "is the sum of the rows above it, which may be chance")
+    if candidate.is_evident_total(_CERTAIN) or (is_called_total and has_own_label(candidate)):
+        return DoubtfulRowError(row, "is the sum of the rows above it, but other rows follow it")
+    return None
+
+
+def _with_cell(column: ColumnSum, row: LastRow, place: Place, decimal: str) -> ColumnSum:
+    number = read_number(row.cells.get(place, ""), decimal)
+    return column.plus([number.value]) if number else column
+
+
+def may_end_in_total(columns: Iterable[Any], *, is_whole_table: bool) -> bool:
+    """A quick look at a slice's Arrow columns, which spares other files a second reading."""
+    with np.errstate(all="ignore"):
+        for values in map(_with_zeros_for_missing, columns):
+            last, above = values[-MAX_LAST_ROWS:], values[:-MAX_LAST_ROWS]
+            if is_whole_table:
+                sums = above.sum() + last.cumsum() - last
+                rounding = 2e-3 * abs(values).sum() + np.minimum(0.5, 0.05 * abs(last))
+                is_suspect = abs(last - sums) <= rounding
+            elif not len(above):
+                is_suspect = np.ones(len(last), bool)
+            elif above.min() >= 0 or above.max() <= 0:
+                is_suspect = abs(last) > 0.99 * abs(above.sum())
             else:
-                stop = len(part.text[:stop].rstrip(BLANK))
-        found = (lines + found)[:n_lines]
-    return found
+                is_suspect = abs(last) > 2 * abs(above).max()
+            if (is_suspect & (last != 0)).any():
+                return True
+    return False
 
 
-def lines_with(word: str, part: Slice, newline: bytes) -> Iterator[Slice]:
-    start = 0
-    while (at := part.text.find(word.encode(errors="replace"), start)) >= 0:
-        line = _line_around(part, at, newline)
-        yield line
-        start = line.offset - part.offset + len(line.text)
-
-
-def _line_around(part: Slice, at: int, newline: bytes) -> Slice:
-    start = part.text.rfind(newline, 0, at) + 1
-    stop = part.text.find(newline, at) + 1 or len(part.text)
-    return Slice(part.text[start:stop], part.offset + start)
+def _with_zeros_for_missing(column: Any) -> Array:
+    """Arrow's parsers leave zeros under nulls. `to_numpy` would import pandas."""
+    chunks = [
+        np.frombuffer(chunk.buffers()[1], str(chunk.type), len(chunk))
+        for chunk in column.chunks
+        if len(chunk)
+    ]
+    values = np.concatenate([np.zeros(0), *chunks])
+    values[np.isnan(values)] = 0
+    return values

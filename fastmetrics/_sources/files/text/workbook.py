@@ -15,7 +15,7 @@ from fastmetrics._sources.files.table_file import EmptyFileError, TableFile, Tex
 from fastmetrics._sources.files.text.csv_file import CsvFile, doubtful_number
 from fastmetrics._sources.files.text.header import MAX_TITLE_LINES, Header, find_header
 from fastmetrics._sources.files.text.numbers import find_decimal_mark
-from fastmetrics._sources.files.text.stream import Text
+from fastmetrics._sources.files.text.stream import Slice, Text
 
 Cells = list[list[Any]]
 
@@ -32,6 +32,18 @@ class SheetFile(CsvFile):
 
     def _describe(self, line_number: int) -> str:
         return _describe(self.sheet, line_number)
+
+    def _locate(self, part: Slice, row: int) -> str:
+        where, offset = super()._locate(part, row), self._row_offset(part, row)
+        line = part.text[offset - part.offset :].partition(b"\n")[0]
+        cells = self._split(Slice(line, offset))
+        if any(cells.get(self._places[name]) == "" for name in self.numbers):
+            # calamine gives the same for both.
+            where += (
+                " (a cell is empty, or has a formula with no saved value, which saving the "
+                "workbook from a spreadsheet program would calculate)"
+            )
+        return where
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A last row that is labelled as a total or mean, and equals it, is left out."""
+"""Totals, other summary rows and footers below the data are left out."""
 
 import gzip
 
@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import fastmetrics as fm
+from fastmetrics._sources.files.text import totals
 
 ROWS = "item,y,p\na,1.5,2.5\nb,3.5,3.25\n"
 
@@ -86,3 +87,78 @@ def test_a_long_file_with_rounded_rows_read_several_times(tmp_path, rng, pack, s
     (note,) = report.notes
     assert f"{summary!r} at line 20002" in note
     assert fm.compare("y", ["p", "q"], data=path).n == 20_000
+
+
+FIRMS = "firm,y,p\na,31.5,30.25\nb,12.25,14.5\nc,7.75,6.5\nd,20.5,22.25\ne,3.25,4.5\n"
+SUMS = "75.25,78.00\n"
+
+
+@pytest.mark.parametrize("marks", [",.", ";,"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        f"Gesamtergebnis,{SUMS}",
+        f"All firms,{SUMS}",
+        f",{SUMS}",
+        f"Total,{SUMS}Source: Grunfeld,,\n",
+        f"Razem,{SUMS}Internal\n",
+        f"Total,{SUMS}Mean,15.05,15.6\nstd,11.2,10.8\n",
+        f"Razem,{SUMS}Srednia,15.05,15.6\n\nSource: Grunfeld, 1958\n",
+        "count,5,5\nmean,15.05,15.6\nstd,11.2,10.8\nmin,3.25,4.5\n25%,7.75,6.5\n",
+        "Source: Grunfeld,,\n",
+        "All figures are in millions\n* Estimated\n",
+        "\nInternal,,\n",
+        "(5 rows)\n",
+        "Total,,\n",
+    ],
+)
+def test_only_the_table_is_scored(score, ending, marks):
+    report = score((FIRMS + ending).translate(str.maketrans(",.", marks)), metrics="mae")
+    assert (report.n, report["mae"]) == (5, 1.55)
+    assert "line 7" in str(report.notes) or "line 8" in str(report.notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (ROWS + "c,2.25,1.5\nRazem,7.25,7.25\n", "line 5, 'Razem,7.25,7.25', .* may be chance"),
+        (FIRMS + f"Total,{SUMS}Spread,11.2,10.8\n", "line 7, .* other rows follow it"),
+        (ROWS + "x Total,5,5.75\nc,1,2\nz Total,1,2\nGrand Total,6,7.75\n", "line 7, .* subtotals"),
+        (FIRMS + "General Motors,,\n", "missing in column 'y' at line 7"),
+        (FIRMS + "General Mot", "line 7 has too few fields"),
+        ("text,y,p\nit was very good,1,2\nit was very bad,,\n", "missing in column 'y' at line 3"),
+    ],
+)
+def test_a_doubtful_row_is_named(score, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        score(content)
+
+
+@pytest.mark.parametrize("values", [[0] * 9, [0] * 8 + [250, 250], [1, -1] * 9 + [1, 1], [1, 2, 3]])
+def test_sums_that_chance_explains_are_data(score, values):
+    assert score("y,p\n" + "".join(f"{v},{v}\n" for v in values), metrics="mae").n == len(values)
+
+
+@pytest.mark.parametrize("centre", [0, 50])
+@pytest.mark.parametrize("n_rows", [30, 5400, 5470, 30_000])
+@pytest.mark.parametrize("ending", ["", "Source: a survey\n", ",\n" * 200_000], ids=len)
+def test_an_unlabelled_total_of_any_length(score, rng, centre, n_rows, ending):
+    rows = rng.normal(centre, size=(n_rows, 2))
+    content = pd.DataFrame([*rows, rows.sum(0)], columns=["y", "p"]).to_csv(
+        index=False, float_format="%.2f"
+    )
+    assert score(content + ending, metrics="mae").n == n_rows
+
+
+@pytest.mark.parametrize("arrange", [np.asarray, np.log, lambda rows: np.sort(rows, axis=0)])
+def test_a_file_without_totals_is_parsed_once(score, rng, monkeypatch, arrange):
+    monkeypatch.setattr(totals, "find_summary", lambda *_: pytest.fail("It was read again."))
+    frame = pd.DataFrame(arrange(rng.lognormal(size=(20_000, 2))), columns=["y", "p"])
+    assert score(frame.to_csv(), metrics="mae").n == 20_000
+
+
+@pytest.mark.parametrize("n_rows", [5, 6, 7, 8, 9])
+def test_summary_rows_so_wide_that_they_are_read_apart(score, n_rows):
+    rows = ["a,1.25,2.5"] * n_rows + [f"Razem,{1.25 * n_rows},{2.5 * n_rows}", "min,1.25,2.5"]
+    content = "k,y,p,more\n" + "".join(f"{row},{'x' * 40_000}\n" for row in rows)
+    assert score(content, metrics="mae").n == n_rows

@@ -36,6 +36,7 @@ SAME = {
     "decimal_commas_beside_true_numbers": [ROWS[0], ["a", "1,5", 2.5], ["b", 3.5, "3,25"]],
     "error_in_an_unused_column": [ROWS[0], ["#REF!", 1.5, 2.5], ROWS[2]],
     "total": [*ROWS, [], ["Total", 5, 5.75]],
+    "total_never_calculated": [*ROWS, ["Total", "=SUM(B2:B3)", "=SUM(C2:C3)"]],
     "mean": [*ROWS, ["Average", 2.5, 2.875]],
 }
 
@@ -53,6 +54,7 @@ def test_the_same_answer(score, form):
         (datetime.date(2024, 1, 31), "'2024-01-31' in column 'p' at row 6 .* not a number"),
         ("#N/A", "missing in column 'p' at row 6 of sheet 'data'"),
         (None, "missing in column 'p' at row 6 of sheet 'data'"),
+        ("=B6*2", "row 6 of sheet 'data' .* a formula with no saved value"),
         ("1,234", "'1,234' in column 'p' at row 6 of sheet 'data' could be a fraction"),
     ],
 )
