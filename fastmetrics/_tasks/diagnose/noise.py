@@ -54,13 +54,13 @@ def _find_funnel(evidence: Evidence, may_be_dependent: bool) -> _Funnel | None:
     bands = bins * n_bands // len(counts)
 
     if is_sparse(sample):
-        # The noise is in the few targets that are not zero, which a median would pass over.
+        # The noise is in the few targets that are not zero, which a cap would cut off.
         distances = np.maximum(np.abs(residuals), resolution)
         weights = sample.weights / sample.weights.max()
         spreads = np.bincount(bands, weights * distances) / np.bincount(bands, weights)
     else:
         distances = np.maximum(_distances_from_trend(bins, predictions, residuals), resolution)
-        spreads = np.array([np.median(distances[bands == band]) for band in range(n_bands)])
+        spreads = np.array([_capped_mean(distances[bands == band]) for band in range(n_bands)])
     if spreads.max() < spreads.min() * _FUNNEL * math.exp(3 / math.sqrt(len(bins))):
         return None
     ranked = sample_rows(len(bins), _RANKED_ROWS)
@@ -68,6 +68,11 @@ def _find_funnel(evidence: Evidence, may_be_dependent: bool) -> _Funnel | None:
     if spreads.max() < _EXACT or not differ:
         return None
     return _Funnel(spreads, _mean_by_bin(bands, sample.y_pred))
+
+
+def _capped_mean(distances: Floats) -> float:
+    """Winsorised at the 90th percentile: steadier than a median, and as deaf to a few outliers."""
+    return float(np.minimum(distances, np.quantile(distances, 0.9, method="lower")).mean())
 
 
 def _equal_bins(values: Floats, n_bins: int) -> Integers:
