@@ -215,6 +215,19 @@ def test_a_funnel_says_where_it_is_wide_and_narrow(rng, widest, narrowest, offse
     assert f"near {offset + widest:,.0f} as near {offset + narrowest:,.0f}," in text
 
 
+@pytest.mark.parametrize("outliers", [0, 0.01])
+def test_a_funnels_size_is_the_ratio_of_deviations_and_is_steady(rng, outliers):
+    p = np.linspace(100, 200, 500)
+    deviations = np.repeat([1, 2, 2, 2, 4], 100)
+    sizes = []
+    for _ in range(60):
+        noise = rng.normal(0, deviations) * np.where(rng.random(500) < outliers, 8, 1)
+        sizes += [f.size for f in fm.diagnose(p + noise, p) if f.kind == "funnel"]
+    assert len(sizes) == 60
+    assert np.mean(sizes) == pytest.approx(4, rel=0.05)
+    assert np.std(np.log(sizes)) < 0.145  # medians of 100 rows would give 0.165
+
+
 def test_a_funnel_with_exact_rows_prints_no_ratio(rng):
     p = rng.integers(0, 3, 5000)
     assert "errors hardly vary for predictions near 0," in messages(

@@ -1,11 +1,13 @@
 """Advice that is possible on the data at hand, and that rewards the right model."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._reducers.sampling import Sample
+from fastmetrics._tasks.diagnose.estimate import Scope
 from fastmetrics._tasks.diagnose.evidence import Evidence
 from fastmetrics._tasks.diagnose.finding import Finding
 
@@ -58,6 +60,16 @@ def is_sparse(sample: Sample) -> bool:
 def are_probabilities(sample: Sample) -> bool:
     is_binary = ((sample.y_true == 0) | (sample.y_true == 1)).all()
     return bool(is_binary and sample.y_pred.min() >= 0 and sample.y_pred.max() <= 1)
+
+
+def with_scope(finding: Finding, scope: Scope) -> Finding:
+    if scope is Scope.GENERAL:
+        return finding
+    return replace(
+        finding,
+        message=f"{finding.message} This describes these rows: neighbours have such similar "
+        "errors that another period may differ.",
+    )
 
 
 def slope_finding(slope: float, intercept: float, subject: str) -> Finding:

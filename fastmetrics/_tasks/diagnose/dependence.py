@@ -9,6 +9,7 @@ from fastmetrics._tasks.diagnose.distributions import normal_from_chi_squared
 from fastmetrics._tasks.diagnose.estimate import dot
 
 _MIN_BLOCKS = 8
+_MAX_BEYOND_BLOCKS = 4.0  # how many times the inflation may exceed what the blocks show
 # Missing a dependence gives false findings, whereas imagining one costs only a little power. So
 # these bars, in standard errors, are lower than a finding's.
 _NEIGHBOUR_Z = 2.5
@@ -46,14 +47,25 @@ def variance_inflation(values: Floats, n_fitted: int) -> float:
     """The variance of the sum of these centred values, over what independence would give.
 
     Sums of blocks show clusters and long memory. They understate a memory that is as long as the
-    blocks, for which the formula of a first-order autoregression stands in.
+    blocks, for which the formula of a first-order autoregression stands in. That formula takes a
+    smooth season for a long memory, although it cancels within blocks, so they limit it.
     """
     # Each coefficient that was fitted to centre the values has absorbed some of their correlation.
     correlation = _neighbour_correlation(values) + 2 * n_fitted / len(values)
     correlation = min(correlation, 1 - 1 / len(values))
     autoregressive = (1 + correlation) / (1 - correlation)
-    inflation = max(1.0, autoregressive, *_block_variance_ratios(values).values())
+    in_blocks = max([1.0, *_block_variance_ratios(values).values()])
+    inflation = max(in_blocks, min(autoregressive, _MAX_BEYOND_BLOCKS * in_blocks))
     return min(inflation, len(values))
+
+
+def least_gross_level(n_rows: int) -> float:
+    """In standard deviations of the noise: a bias that no dependence excuses.
+
+    It is 3.4 for 50 rows and 2 for 400, since a short stretch of slow noise shows little of its
+    spread.
+    """
+    return max(1.5, 9 / math.sqrt(math.sqrt(n_rows)))
 
 
 def _neighbour_correlation(values: Floats) -> float:

@@ -1,6 +1,7 @@
-"""An effect with its uncertainty, and the one rule by which it is beyond chance."""
+"""An effect with its uncertainty, and the rules by which it is beyond chance."""
 
 import math
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,18 @@ from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.diagnose.distributions import t_from_normal
 
 Z = 4.0  # Gaussian noise passes this many standard errors about once in 15,000 times
+_Z_IF_LARGE = 3.0  # for a large effect among dependent rows, where evidence is scarce
+LARGE = 3.0  # an effect is large at this many times the least that matters
+_MIN_SOUND_ROWS, _MIN_SOUND_STRETCHES = 250, 6  # in degrees of freedom
 _MIN_DF_WITH_OUTLIERS = 4.0
 _MIN_DF_WITH_DEPENDENCE = 3.0
+
+
+class Scope(Enum):
+    """How far the evidence for a fault reaches."""
+
+    GENERAL = auto()
+    THESE_ROWS = auto()  # they have too few independent stretches to speak for other rows
 
 
 class Estimate(NamedTuple):
@@ -18,9 +29,43 @@ class Estimate(NamedTuple):
     standard_error: float
     df: float  # the degrees of freedom of the standard error
     skewness: float = 0.0  # of the value
+    if_independent: "Estimate | None" = None  # without the allowance, if the rows are dependent
+
+    def widened(self, factor: float, max_df: float) -> "Estimate":
+        return self._replace(
+            standard_error=self.standard_error * factor,
+            df=min(self.df, max_df),
+            if_independent=self.if_independent and self.if_independent.widened(factor, max_df),
+        )
 
     @property
     def is_beyond_chance(self) -> bool:
+        return self._exceeds(Z)
+
+    @property
+    def is_beyond_chance_if_independent(self) -> bool:
+        return (self.if_independent or self).is_beyond_chance
+
+    def scope(self, *, is_large: bool, is_gross: bool) -> Scope | None:
+        """None if chance may explain the effect. The larger it is, the less dependence excuses.
+
+        What skewness or rare events can explain is never a fault, however large.
+        """
+        if self.is_beyond_chance:
+            return Scope.GENERAL
+        if not self.is_beyond_chance_if_independent:
+            return None
+        if is_gross or (is_large and self._has_sound_allowance and self._exceeds(_Z_IF_LARGE)):
+            return Scope.THESE_ROWS
+        return None
+
+    @property
+    def _has_sound_allowance(self) -> bool:
+        """Few rows or few stretches understate their dependence, and need the full margin of Z."""
+        rows_df = (self.if_independent or self).df
+        return rows_df >= _MIN_SOUND_ROWS and self.df >= _MIN_SOUND_STRETCHES
+
+    def _exceeds(self, z: float) -> bool:
         """Student's test, after Hall's (1992) correction for skewness.
 
         A sample that lacks the rare large values has both a low mean and a small standard error.
@@ -32,7 +77,7 @@ class Estimate(NamedTuple):
             return True
         t = self.value / self.standard_error
         corrected = t + self.skewness * t**2 / 3 + self.skewness**2 * t**3 / 27
-        return bool(abs(corrected) > t_from_normal(Z, self.df))
+        return bool(abs(corrected) > t_from_normal(z, self.df))
 
 
 def degrees_of_freedom(variances: Floats, inflation: float, n_fitted: int) -> float:

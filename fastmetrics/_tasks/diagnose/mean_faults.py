@@ -7,9 +7,21 @@ import numpy as np
 
 from fastmetrics._reducers.sampling import Sample
 from fastmetrics._runtime.typing import Floats
-from fastmetrics._tasks.diagnose.advice import are_probabilities, curvature_finding, slope_finding
+from fastmetrics._tasks.diagnose.advice import (
+    are_probabilities,
+    curvature_finding,
+    slope_finding,
+    with_scope,
+)
 from fastmetrics._tasks.diagnose.dependence import variance_inflation
-from fastmetrics._tasks.diagnose.estimate import Estimate, degrees_of_freedom, dot, effective_count
+from fastmetrics._tasks.diagnose.estimate import (
+    LARGE,
+    Estimate,
+    Scope,
+    degrees_of_freedom,
+    dot,
+    effective_count,
+)
 from fastmetrics._tasks.diagnose.evidence import Evidence, Totals
 from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.diagnose.trend import Design, Response, Trend
@@ -31,20 +43,20 @@ def find_mean_faults(evidence: Evidence, design: Design) -> Iterator[Finding]:
         _least_variance(evidence),
     )
     trend = _allow_for_unseen_events(design.fit(response), evidence, design)
-    has_bias = _has_bias(evidence, response, trend)
-    has_wrong_slope = _has_wrong_slope(totals, trend)
+    bias_scope = _scope_of_bias(evidence, design, response, trend)
+    slope_scope = _scope_of_wrong_slope(totals, design, response, trend)
 
     # MSE - var(y) = bias² + (1 - 2 slope) var(p), so one of those two faults is always the cause.
-    is_worse = (has_bias or has_wrong_slope) and (
+    is_worse = bool(bias_scope or slope_scope) and (
         totals.mse > _WORSE_THAN_MEAN * totals.truth_variance > 0
     )
     if is_worse:
         yield _worse_than_mean_finding(totals)
-    if has_bias:
-        yield _bias_finding(totals)
+    if bias_scope:
+        yield with_scope(_bias_finding(totals), bias_scope)
     # Rescaling cannot mend predictions that have nothing to do with the truth.
-    if has_wrong_slope and not (is_worse and _are_unrelated(totals)):
-        yield _slope_finding(totals)
+    if slope_scope and not (is_worse and _are_unrelated(totals)):
+        yield with_scope(_slope_finding(totals), slope_scope)
     if _has_curvature(evidence, design, trend):
         noise = max(trend.noise, totals.resolution / totals.rmse)
         yield curvature_finding(trend.bend / noise)
@@ -75,8 +87,7 @@ def _allow_for_unseen_events(trend: Trend, evidence: Evidence, design: Design) -
     n_events = effective_count(design.weights * np.abs(sample.y_true))
     widening = max(_logarithmic_widening(totals), 1.0)
     level, slope, *bends = (
-        term._replace(standard_error=term.standard_error * widening, df=min(term.df, n_events))
-        for term in (trend.level, trend.slope, *trend.bends)
+        term.widened(widening, max_df=n_events) for term in (trend.level, trend.slope, *trend.bends)
     )
     return trend._replace(level=level, slope=slope, bends=bends)
 
@@ -111,16 +122,28 @@ def _least_shift_that_matters(totals: Totals) -> float:
     return shift
 
 
-def _has_bias(evidence: Evidence, response: Response, trend: Trend) -> bool:
+def _scope_of_bias(
+    evidence: Evidence, design: Design, response: Response, trend: Trend
+) -> Scope | None:
     """The damped sample sees past a few huge rows, and the totals see every rare event."""
     totals = evidence.totals
-    if abs(totals.mean_residual) <= _least_shift_that_matters(totals):
-        return False
-    if trend.level.is_beyond_chance and trend.level.value * totals.mean_residual > 0:
-        return True
-    if not _sample_represents_weights(evidence):
-        return False
-    return _mean_residual(evidence, response, trend.has_dependent_rows).is_beyond_chance
+    least = _least_shift_that_matters(totals)
+    if abs(totals.mean_residual) <= least:
+        return None
+    is_large = abs(totals.mean_residual) > LARGE * least
+    in_sample = None
+    if trend.level.value * totals.mean_residual > 0:
+        is_gross = trend.has_dependent_rows and design.is_gross_level(
+            trend.level.value, response.values
+        )
+        in_sample = trend.level.scope(is_large=is_large, is_gross=is_gross)
+    if in_sample is Scope.GENERAL or not _sample_represents_weights(evidence):
+        return in_sample
+    of_all_rows = _mean_residual(evidence, response, dependent=False)
+    if trend.has_dependent_rows:
+        with_allowance = _mean_residual(evidence, response, dependent=True)
+        of_all_rows = with_allowance._replace(if_independent=of_all_rows)
+    return of_all_rows.scope(is_large=is_large, is_gross=False) or in_sample
 
 
 def _sample_represents_weights(evidence: Evidence) -> bool:
@@ -176,16 +199,21 @@ def _slope(totals: Totals) -> float:
     return totals.covariance / totals.prediction_variance
 
 
-def _has_wrong_slope(totals: Totals, trend: Trend) -> bool:
-    if totals.prediction_variance == 0 or not trend.slope.is_beyond_chance:
-        return False
+def _scope_of_wrong_slope(
+    totals: Totals, design: Design, response: Response, trend: Trend
+) -> Scope | None:
+    if totals.prediction_variance == 0:
+        return None
     excess = _slope(totals) - 1
     shift = abs(excess) * math.sqrt(totals.prediction_variance)
-    return (
-        excess * trend.slope.value > 0
-        and abs(excess) > 1e-6  # more than rounding to float32 explains
-        and shift > _least_shift_that_matters(totals)
+    least = _least_shift_that_matters(totals)
+    matters = shift > least and abs(excess) > 1e-6  # more than rounding to float32 explains
+    if not matters or excess * trend.slope.value <= 0:
+        return None
+    is_gross = trend.has_dependent_rows and design.is_gross_slope(
+        trend.slope.value, response.values
     )
+    return trend.slope.scope(is_large=shift > LARGE * least, is_gross=is_gross)
 
 
 def _are_unrelated(totals: Totals) -> bool:

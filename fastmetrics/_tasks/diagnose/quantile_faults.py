@@ -7,8 +7,8 @@ import numpy as np
 
 from fastmetrics._reducers.sampling import Sample
 from fastmetrics._runtime.typing import Floats
-from fastmetrics._tasks.diagnose.advice import curvature_finding, slope_finding
-from fastmetrics._tasks.diagnose.estimate import Estimate
+from fastmetrics._tasks.diagnose.advice import curvature_finding, slope_finding, with_scope
+from fastmetrics._tasks.diagnose.estimate import LARGE, Estimate, Scope, dot
 from fastmetrics._tasks.diagnose.evidence import Evidence, Totals
 from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.diagnose.trend import Design, Response, Trend
@@ -29,8 +29,13 @@ def find_quantile_faults(evidence: Evidence, design: Design, quantile: float) ->
     def fit_exceedances(residuals: Floats) -> Trend:
         return design.fit(_exceedances(residuals, quantile, _TIE * totals.mae))
 
-    def is_fault(term: Estimate) -> bool:
-        return term.is_beyond_chance and abs(term.value) > tolerance
+    def may_be_fault(term: Estimate) -> bool:
+        return term.is_beyond_chance_if_independent and abs(term.value) > tolerance
+
+    def scope_of(term: Estimate, is_gross: bool) -> Scope | None:
+        if not may_be_fault(term):
+            return None
+        return term.scope(is_large=abs(term.value) > LARGE * tolerance, is_gross=is_gross)
 
     def is_bent(trend: Trend) -> bool:
         return trend.bend > 2 * tolerance and any(term.is_beyond_chance for term in trend.bends)
@@ -38,16 +43,27 @@ def find_quantile_faults(evidence: Evidence, design: Design, quantile: float) ->
     residuals = sample.y_true - sample.y_pred
     trend = fit_exceedances(residuals)
     shift = _weighted_quantile(residuals, sample.weights, quantile)
-    if is_fault(trend.level) and shift * trend.level.value > 0:
-        yield _bias_finding(totals, quantile, shift)
+    # A share cannot grow past 100%, so what is gross is judged from the residuals themselves.
+    in_rmses = residuals / totals.rmse
+    is_gross = trend.has_dependent_rows and design.is_gross_level(shift / totals.rmse, in_rmses)
+    scope = scope_of(trend.level, is_gross)
+    if scope and shift * trend.level.value > 0:
+        yield with_scope(_bias_finding(totals, quantile, shift), scope)
         trend = fit_exceedances(residuals - shift)
-    if not (is_fault(trend.slope) or is_bent(trend)):
+    if not (may_be_fault(trend.slope) or is_bent(trend)):
         return
     slope, intercept = _quantile_line(sample, quantile)
     about_line = fit_exceedances(sample.y_true - (intercept + slope * sample.y_pred))
-    is_mended_by_line = not is_bent(about_line) and abs(slope - 1) > _CLEARLY_WRONG_SLOPE
-    if is_fault(trend.slope) or is_mended_by_line:
-        yield slope_finding(slope, intercept, f"the truth's {quantile:g} quantile")
+    offsets = (sample.y_pred - dot(design.weights, sample.y_pred)) / totals.rmse
+    correction = (slope - 1) * math.sqrt(dot(design.weights, offsets**2))
+    scope = scope_of(trend.slope, design.is_gross_slope(correction, in_rmses))
+    if not (scope or is_bent(trend)):
+        return
+    if not scope and not is_bent(about_line) and abs(slope - 1) > _CLEARLY_WRONG_SLOPE:
+        scope = Scope.GENERAL  # the line mends the bend
+    if scope:
+        subject = f"the truth's {quantile:g} quantile"
+        yield with_scope(slope_finding(slope, intercept, subject), scope)
     if is_bent(about_line):
         yield curvature_finding(about_line.bend / math.sqrt(quantile * (1 - quantile)))
 

@@ -12,7 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._runtime.typing import Floats
-from fastmetrics._tasks.diagnose.dependence import is_dependent, variance_inflation
+from fastmetrics._tasks.diagnose.dependence import (
+    is_dependent,
+    least_gross_level,
+    variance_inflation,
+)
 from fastmetrics._tasks.diagnose.estimate import (
     Estimate,
     degrees_of_freedom,
@@ -22,6 +26,8 @@ from fastmetrics._tasks.diagnose.estimate import (
 )
 
 _NO_EFFECT = Estimate(0.0, 0.0, 0.0)
+_GROSS_SLOPE = 0.6  # of a gross level, since slow noise mimics a slope less well than a level
+_COLLINEAR = 1e-5  # a column adds nothing if earlier ones leave only this share of its length
 
 
 class Response(NamedTuple):
@@ -85,19 +91,50 @@ class Design:
         has_noise = noise > max(1e-12 * norm(scaled), norm(line.residuals) / 20)
         dependent = self._may_be_dependent and has_noise and is_dependent(line.residuals)
         estimate = partial(self._estimate, response=response, dependent=dependent)
+        # The level is judged about the line and any clear drift, or those faults would hide it.
+        about_level = line.residuals
+        drift = self._add_drift(line) if dependent else None
+        if drift is not None and estimate(drift).is_beyond_chance:
+            about_level = drift.residuals
         return Trend(
-            # Judged about the straight line, or a wrong slope would hide a wrong level.
-            level=estimate(level._replace(residuals=line.residuals, leverage=line.leverage)),
+            level=estimate(level._replace(residuals=about_level, leverage=line.leverage)),
             slope=_NO_EFFECT if line is level else estimate(line),
             bends=[estimate(term) for term in terms],
             noise=noise,
             has_dependent_rows=dependent,
         )
 
+    def is_gross_level(self, level: float, residuals: Floats) -> bool:
+        """Whether it dwarfs the noise that these residuals have about their line and drift."""
+        line = self._fit_line(residuals)
+        noise = norm((self._add_drift(line) or line).residuals)
+        return abs(level) > least_gross_level(len(residuals)) * noise
+
+    def is_gross_slope(self, shift: float, residuals: Floats) -> bool:
+        """Whether the root mean square shift that mends a slope dwarfs the noise about the line."""
+        noise = norm(self._fit_line(residuals).residuals)
+        return abs(shift) > _GROSS_SLOPE * least_gross_level(len(residuals)) * noise
+
+    def _fit_line(self, values: Floats) -> _Term:
+        scaled = self._scales * values
+        *_, line = self._add_terms(scaled, [dot(column, scaled) for column in self._basis[:2]])
+        return line
+
+    def _add_drift(self, line: _Term) -> _Term | None:
+        """A steady rise or fall from the first row to the last; None if the line holds it."""
+        positions = np.linspace(-1, 1, len(self._scales))
+        remainder = self._fit_line(positions).residuals
+        if norm(remainder) <= _COLLINEAR:
+            return None
+        column = remainder / norm(remainder)
+        coefficient = dot(column, line.residuals)
+        residuals = line.residuals - coefficient * column
+        return _Term(column, coefficient, residuals, line.leverage + column**2, line.n_fitted + 1)
+
     def _add_terms(self, residuals: Floats, coefficients: list[float]) -> Iterator[_Term]:
         leverage = np.zeros(len(residuals))
         for n_fitted, (column, coefficient) in enumerate(
-            zip(self._basis, coefficients, strict=True), 1
+            zip(self._basis, coefficients, strict=False), 1
         ):
             residuals = residuals - coefficient * column
             leverage = leverage + column**2
@@ -112,14 +149,18 @@ class Design:
             if least_variances.sum() > variances.sum():
                 # This mixture of the two comes closest to an exact binomial test.
                 variances, skewness = (variances + 2 * least_variances) / 3, 0.0
-        inflation = _inflation(term, influences) if dependent else 1.0
         leeway = 0.0 if response.leeway is None else dot(np.abs(contrast), response.leeway)
-        return Estimate(
+        independent = Estimate(
             math.copysign(max(abs(term.coefficient) - leeway, 0), term.coefficient),
-            math.sqrt(variances.sum() * inflation),
-            degrees_of_freedom(variances, inflation, term.n_fitted),
+            math.sqrt(variances.sum()),
+            degrees_of_freedom(variances, 1.0, term.n_fitted),
             skewness,
         )
+        if not dependent:
+            return independent
+        inflation = _inflation(term, influences)
+        df = degrees_of_freedom(variances, inflation, term.n_fitted)
+        return independent.widened(math.sqrt(inflation), df)._replace(if_independent=independent)
 
 
 def _inflation(term: _Term, influences: Floats) -> float:
@@ -148,7 +189,7 @@ def _polynomials(scales: Floats, distances: Floats, damping: Floats) -> Floats:
         earlier = basis[:degree]
         remainder = column - np.einsum("k,ki->i", np.einsum("ki,i->k", earlier, column), earlier)
         length = norm(remainder)
-        if length <= 1e-5 * norm(column):
+        if length <= _COLLINEAR * norm(column):
             return earlier
         basis[degree] = remainder / length
         column = basis[degree] * bounded
