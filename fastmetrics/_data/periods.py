@@ -19,6 +19,7 @@ from fastmetrics._data.zones import SECONDS_PER_DAY, utc_offsets
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
+from fastmetrics._runtime.wording import option
 
 _NAT = float(np.iinfo(np.int64).min)
 _FIRST_MONDAY = 4  # in days since 1970
@@ -66,7 +67,13 @@ class Every(DerivedKey):
             return TimeColumn.of(np.empty(0, "M8[D]"))
         if family == "dates":
             return TimeColumn.of(labels.values, labels.zone)
-        if family != "text" and not (family == "numbers" and self.date_format):
+        if family == "numbers" and not self.date_format:
+            raise ValueError(
+                "The column holds numbers, not dates or times. If they spell dates, as 20150101 "
+                f"does, give a format such as {option('date_format', '%Y%m%d')}. "
+                "Otherwise convert it."
+            )
+        if family not in ("text", "numbers"):
             raise ValueError(f"The column holds {family}, not dates or times. Convert it.")
         orders = ALL_ORDERS if self.orders is None else self.orders
         local, offsets = parse_times(as_texts(labels), self.date_format, orders)

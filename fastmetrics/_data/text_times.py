@@ -47,6 +47,9 @@ _TIME = (
 )
 _PATTERNS = [_WEEKDAY + date + _TIME for date in _DATES]
 
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
+_FORMAT_LIKE_ISO = re.compile(r"%[YG]-%[^mbB]")  # such as %Y-%d-%m, which gives it another meaning
+
 
 class TextTimes(NamedTuple):
     local: Array  # datetime64 as written, and NaT where a text says that it is missing
@@ -134,10 +137,7 @@ def parse_times(
         offsets[layout.rows] = layout.utc_offsets()
     with_zone = {bool(layout.text("zone")): texts[layout.rows[0]] for layout in layouts}
     if len(with_zone) > 1:
-        raise ValueError(
-            f"{with_zone[True]!r} has a time zone, but {with_zone[False]!r} has none. Give all "
-            "times one, or none."
-        )
+        raise _mixed_zones(with_zone)
     if not any(layout.text("hour") for layout in layouts):
         local = local.astype("M8[D]")
     return TextTimes(local, offsets if True in with_zone else None)
@@ -203,19 +203,40 @@ def _dates(year: Integers, month: Integers, day: Integers) -> Array:
 
 
 def _parse_with_format(texts: Sequence[str], date_format: str) -> TextTimes:
+    """ISO dates need no format, so they may stand beside those that do."""
     local, offsets = np.full(len(texts), "NaT", "M8[us]"), np.zeros(len(texts), np.int64)
+    allows_iso, iso_rows = not _FORMAT_LIKE_ISO.match(date_format), []
+    with_zone: dict[bool, str] = {}  # an example of a text with one, and of a text without
     for row, text in enumerate(map(str.strip, texts)):
         if text.lower() in _MISSING:
             continue
         try:
             time = datetime.datetime.strptime(text, date_format)
         except (ValueError, re.error):
+            if allows_iso and _ISO_DATE.match(text):
+                iso_rows.append(row)
+                continue
             raise ValueError(
                 f"{text!r:.80} does not match {option('date_format', date_format)}."
             ) from None
         local[row] = time.replace(tzinfo=None)
         offsets[row] = (time.utcoffset() or datetime.timedelta()).total_seconds()
-    return TextTimes(local, offsets if "%z" in date_format else None)
+        with_zone[time.tzinfo is not None] = text
+    if iso_rows:
+        local[iso_rows], iso_offsets = parse_times([texts[row] for row in iso_rows])
+        offsets[iso_rows] = 0 if iso_offsets is None else iso_offsets
+        with_zone[iso_offsets is not None] = texts[iso_rows[0]]
+    if len(with_zone) > 1:
+        raise _mixed_zones(with_zone)
+    has_zone = True in with_zone if with_zone else "%z" in date_format
+    return TextTimes(local, offsets if has_zone else None)
+
+
+def _mixed_zones(with_zone: dict[bool, str]) -> ValueError:
+    return ValueError(
+        f"{with_zone[True]!r} has a time zone, but {with_zone[False]!r} has none. Give all "
+        "times one, or none."
+    )
 
 
 def _not_a_date(text: str) -> ValueError:

@@ -71,3 +71,24 @@ def test_any_row_settles_day_against_month():
 def test_refusals(texts, message):
     with pytest.raises(ValueError, match=message):
         parse_times(texts)
+
+
+def test_iso_times_need_not_match_the_format():
+    times = parse_times(["01/02/2024", "2024-01-02", "NA", "2024-01-02 03:00"], "%d/%m/%Y")
+    expected = np.array(["2024-02-01", "2024-01-02", "NaT", "2024-01-02T03"], "M8[us]")
+    np.testing.assert_array_equal(times.local, expected)
+    assert times.utc_offsets is None
+    assert parse_times(["2024-01-02T03:00+01"], "%d/%m/%Y").utc_offsets.tolist() == [3600]
+
+
+@pytest.mark.parametrize(
+    ("texts", "date_format", "message"),
+    [
+        (["2024-01-02", "2024-01-13"], "%Y-%d-%m", "'2024-01-13' does not match"),
+        (["01/02/2024", "01/13/2024"], "%d/%m/%Y", "'01/13/2024' does not match"),
+        (["01/02/2024", "2024-01-02T03:00Z"], "%d/%m/%Y", "has a time zone"),
+    ],
+)
+def test_refusals_under_a_format(texts, date_format, message):
+    with pytest.raises(ValueError, match=message):
+        parse_times(texts, date_format)
