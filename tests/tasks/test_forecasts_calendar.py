@@ -302,13 +302,13 @@ def test_one_chance_step_is_not_imposed_on_a_panel_of_events(rng):
 @pytest.mark.parametrize(
     ("calendar", "freq", "message"),
     [
-        ("days", "W", "series id=a are not whole steps of freq apart"),
+        ("days", "W", "series id=a are not whole steps apart"),
         ("days", "B", "series id=a are not whole steps"),
         ("weeks", "MS", "series id=a are not whole steps"),
         ("hours_in_spring", "D", "series id=a are not whole steps"),
         ("tens", 4, "series id=a are not whole steps"),
-        ("tens", "D", "plain numbers, so freq must be a number"),
-        ("days", 1, "dates or durations, so freq must be a step"),
+        ("tens", "D", "plain numbers, so the step must be a number"),
+        ("days", 1, "dates or durations, so the step needs a unit"),
         *(
             ("days", freq, "'freq' parameter")
             for freq in ("m", "", "0d", "-1d", "1.5mo", "1mo1d", "SMS", "bh", 0, True, np.nan, [1])

@@ -6,7 +6,7 @@ from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Floats, Integers
 from fastmetrics._tasks.forecasts.panel import Panel
 from fastmetrics._tasks.forecasts.positions import Positions
-from fastmetrics._tasks.forecasts.timeline import Selection, first_rows, map_chunks
+from fastmetrics._tasks.forecasts.timeline import first_rows, map_chunks
 
 
 def naive_forecast(
@@ -45,7 +45,7 @@ def _latest_in_season(
 ) -> Floats:
     """The naive forecast of some windows from the last `n_rows` rows that each may see."""
     recent = panel.known.select(windows).last(n_rows)
-    (values,), _ = history.take(_as_array(recent.rows()))
+    (values,), _ = history.take(recent.row_numbers())
 
     # Rows share a key if they are of one window and at one point of its season.
     first_keys, n_keys = np.arange(len(windows)) * season, len(windows) * season
@@ -66,7 +66,3 @@ def _latest_in_season(
 
 def _remainder(positions: Integers, season: int) -> Integers:
     return positions - positions // season * season  # NumPy vectorises // but not %
-
-
-def _as_array(rows: Selection) -> Integers:
-    return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows

@@ -1,7 +1,7 @@
 """Forecasts of many series, scored window by window beside naive baselines."""
 
 import datetime
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from fastmetrics._data.freq import Freq, parse_freq
 from fastmetrics._data.parameters import check_flag, check_integer, omits_missing
 from fastmetrics._data.shapes import empty_input
 from fastmetrics._metrics.names import MetricsLike, make_request
+from fastmetrics._runtime.errors import UnknownNameError
 from fastmetrics._runtime.wording import option
 from fastmetrics._sources.arguments import column_names
 from fastmetrics._tasks.forecasts.baselines import naive_forecast
@@ -19,6 +20,7 @@ from fastmetrics._tasks.forecasts.models import (
     IntervalsLike,
     ModelsLike,
     assign_metrics,
+    explain_absent_bound,
     parse_intervals,
     parse_models,
 )
@@ -35,7 +37,8 @@ from fastmetrics._tasks.forecasts.rows import (
 )
 from fastmetrics._tasks.forecasts.scales import ScaleRule, naive_errors
 from fastmetrics._tasks.forecasts.scoring import Backtest
-from fastmetrics._tasks.forecasts.tables import KeyColumns, read_tables
+from fastmetrics._tasks.forecasts.short_history import refuse_short_history
+from fastmetrics._tasks.forecasts.tables import KeyColumns, find_absent_column, read_tables
 
 
 def evaluate_forecasts(
@@ -69,8 +72,8 @@ def evaluate_forecasts(
         kin, and the baselines "naive" and, if `season` > 1, "seasonal_naive".
     time: with it, rows may come in any order, `season` counts steps on each series' calendar,
         and an absent row is a missing value.
-    cutoff: the column of `data` with the last time that each forecast could see. The history may
-        then run on: no scale or baseline sees a row after its cutoff.
+    cutoff: the column of `data` with the last time that each forecast could see. The history should
+        then run to the last cutoff or beyond: no scale or baseline sees a row after its cutoff.
     scale_lag: the lag of the naive errors that make the scale, if it is not `season`.
     skip_leading_zeros: start each scale at the first value that is not zero.
     freq: the step, such as 7, "15min", "B", "1mo" or a timedelta. By default it is found from the
@@ -98,16 +101,19 @@ def evaluate_forecasts(
     keys = _parse_keys(by, time, cutoff, step)
     predictions, has_history = parse_models(models), history is not None
     seasons = _choose_baselines(baselines, has_history, season, list(predictions))
+    bounds = parse_intervals(intervals, predictions, seasons)
     forecasts, wanted = assign_metrics(
-        {**predictions, **dict.fromkeys(seasons)},
-        parse_intervals(intervals, predictions, seasons),
-        metrics,
-        has_history,
+        {**predictions, **dict.fromkeys(seasons)}, bounds, metrics, has_history
     )
 
     numbers = [name for forecast in forecasts for name in forecast.columns()]
     numbers += [] if sample_weight is None else column_names([sample_weight], "sample_weight")
-    test, past = read_tables(data, history, y_true, numbers, keys)
+    try:
+        test, past = read_tables(data, history, y_true, numbers, keys)
+    except UnknownNameError:
+        if intervals is not None and not isinstance(intervals, Mapping):
+            explain_absent_bound(find_absent_column(data, y_true, numbers), bounds)
+        raise
     truth = read_column(test, y_true, omit)
     if truth.n_rows == 0:
         raise empty_input(truth.truth.name)
@@ -118,6 +124,9 @@ def evaluate_forecasts(
     lineups = [own._replace(batch=replace(own.batch, skip=skip)) for own in lineups]
 
     panel = Panel(test, past, truth.n_rows, y_past.n_rows, keys, date_format)
+    scales = [metric.scale for metric in wanted if metric.scale]
+    if seasons or scales:
+        refuse_short_history(panel, truth.truth.column, y_past)
     positions = Positions(panel, season if season > 1 else rule.lag, step)
     naive = [
         (own, naive_forecast(panel, positions, y_past, seasons[own.model]))
@@ -125,7 +134,6 @@ def evaluate_forecasts(
         if own.prediction is None
     ]
     lineups += baseline_lineups(panel, truth, naive, skip)
-    scales = [metric.scale for metric in wanted if metric.scale]
     backtest = Backtest(
         lineups,
         panel.window_of_row,
@@ -152,13 +160,18 @@ def _parse_scale_rule(lag: int, skip_leading_zeros: bool) -> ScaleRule:
 def _parse_keys(by: Any, time: str | None, cutoff: str | None, freq: Freq) -> KeyColumns:
     keys = () if by is None else column_names(by, "by")
     if time is None and freq not in (None, "rows"):
-        raise ValueError(f"freq is a step between times. Name their column with {option('time')}.")
+        raise ValueError(
+            f"A step in {option('freq')} needs times. Name their column with {option('time')}."
+        )
     if time is None and cutoff is not None:
         raise ValueError(
             f"A cutoff is compared with times. Name their column with {option('time')}."
         )
     if cutoff is not None and cutoff in (*keys, time):
-        raise ValueError(f"Column {cutoff!r} holds the cutoffs, so it cannot be in by or time too.")
+        raise ValueError(
+            f"Column {cutoff!r} holds the cutoffs, so it cannot be in {option('by')} or "
+            f"{option('time')} too."
+        )
     return KeyColumns(keys, time, cutoff)
 
 

@@ -72,6 +72,14 @@ def can_give(kind: Kind, metric: ForecastMetric) -> bool:
     return True
 
 
+def is_known(name: str) -> bool:
+    try:
+        make_request([forecast_metric(name).unscaled], kinds=())
+    except ValueError:
+        return False
+    return True
+
+
 def default_metrics(kind: Kind, scaled: bool) -> list[ForecastMetric]:
     names = [name for name in _POINT_DEFAULTS if can_give(kind, forecast_metric(name))]
     others = [name for name in make_request(None, kinds=(kind,)).names if name not in DEFAULTS]

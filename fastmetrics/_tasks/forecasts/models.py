@@ -4,11 +4,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from fastmetrics._data.parameters import check_share, invalid, unknown_name
+from fastmetrics._data.parameters import as_float, check_share, invalid, unknown_name
 from fastmetrics._data.predictions import Distribution, Interval, Quantiles, inputs_of, kind_of
 from fastmetrics._data.roles import POINT, Kind
 from fastmetrics._metrics.names import MetricsLike, list_metrics, make_request
-from fastmetrics._runtime.wording import option
+from fastmetrics._runtime.errors import InvalidParameterError, UnknownNameError
+from fastmetrics._runtime.wording import on_command_line, option
 from fastmetrics._sources.arguments import column_names
 from fastmetrics._tasks.forecasts.metrics import (
     SCALED_NAMES,
@@ -64,7 +65,7 @@ def parse_intervals(
         return {}
     if not isinstance(intervals, Mapping):
         levels = intervals if isinstance(intervals, Iterable) else [intervals]
-        levels = list(dict.fromkeys(map(_check_level, levels)))
+        levels = list(dict.fromkeys(map(check_level, levels)))
         return {
             model: [
                 Interval(f"{column}-lo-{percent(level)}", f"{column}-hi-{percent(level)}", level)
@@ -86,9 +87,29 @@ def parse_intervals(
         if model not in known:
             raise unknown_name("model", model, known)
     return {
-        model: [Interval(lower, upper, _check_level(level)) for lower, upper, level in own]
+        model: [Interval(lower, upper, check_level(level)) for lower, upper, level in own]
         for model, own in bounds.items()
     }
+
+
+def explain_absent_bound(
+    absent: Hashable | None, intervals: Mapping[Hashable, list[Interval]]
+) -> None:
+    """Raise if `absent` is a bound that a level implied. A similar name would be a wrong bound."""
+    for model, own in intervals.items():
+        for interval in own:
+            if absent not in (interval.lower, interval.upper):
+                continue
+            level = interval.level
+            if on_command_line():
+                remedy = f"--pred 'NAME=interval(LOWER,UPPER,{level})'"
+            else:
+                remedy = f'intervals={{"model": {{{level}: ("lower column", "upper column")}}}}'
+            raise UnknownNameError(
+                f"In data: There is no column {absent!r} for the {percent(level)}% interval of "
+                f"model {model!r}. The levels in {option('intervals')} apply to every model. If "
+                f"only some have bounds, or their columns have other names, use {remedy} instead."
+            ) from None
 
 
 def assign_metrics(
@@ -119,7 +140,12 @@ def assign_metrics(
     return forecasts, wanted
 
 
-def _check_level(level: object) -> float:
+def check_level(level: object) -> float:
+    if 1 < (percentage := as_float(level)) < 100:
+        raise InvalidParameterError(
+            f"The levels in {option('intervals')} lie between 0 and 1. Got {percentage:g} instead. "
+            f"Did you mean {percentage / 100:.10g}?"
+        )
     return check_share("evaluate_forecasts", "intervals", level, closed=False)
 
 

@@ -106,11 +106,14 @@ class Panel:
         return f"{series} at the cutoff {self.times.describe(self.cutoff_of_window[window])}"
 
     def _refuse_repeats(self, times: Times, past: _Series, past_rows: Timeline) -> None:
+        advice = (
+            f"If they are of different series, name what tells them apart with {option('by')}. "
+            "Otherwise keep one."
+        )
         if repeat := self.test.find_repeat():
             window, time = repeat
-            advice = "Keep one."
             if self.cutoff_of_window is None:
-                advice = f"Keep one or, for a backtest, name the cutoffs with {option('cutoff')}."
+                advice = f"For a backtest, name the cutoffs with {option('cutoff')}. {advice}"
             raise ValueError(
                 f"In data, {self.describe(window)} has two rows for "
                 f"{self.columns.time}={times.describe(time)}. {advice}"
@@ -119,7 +122,7 @@ class Panel:
             slot, time = repeat
             raise ValueError(
                 f"In history, {describe_series(past.keys, slot)} has two rows for "
-                f"{self.columns.time}={times.describe(time)}. Keep one."
+                f"{self.columns.time}={times.describe(time)}. {advice}"
             )
 
     def _refuse_leaks(self, times: Times) -> None:

@@ -122,15 +122,22 @@ class Positions:
             steps = find_steps(calendar, series_times, lag)
             if lag == 1:
                 return steps
-            problem = "fit no step, so a season cannot be counted in them. State the step with freq"
+            problem = (
+                "fit no step, so a season cannot be counted in them. "
+                f"State the step with {option('freq')}"
+            )
         elif stated.unit in calendar.units or not calendar.units:
             steps = apply_step(calendar, series_times, stated)
-            problem = "are not whole steps of freq apart. Mend the times or freq"
+            problem = f"are not whole steps apart. Mend the times or the step in {option('freq')}"
         elif Unit.NUMBER in calendar.units:
-            raise ValueError(f"Column {time!r} holds plain numbers, so freq must be a number too.")
+            raise ValueError(
+                f"Column {time!r} holds plain numbers, so the step must be a number too, "
+                f"as in {option('freq', 1)}."
+            )
         else:
             raise ValueError(
-                f'Column {time!r} holds dates or durations, so freq must be a step such as "1d".'
+                f"Column {time!r} holds dates or durations, so the step needs a unit, "
+                f"as in {option('freq', '1d')}."
             )
 
         # A new series has no lags, so its step does not matter.

@@ -13,10 +13,13 @@ from fastmetrics._present.frozen import FrozenDict
 from fastmetrics._present.result import Result, list_notes
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import json_value
+from fastmetrics._runtime.errors import UnknownNameError
+from fastmetrics._runtime.wording import listed, option
 from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.evaluate.report import describe_rows
 from fastmetrics._tasks.forecasts.comparison import compare_models
 from fastmetrics._tasks.forecasts.means import Means
+from fastmetrics._tasks.forecasts.metrics import is_known
 from fastmetrics._tasks.forecasts.panel import Panel
 from fastmetrics._tasks.forecasts.plot import draw_steps
 
@@ -117,10 +120,16 @@ class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
             return next(name for name in (*_MAIN_METRICS, *names) if name in names)
         if metric in names:
             return str(metric)
-        listed = [own if isinstance(own, str) else own.name for own in list_metrics([metric])]
-        if listed[0] not in names:
-            raise unknown_name("metric in this report called", listed[0], names)
-        return listed[0]
+        wanted = list_metrics([metric])[0]
+        name = wanted if isinstance(wanted, str) else wanted.name
+        if name in names:
+            return name
+        if isinstance(wanted, str) and not is_known(wanted):
+            raise unknown_name("metric in this report called", name, names)
+        raise UnknownNameError(
+            f"There is no metric in this report called {name!r}, only {listed(names)}. "
+            f"Add it to {option('metrics')} and evaluate again."
+        )
 
     def _with_rows(self) -> Means:
         if self._means is None:

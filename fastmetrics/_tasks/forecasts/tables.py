@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmetrics._data.adapters import adapter_for
+from fastmetrics._data.column_names import find_columns
 from fastmetrics._data.columns import as_column, join_columns
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.keys import encode
@@ -59,11 +60,30 @@ def read_tables(
     return _type_keys_alike(frames, keys.by)
 
 
+def find_absent_column(table: Any, y_true: Hashable, numbers: list[Hashable]) -> Hashable | None:
+    """The first of these columns that the table lacks, if there is one."""
+    files = _as_files(table)
+    for name in (y_true, *numbers):
+        try:
+            if files is None:
+                read_frame(table, [name])
+            else:
+                find_columns([name], files.layout([y_true]).columns)
+        except UnknownNameError:
+            return name
+    return None
+
+
+def _as_files(table: Any) -> Files | None:
+    if isinstance(table, Files):
+        return table
+    return Files(table) if isinstance(table, str | os.PathLike | list | tuple) else None
+
+
 def _read_table(table: Any, name: str, numbers: list[Hashable], keys: list[Hashable]) -> Frame:
     numbers, keys = list(dict.fromkeys(numbers)), list(dict.fromkeys(keys))
     try:
-        if isinstance(table, str | os.PathLike | list | tuple | Files):
-            files = table if isinstance(table, Files) else Files(table)
+        if (files := _as_files(table)) is not None:
             frame = _read_files(files.reader(numbers, keys), name, numbers, keys)
             return replace(frame, date_format=files.date_format)
         columns = read_frame(table, dict.fromkeys([*numbers, *keys]))

@@ -51,6 +51,11 @@ class Timeline:
         """Like `places`, but as row numbers of the table."""
         return self.places() if self.order is None else self.order[self.places()]
 
+    def row_numbers(self) -> Integers:
+        """Like `rows`, but never a slice."""
+        rows = self.rows()
+        return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+
     def times(self, places: Selection) -> Array:
         assert self.time_indices is not None
         return self.time_indices[places]
