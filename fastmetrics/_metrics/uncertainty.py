@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache, partial
 
@@ -206,3 +206,22 @@ def check_kinds(metrics: Mapping[str, Definition], kinds: tuple[Kind, ...]) -> N
     for name, metric in metrics.items():
         if needed := unmet_need(metric, kinds):
             raise ValueError(f"{name} needs {needed}.")
+
+
+def is_crps_comparable(kinds: Sequence[Kind]) -> bool:
+    """Quantiles only approximate it, with an error that depends on their levels."""
+    distributions = [kind for kind in kinds if kind != POINT]
+    if not any(Role.QUANTILES in kind.roles for kind in distributions):
+        return True
+    return len({frozenset(kind.levels) for kind in distributions}) == 1
+
+
+def notes_on_unlike_crps(metrics: Mapping[str, Definition], kinds: Sequence[Kind]) -> list[str]:
+    if len(kinds) < 2 or is_crps_comparable(kinds):
+        return []
+    return [
+        f"{name} does not rank these models fairly: from a few quantiles it is off by a tenth or "
+        "more. Use an interval score or a pinball loss, or give all models the same levels."
+        for name, metric in metrics.items()
+        if CRPS.needs[0] in metric.needs
+    ]

@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from scipy import stats
 
 import fastmetrics as fm
@@ -204,3 +205,15 @@ def test_the_pooled_wql_of_m4s_seasonal_naive(reference):
     values = mean[:, None] + np.outer(sd, stats.norm.ppf(NINE_LEVELS))
     report = fm.evaluate(y, fm.Quantiles(values, NINE_LEVELS))
     assert report["wql"] == pytest.approx(0.0375726, abs=5e-8)
+
+
+def test_quantiles_of_a_distribution_do_not_beat_that_distribution(rng):
+    y, levels = rng.normal(size=2000), [0.1, 0.5, 0.9]
+    models = {
+        "normal": fm.Normal(0 * y, 1.0),
+        "quantiles": fm.Quantiles(np.tile(scipy.stats.norm.ppf(levels), (len(y), 1)), levels),
+    }
+    comparison = fm.compare(y, models)
+    assert comparison.metric == "interval_score_80"
+    assert comparison.table["diff"] == pytest.approx([0, 0], abs=1e-9)
+    assert any("crps does not rank" in note for note in fm.evaluate(y, models).notes)

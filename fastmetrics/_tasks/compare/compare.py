@@ -17,6 +17,7 @@ from fastmetrics._engine.executor import applied_to, both, run
 from fastmetrics._engine.measured import Measured
 from fastmetrics._metrics.catalogue import MAE
 from fastmetrics._metrics.names import MetricLike
+from fastmetrics._metrics.uncertainty import notes_on_unlike_crps
 from fastmetrics._reducers.domains import MINIMA
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.protocol import Reducer
@@ -124,6 +125,7 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
         remedy_for_tails=remedy,
     )
     notes = [*source.notes(), *crossing.notes_on_crossing(measured), *notes, *overall.notes]
+    notes += notes_on_unlike_crps({name: metric}, settings.kinds)
     notes += notes_on_scales(name, metric, summaries.runs.sample)
     groups = None
     if group_units:
@@ -183,7 +185,9 @@ def _find_baseline(access: Access, metric: Definition) -> Reducer[tuple[float, l
     if not access.rereadable:
         return math.nan, ["There is no baseline: the stream can be read only once."]
     baseline = (yield from applied_to(ungrouped, loss_of_best_constant(metric, access))).item()
-    if math.isfinite(baseline):
+    if math.isfinite(baseline) and metric.needs_point:
         return baseline, []
+    if math.isfinite(baseline):
+        return baseline, ["The best constant is a single value. One with a spread would do better."]
     reason = metric.undefined or "no constant is in the domain"
     return baseline, [f"There is no baseline: {reason}."]

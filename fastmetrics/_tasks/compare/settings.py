@@ -22,6 +22,7 @@ from fastmetrics._metrics.names import (
     distinct_kinds,
     make_request,
 )
+from fastmetrics._metrics.uncertainty import is_crps_comparable
 from fastmetrics._sources.arguments import Arguments
 
 MAX_MODELS = 1000
@@ -46,6 +47,7 @@ class Settings:
 
     metric_name: str
     metric: Definition
+    kinds: tuple[Kind, ...]
     may_cross: bool  # whether any model has quantiles or bounds, which can be out of order
     grouped: bool
     clustered: bool
@@ -77,6 +79,7 @@ def check_settings(
     return Settings(
         name,
         definition,
+        kinds,
         may_cross=CROSSED_ROWS in request.plan.statistics,
         grouped=arguments.by is not None,
         clustered=arguments.cluster is not None,
@@ -112,7 +115,8 @@ def check_judging(
 def _default_metric(kinds: tuple[Kind, ...]) -> str:
     """One that judges all of what the models predict, and that all of them can give."""
     names = default_names(distinct_kinds(kinds))
-    for family in ("crps", "interval_score_"):
+    families = ("crps", "interval_score_") if is_crps_comparable(kinds) else ("interval_score_",)
+    for family in families:
         if suitable := [name for name in names if name.startswith(family)]:
             return suitable[0]
     return "rmse"

@@ -15,6 +15,7 @@ from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.mean_baseline import predicting_the_mean
 from fastmetrics._engine.measured import Measured
 from fastmetrics._engine.request import Measurement, Request
+from fastmetrics._metrics.uncertainty import notes_on_unlike_crps
 from fastmetrics._reducers.summary import Summary
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._sources.source import Source
@@ -48,6 +49,7 @@ def assemble(
     )
 
     found = [*source.notes(), *notes_on_crossing(overall), *notes.on_losing_to_the_mean(overall)]
+    found += notes_on_unlike_crps(metrics, request.kinds)
     found += notes.on_undefined_scores(metrics, overall, scores, groups)
     found += notes.on_empty_outputs(by_output, details)
     if by_group:
