@@ -140,8 +140,9 @@ class TestDependence:
         assert expected.resampling.unit == ("block" if kind == "series" else "row")
         for found in others:
             assert found.resampling == expected.resampling
-            for column in list(expected.table)[1:]:
-                assert found.table[column] == pytest.approx(expected.table[column], rel=1e-6)
+            pd.testing.assert_frame_equal(
+                found.table.to_pandas(), expected.table.to_pandas(), rtol=1e-6, atol=1e-12
+            )
 
 
 class TestDifferences:
@@ -199,7 +200,7 @@ class TestDifferences:
     def test_the_least_p_value_prints_as_a_bound(self, rng, n_resamples, text):
         comparison = compare_errors(rng.normal(0, [[1], [3]], (2, 500)), n_resamples=n_resamples)
         assert comparison.table["p_value"][1] == 1 / (n_resamples + 1)
-        assert str(comparison).endswith(text)
+        assert f" {text} " in str(comparison)
         assert str(comparison.pairwise()).endswith(text)
         assert f"&lt;{text[1:]}" in comparison._repr_html_()
 

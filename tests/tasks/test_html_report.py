@@ -166,3 +166,20 @@ def test_what_an_interval_cannot_give_is_refused(rng):
         fm.plot_rroc_curve(y, models)
     with pytest.raises(ValueError, match="cross in 1,500 of 1,500 rows"):
         fm.compare(y, {"swapped": fm.Interval(y + 1, y - 1, 0.8)})
+
+
+@pytest.mark.parametrize(("period", "words"), [("1w", "week"), ("3d", "3d period")])
+def test_periods_are_called_what_they_are(fares, write, period, words):
+    page = write("y", ["old"], data=fares, by=["borough", fm.every("time", period)])
+    assert f"<h2>By borough and {words} of time</h2>" in page
+    assert f"Start of the {words} of time" in page.split("largest errors:")[1]
+    page = write(fares["y"], {"old": fares["old"]}, by=fm.every(fares["time"], period))
+    assert f"<h2>By {words} of time</h2>" in page
+
+
+def test_a_much_worse_group_without_a_verdict_is_no_all_clear(fares, write):
+    fares.loc[:3, "borough"] = "isle"
+    fares["new"] = fares["old"] + 40 * (fares["borough"] == "isle")
+    page = write("y", ["old", "new"], data=fares, by="borough", reference="old")
+    assert '<p class="alarm">new scores much worse than old in 1 of 4 groups' in page
+    assert "No model is clearly worse" not in page

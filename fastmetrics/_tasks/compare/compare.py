@@ -23,7 +23,7 @@ from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.protocol import Reducer
 from fastmetrics._reducers.summary import Summary
 from fastmetrics._runtime.errors import no_rows
-from fastmetrics._runtime.typing import ArrayLike, Integers
+from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
 from fastmetrics._sources.arguments import Arguments, require_models
 from fastmetrics._sources.source import Access, Source
 from fastmetrics._tasks.compare.bootstrap import resampling_statistics, units_of
@@ -40,6 +40,8 @@ from fastmetrics._tasks.compare.passes import Summaries, summarise_units
 from fastmetrics._tasks.compare.resampling import choose_units
 from fastmetrics._tasks.compare.settings import BlockSize, Settings, check_judging, check_settings
 from fastmetrics._tasks.compare.standings import conclude, rank_scores
+
+_OFTEN = 0.05  # as a share of the rows
 
 
 def compare(
@@ -132,7 +134,17 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
         columns = compare_groups(group_units, plan, settings, standings.order, standings.reference)
         groups = tabulate_groups(group_units, standings.names, columns, source.untyped_keys())
         notes += notes_on_groups(name, metric, columns)
-    return replace(overall, baseline=baseline, groups=groups, notes=notes)
+    incomplete = _find_incomplete(summaries.runs.sample, settings.judging.names)
+    return replace(overall, baseline=baseline, groups=groups, notes=notes, _incomplete=incomplete)
+
+
+def _find_incomplete(sample: Floats, names: list[Hashable]) -> tuple[Hashable, ...]:
+    """The models that often lack a prediction where there is a truth, in a sample of the rows."""
+    truth, predictions = sample[0], sample[1:]
+    if len(predictions) != len(names):  # some model has no point prediction
+        return ()
+    n_lacking = (np.isnan(predictions) & ~np.isnan(truth)).sum(axis=1)
+    return tuple(names[model] for model in np.flatnonzero(n_lacking > _OFTEN * len(truth)))
 
 
 def _make_plan(settings: Settings) -> Plan:
@@ -186,6 +198,8 @@ def _find_baseline(access: Access, metric: Definition) -> Reducer[tuple[float, l
         return math.nan, ["There is no baseline: the stream can be read only once."]
     baseline = (yield from applied_to(ungrouped, loss_of_best_constant(metric, access))).item()
     if math.isfinite(baseline) and metric.needs_point:
+        if metric.best == "zero" and metric.best_constant == "mean":
+            return 0.0, []  # the mean has no bias, so anything else is rounding
         return baseline, []
     if math.isfinite(baseline):
         return baseline, ["The best constant is a single value. One with a spread would do better."]

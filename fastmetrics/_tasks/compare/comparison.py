@@ -15,7 +15,15 @@ from fastmetrics._present.table import Table
 from fastmetrics._present.text import format_value, json_value
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.compare.resampling import Resampling
-from fastmetrics._tasks.compare.verdicts import REFERENCE, WORSE, describe_groups, describe_overall
+from fastmetrics._tasks.compare.verdicts import (
+    REFERENCE,
+    WORSE,
+    Scale,
+    describe_doubts,
+    describe_groups,
+    describe_omissions,
+    describe_overall,
+)
 from fastmetrics._tasks.evaluate.report import describe_rows
 
 
@@ -43,7 +51,9 @@ class Comparison(Result):
     n_missing: int
     notes: list[str]
     _differences: dict[str, Floats]  # for each column, models by models
+    _scale: Scale
     groups: Table | None = None
+    _incomplete: tuple[Hashable, ...] = ()  # the models that lack many predictions
 
     @property
     def reference(self) -> Hashable:
@@ -59,10 +69,7 @@ class Comparison(Result):
     @property
     def conclusion(self) -> str:
         """The verdicts in sentences, one on each line."""
-        sentences = [describe_overall(self.table, self.metric)]
-        if self.groups:
-            sentences += describe_groups(self.groups, self.table["model"].tolist())
-        return "\n".join(sentences)
+        return "\n".join(list_conclusions(self, self.metric))
 
     def pairwise(self) -> Table:
         """Every pair once: `diff` is the score of `model` minus that of the better, `versus`."""
@@ -99,6 +106,17 @@ class Comparison(Result):
             heading += f" The best constant scores {format_value(self.baseline)}."
         heading += f"\n{self.resampling}"
         return [heading, self.table, self.groups or "", self.conclusion, list_notes(self.notes)]
+
+
+def list_conclusions(comparison: Comparison, metric: str) -> list[str]:
+    """The overall verdict, and then all that qualifies it. `metric` is the name to print."""
+    table, scale = comparison.table, comparison._scale
+    sentences = [describe_overall(table, metric), *describe_doubts(table, scale)]
+    if comparison.groups:
+        sentences += describe_groups(comparison.groups, table["model"].tolist(), scale)
+    return sentences + describe_omissions(
+        comparison.n, comparison.n_missing, comparison._incomplete
+    )
 
 
 def column_formats(n_resamples: int) -> dict[str, Callable[[float], str]]:

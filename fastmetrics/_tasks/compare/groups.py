@@ -1,26 +1,23 @@
 """The comparison within each group, with verdicts that hold for all groups at once."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
 from fastmetrics._data.label_types import as_integers_if_plain
 from fastmetrics._data.labels import rank_rows
+from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.measured import Measured
+from fastmetrics._metrics.catalogue import MAE
 from fastmetrics._present.table import Table, keyed_table
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.states import row_counts
-from fastmetrics._runtime.typing import Array, Floats, Integers
+from fastmetrics._runtime.typing import Array, Flags, Floats, Integers
 from fastmetrics._tasks.compare.bootstrap import units_side_by_side
-from fastmetrics._tasks.compare.differences import ends_of_size_difference
-from fastmetrics._tasks.compare.group_intervals import GroupIntervals, group_intervals
+from fastmetrics._tasks.compare.group_estimates import ESTIMATED, GroupScores, estimate_groups
 from fastmetrics._tasks.compare.group_units import UNITS_PER_GROUP, GroupUnits
 from fastmetrics._tasks.compare.settings import Settings
 from fastmetrics._tasks.compare.verdicts import judge
-
-_ROUNDING = 1e-12  # of a score: below this, models do not differ
-_ESTIMATED = ("low", "high", "diff_low", "diff_high", "p_value")
 
 
 def compare_groups(
@@ -37,7 +34,7 @@ def compare_groups(
     n_units = np.bincount(units.groups[with_rows], minlength=n_groups)
     firsts = n_units.cumsum() - n_units
     n_tests = _count_tests(n_units, len(models), settings)
-    columns = {name: np.full(scores.shape, np.nan) for name in _ESTIMATED}
+    columns = {name: np.full(scores.shape, np.nan) for name in ESTIMATED}
     _, size_classes = np.frexp((n_rows[:, 0] - 1) // UNITS_PER_GROUP)
     for size_class in np.unique(size_classes[n_units > 0]):
         alike = np.flatnonzero((size_classes == size_class) & (n_units > 0))
@@ -48,7 +45,9 @@ def compare_groups(
         with np.errstate(invalid="ignore"):
             influence = scores[alike] - without_each.reshape(*is_unit.shape, len(models))
         influence[~is_unit] = 0
-        found = _estimate(scores[alike], influence, n_units[alike], reference, n_tests, settings)
+        errors = _errors_of_units(metric, plan, states, is_unit)
+        by_model = map(GroupScores, scores[alike].T, np.ascontiguousarray(influence.T), errors.T)
+        found = estimate_groups(list(by_model), n_units[alike], reference, n_tests, settings)
         for name, values in found.items():
             columns[name][alike] = values
 
@@ -75,46 +74,14 @@ def _count_tests(n_units: Integers, n_models: int, settings: Settings) -> int:
     return max(n_pairs * int(can_be_judged.sum()), 1)
 
 
-@np.errstate(invalid="ignore")
-def _estimate(
-    scores: Floats,
-    influence: Floats,
-    n_units: Integers,
-    reference: int,
-    n_tests: int,
-    settings: Settings,
-) -> dict[str, Floats]:
-    """For groups of like size. `influence` is units by groups by models."""
-    by_model = np.ascontiguousarray(influence.transpose(2, 1, 0))
-    level = 1 - settings.judging.confidence
-    intervals = partial(group_intervals, n_units=n_units, in_order=settings.finds_blocks)
+def _errors_of_units(metric: Definition, plan: Plan, states: Floats, is_unit: Flags) -> Floats:
+    """Each unit's share of its group's mean error, as units by groups by models.
 
-    def contrast(model: int, sign: int) -> GroupIntervals:
-        values = scores[:, model] - sign * scores[:, reference]
-        terms = by_model[model] - sign * by_model[reference]
-        low, high, p_values = intervals(values, terms, level=level / n_tests)
-        is_rounding = abs(values) < _ROUNDING * abs(scores[:, model])
-        return GroupIntervals(
-            np.where(is_rounding, np.minimum(low, 0), low),
-            np.where(is_rounding, np.maximum(high, 0), high),
-            np.where(is_rounding, 1, np.minimum(p_values * n_tests, 1)),
-        )
-
-    columns = []
-    for model, own in enumerate(scores.T):
-        low, high, _ = intervals(own, by_model[model], level=level)
-        if model == reference:
-            zeros = np.where(np.isfinite(own), 0, np.nan)
-            columns.append([low, high, zeros, zeros, zeros + 1])
-        elif settings.metric.best == "zero":
-            difference, total = contrast(model, 1), contrast(model, -1)
-            ends = ends_of_size_difference(
-                (difference.low, difference.high), (total.low, total.high)
-            )
-            columns.append([low, high, *ends, np.maximum(difference.p_value, total.p_value)])
-        else:
-            columns.append([low, high, *contrast(model, 1)])
-    return dict(zip(_ESTIMATED, np.transpose(columns, (1, 2, 0)), strict=True))
+    It is the absolute error if there is a point prediction, and otherwise the metric's own loss.
+    """
+    units = units_side_by_side(MAE if metric.needs_point else metric, plan, states, is_unit)
+    errors = np.nan_to_num(units.sums[:, 0] * abs(units.score(units.sums)))
+    return errors.reshape(*is_unit.shape, -1)
 
 
 def tabulate_groups(

@@ -13,6 +13,7 @@ from fastmetrics._tasks.compare.differences import (
     ends_of_size_difference,
     tails_of_scores,
 )
+from fastmetrics._tasks.compare.few_units import FEW_UNITS, tests_towards_zero
 from fastmetrics._tasks.compare.intervals import (
     Jackknife,
     Resamples,
@@ -93,10 +94,18 @@ def estimate(
     )
     places = np.argsort(order)
     resamples = Resamples(resamples.deviations[places], resamples.sizes[places], resamples.largest)
-    p_values, critical = _test_pairs(statistics, resamples, order, confidence)
+    tests = _test_pairs(statistics, resamples, order, confidence)
+    p_values, critical = tests
     diff_low, diff_high = differences.ends(critical)
     if by_size:
         diff_low, diff_high = ends_of_size_difference((diff_low, diff_high), sums.ends(critical))
+    elif groupings.runs is not None and len(units) < FEW_UNITS:
+        p_values, critical = tests_towards_zero(
+            tests, differences, jackknife.influence, confidence, n_resamples
+        )
+        near_low, near_high = differences.ends(critical)
+        diff_low = np.where(differences.values > 0, near_low, diff_low)
+        diff_high = np.where(differences.values < 0, near_high, diff_high)
     for ends in (diff_low, diff_high):
         np.fill_diagonal(ends, 0)
 

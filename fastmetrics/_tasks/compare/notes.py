@@ -6,10 +6,12 @@ from fastmetrics._engine.definition import Definition
 from fastmetrics._present.text import count
 from fastmetrics._reducers.statistics import Step, Term
 from fastmetrics._runtime.typing import Array, Floats
+from fastmetrics._runtime.wording import option
+from fastmetrics._tasks.compare.few_units import FEW_UNITS
 from fastmetrics._tasks.compare.inference import MIN_UNITS, Estimates
 from fastmetrics._tasks.compare.resampling import Resampling
+from fastmetrics._tasks.compare.verdicts import UNCLEAR
 
-_FEW_UNITS = 20
 _MIN_SAMPLE = 40
 _SCALE_RATIO = 80
 _RELATIVE_TERMS = (Term.PERCENTAGE, Term.SYMMETRIC_PERCENTAGE, Term.SQUARED_LOG)
@@ -39,10 +41,13 @@ def note_on_tails(name: str, estimates: Estimates, remedy: str) -> str:
 
 
 def notes_on_few_units(resampling: Resampling, n_units: int) -> list[str]:
-    if n_units >= _FEW_UNITS:
+    if n_units >= FEW_UNITS:
         return []
     outcome = "the intervals are rough" if n_units >= MIN_UNITS else "there are no intervals"
-    return [f"With only {n_units} {resampling.units} to resample, {outcome}."]
+    note = f"With only {n_units} {resampling.units} to resample, {outcome}."
+    if resampling.unit == "block":
+        note += f" If the errors' memory is far shorter than a block, set {option('block_size')}."
+    return [note]
 
 
 def notes_on_groups(name: str, metric: Definition, columns: dict[str, Array]) -> list[str]:
@@ -51,7 +56,8 @@ def notes_on_groups(name: str, metric: Definition, columns: dict[str, Array]) ->
     if n_undefined := (~np.isfinite(columns["score"])).any(axis=1).sum():
         reason = metric.undefined or "every row has a missing value"
         notes.append(f"{name} is undefined in {count(n_undefined, 'group')}: {reason}.")
-    if n_small := np.isinf(columns["diff_high"]).any(axis=1).sum():
+    is_unjudged = np.isinf(columns["diff_high"]) & (columns["verdict"] == UNCLEAR)
+    if n_small := is_unjudged.any(axis=1).sum():
         notes.append(f"Too few independent rows to judge in {count(n_small, 'group')}.")
     return notes
 

@@ -20,7 +20,7 @@ from fastmetrics._tasks.compare.notes import (
 )
 from fastmetrics._tasks.compare.resampling import Resampling
 from fastmetrics._tasks.compare.settings import Judging
-from fastmetrics._tasks.compare.verdicts import WORSE, judge
+from fastmetrics._tasks.compare.verdicts import WORSE, Scale, judge
 
 
 class Standings(NamedTuple):
@@ -141,4 +141,5 @@ def conclude(
         n_missing=n_missing,
         notes=notes + notes_on_few_units(resampling, len(groupings.resampled)),
         _differences=differences,
+        _scale=Scale.of(metric),
     )

@@ -14,8 +14,9 @@ from fastmetrics._present.text import count, format_label, format_value
 from fastmetrics._sources.arguments import Arguments
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._tasks.calibration.plot import draw_calibration
+from fastmetrics._tasks.compare.comparison import list_conclusions
 from fastmetrics._tasks.compare.settings import Settings
-from fastmetrics._tasks.compare.verdicts import describe_groups, describe_overall
+from fastmetrics._tasks.compare.verdicts import is_all_clear
 from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.evaluate.report import describe_rows
 from fastmetrics._tasks.html_report import tables
@@ -58,7 +59,9 @@ def describe_source(arguments: Arguments) -> str:
     return f"{source}, weighted by “{format_label(arguments.sample_weight)}”"
 
 
-def page_content(results: Results, settings: Settings) -> dict[str, Any]:
+def page_content(
+    results: Results, settings: Settings, periods: Mapping[str, str]
+) -> dict[str, Any]:
     comparison, report = results.comparison, results.report
     names, ranked = settings.judging.names, comparison.table["model"].tolist()
     colours = {name: line_style(index)["color"] for index, name in enumerate(names)}
@@ -66,10 +69,11 @@ def page_content(results: Results, settings: Settings) -> dict[str, Any]:
     figure = None
     if len(names) > 1:
         figure = draw_leaderboard(comparison.table, title, comparison.confidence, colours)
+    verdict, *qualifications = list_conclusions(comparison, title)
     faults, descriptions = _share_findings(results.findings)
     return {
-        "verdict": describe_overall(comparison.table, title),
-        "group_verdicts": describe_groups(comparison.groups, ranked) if comparison.groups else [],
+        "verdict": verdict,
+        "qualifications": [(sentence, not is_all_clear(sentence)) for sentence in qualifications],
         "rows": describe_rows(comparison.n, comparison.n_missing),
         "metric": title,
         "direction": _DIRECTIONS[settings.metric.best],
@@ -80,7 +84,7 @@ def page_content(results: Results, settings: Settings) -> dict[str, Any]:
         "colours": colours,
         "leaderboard": tables.leaderboard(comparison, settings.metric, colours),
         "leaderboard_figure": figure,
-        "groups": _groups(results, settings, colours),
+        "groups": _groups(results, settings, colours, periods),
         "scores": tables.every_metric(report, ranked, colours),
         "score_notes": [note for note in report.notes if note not in comparison.notes],
         "curves": _plain_curves(results),
@@ -93,7 +97,7 @@ def page_content(results: Results, settings: Settings) -> dict[str, Any]:
             (
                 name,
                 results.details[name].figures,
-                tables.largest_errors(results.details[name].worst),
+                tables.largest_errors(results.details[name].worst, periods),
             )
             for name in ranked
             if name in results.details
@@ -103,7 +107,10 @@ def page_content(results: Results, settings: Settings) -> dict[str, Any]:
 
 
 def _groups(
-    results: Results, settings: Settings, colours: Mapping[Hashable, str]
+    results: Results,
+    settings: Settings,
+    colours: Mapping[Hashable, str],
+    periods: Mapping[str, str],
 ) -> dict[str, Any] | None:
     comparison, groups, names = (
         results.comparison,
@@ -113,17 +120,19 @@ def _groups(
     if groups is None or results.report.groups is None:
         return None
     worse, others = (
-        tables.by_group(comparison, groups, chosen, settings.metric, colours)
+        tables.by_group(comparison, groups, chosen, settings.metric, colours, periods)
         for chosen in tables.shown_groups(comparison, groups)
     )
     return {
-        "keys": " and ".join(map(format_label, list(groups)[: groups.n_keys - 1])),
+        "keys": " and ".join(
+            periods.get(key, format_label(key)) for key in list(groups)[: groups.n_keys - 1]
+        ),
         "count": groups.n_rows // len(names),
         "limit": tables.MAX_GROUPS,
         "worse": worse,
         "table": tables.Grid(worse.header, worse.rows + others.rows),
         "over_time": draw_over_time(groups, names, tables.title_of(comparison.metric)),
-        "every_metric": tables.every_metric_by_group(results.report.groups, len(names)),
+        "every_metric": tables.every_metric_by_group(results.report.groups, len(names), periods),
     }
 
 

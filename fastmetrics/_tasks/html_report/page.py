@@ -26,6 +26,7 @@ from fastmetrics._sources.files.file_set import check_not_an_input
 from fastmetrics._tasks.compare.settings import BlockSize, check_judging, check_settings
 from fastmetrics._tasks.evaluate.baselines import training_constants
 from fastmetrics._tasks.html_report.content import describe_source, page_content
+from fastmetrics._tasks.html_report.periods import describe_periods
 from fastmetrics._tasks.html_report.reading import read_results
 from fastmetrics._tasks.plots.clouds import require_rereadable
 
@@ -81,7 +82,7 @@ def write_html_report(
         environment = jinja.Environment(autoescape=True, undefined=jinja.StrictUndefined)
         text = resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
         page = environment.from_string(text).generate(
-            page_content(results, settings),
+            page_content(results, settings, describe_periods(arguments)),
             title=title,
             source=describe_source(arguments),
             version=__version__,

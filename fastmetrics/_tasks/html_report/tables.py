@@ -14,6 +14,7 @@ from fastmetrics._runtime.typing import Integers
 from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.compare.verdicts import REFERENCE, WORSE
 from fastmetrics._tasks.evaluate.report import Report
+from fastmetrics._tasks.html_report.periods import title_of_key
 from fastmetrics._tasks.html_report.worst import Miss
 
 MAX_GROUPS = 200
@@ -141,12 +142,13 @@ def by_group(
     chosen: Integers,
     metric: Definition,
     colours: Mapping[Hashable, str],
+    periods: Mapping[str, str],
 ) -> Grid:
     """A row for each chosen group and each model but the reference, which has a column."""
     names, keys = comparison.table["model"].tolist(), list(groups)[: groups.n_keys - 1]
     reference, title = names.index(comparison.reference), title_of(comparison.metric)
     others = [place for place in range(len(names)) if place != reference]
-    header = [Cell(format_label(key), "key") for key in keys]
+    header = [Cell(title_of_key(key, periods), "key") for key in keys]
     header += [Cell("Rows"), Cell(f"{title} of {format_label(comparison.reference)}")]
     if others:
         header += [Cell("Model", "key"), Cell(title), *_difference_header(comparison)]
@@ -176,19 +178,23 @@ def every_metric(report: Report, ranked: list[Hashable], colours: Mapping[Hashab
     return Grid([Cell("Model", "key"), *(Cell(title_of(metric)) for metric in report)], rows)
 
 
-def every_metric_by_group(groups: Table, n_models: int) -> Grid:
+def every_metric_by_group(groups: Table, n_models: int, periods: Mapping[str, str]) -> Grid:
     """Of a report's largest groups."""
     largest = np.sort(np.argsort(-groups["n"][::n_models], kind="stable")[:MAX_GROUPS])
     rows = np.add.outer(largest * n_models, np.arange(n_models)).ravel()
     header, *cells = groups.take(rows).cells(None)
     n_keys = groups.n_keys
-    header = [*header[: n_keys - 1], "Model", "Rows", *map(title_of, header[n_keys + 1 :])]
+    keys = [title_of_key(key, periods) for key in header[: n_keys - 1]]
+    header = [*keys, "Model", "Rows", *map(title_of, header[n_keys + 1 :])]
     styles = ["key"] * n_keys + [""] * (len(header) - n_keys)
     return Grid(list(map(Cell, header, styles)), [list(map(Cell, row, styles)) for row in cells])
 
 
-def largest_errors(misses: list[Miss]) -> Grid:
-    header = [Cell("Row, counted from 0"), *(Cell(key, "key") for key in misses[0].keys)]
+def largest_errors(misses: list[Miss], periods: Mapping[str, str]) -> Grid:
+    header = [
+        Cell("Row, counted from 0"),
+        *(Cell(title_of_key(key, periods), "key") for key in misses[0].keys),
+    ]
     rows = [
         [
             Cell(f"{row:,}"),
