@@ -30,6 +30,9 @@ class Interval(Distribution):
     """A central interval that should hold the truth in a share `level` of the rows.
 
     A bound may be infinite.
+
+    >>> fm.evaluate([1, 2, 3, 4], fm.Interval([1, 1, 1, 1], [3, 3, 3, 3], level=0.8))["coverage_80"]
+    0.75
     """
 
     lower: ArrayLike
@@ -49,7 +52,11 @@ class Interval(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Quantiles(Distribution):
-    """Predicted quantiles, one for each of `levels` along the last axis of `values`."""
+    """Predicted quantiles, one for each of `levels` along the last axis of `values`.
+
+    >>> fm.crps([1, 2, 3, 4], fm.Quantiles([[1, 2, 3]] * 4, levels=[0.1, 0.5, 0.9]))
+    0.6333...
+    """
 
     values: ArrayLike
     levels: ArrayLike
@@ -70,7 +77,11 @@ class Quantiles(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Distribution):
-    """Equally likely members along `axis` of `values`, which for a DataArray may be a name."""
+    """Equally likely members along `axis` of `values`, which for a DataArray may be a name.
+
+    >>> fm.crps([2], fm.Ensemble([[1, 3, 6]]))
+    0.8888...
+    """
 
     values: ArrayLike
     axis: int | str = -1
@@ -87,7 +98,11 @@ class Ensemble(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Normal(Distribution):
-    """A normal distribution for each row. `sd` may be 0, and beside an array one number."""
+    """A normal distribution for each row. `sd` may be 0, and beside an array one number.
+
+    >>> fm.crps([2], fm.Normal(mean=[3], sd=[2]))
+    0.6628...
+    """
 
     mean: ArrayLike
     sd: ArrayLike
