@@ -73,7 +73,7 @@ def test_tables(kind):
     table = TABLES[kind]({"a": VALUES, "b": VALUES[::-1]})
     expected = np.column_stack([VALUES, VALUES[::-1]])
     outputs = fm.evaluate(table, expected + np.array([1, 2]), metrics="bias").outputs
-    assert outputs.to_dict() == {"output": ["a", "b"], "bias": [1, 2]}
+    assert outputs.to_dict() == {"output": ["a", "b"], "n": [8, 8], "bias": [1, 2]}
     assert fm.evaluate("a", "b", data=table, metrics="max_error")["max_error"] == 5
     assert fm.evaluate(ZEROS, ZEROS, by=table).groups["n"].sum() == 8
 
@@ -320,7 +320,7 @@ NESTED = {
 def test_a_nested_column_holds_outputs_and_its_nulls_are_missing_rows(kind):
     made = NESTED[kind]([[9, 9], None, [1, 2], [9, None], [3, 6]])[1:]
     report = fm.evaluate(made, np.zeros((4, 2)), metrics="mae", nan_policy="omit")
-    assert (report.outputs["mae"].tolist(), report.n_missing) == ([2, 4], 2)
+    assert (report.outputs["mae"].tolist(), report.outputs["n"].tolist()) == ([13 / 3, 4], [3, 2])
 
 
 def test_missing_numpy_strings_are_missing_numbers():
