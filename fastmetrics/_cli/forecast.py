@@ -15,7 +15,6 @@ from fastmetrics._cli.options import (
     parsed_by,
 )
 from fastmetrics._cli.output import Outcome
-from fastmetrics._data.parameters import check_share
 from fastmetrics._metrics.names import list_metrics, make_request
 
 EXAMPLES = """\
@@ -133,5 +132,6 @@ def _check_metrics(text: str) -> None:
 
 
 def _levels(text: str) -> list[float]:
-    levels = map(float, text.split(","))
-    return [check_share("forecast", "intervals", level, closed=False) for level in levels]
+    from fastmetrics._tasks.forecasts.models import check_level  # see _check_metrics
+
+    return [check_level(float(level)) for level in text.split(",")]

@@ -8,11 +8,14 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from fastmetrics._cli.output import progress_bar
 from fastmetrics._cli.paired_files import FileColumn, PairedFiles
 from fastmetrics._cli.paths import names_files, split_column
 from fastmetrics._cli.predictions import Predicted, is_distribution, parse_prediction
 from fastmetrics._data.column_names import find_columns, spelling
+from fastmetrics._data.operands import Operand, Shared, check_repeats
 from fastmetrics._data.predictions import Distribution
 from fastmetrics._runtime.errors import InvalidParameterError, UnknownNameError
 from fastmetrics._sources.files.file_set import Files, check_not_an_input
@@ -21,6 +24,7 @@ TWO_FILE_FORM = (
     "If they are in two files, name each and the id that joins them: "
     "--true solution.csv:y --pred submission.csv:y --on id"
 )
+REPEAT_PRED = "Repeat --pred for each model, as in --pred a --pred b."
 
 
 class Inputs(NamedTuple):
@@ -55,6 +59,9 @@ def open_inputs(
         for text in filter(None, (options.weight, *keys, cluster, where)):
             if not options.on and _is_another_file(text, truth):
                 columns[text] = opener.column(text)
+        for text in filter(None, (options.weight, where)):
+            if text in columns:
+                _check_first_axis(text, options.true)
         data, truth_column = PairedFiles(truth.files, columns, options.on), truth.column
     training = opener.training_column(train, truth_column) if train else None
     if options.html:
@@ -84,6 +91,8 @@ def _check_call(options: argparse.Namespace) -> None:
 
 def _in_own_files(opener: "Opener", text: str, ids: Sequence[str]) -> Predicted:
     path, column = split_column(text)
+    if not names_files(path) and "," in text and not is_distribution(text):
+        _refuse_list(text, [names_files(split_column(part)[0]) for part in text.split(",")])
     if column is None or not names_files(path):
         return parse_prediction(text)
     return _read_prediction(opener.open(path), text, column, ids)
@@ -93,7 +102,28 @@ def _read_prediction(files: Files, text: str, column: str, known: Sequence[str])
     """A column that is itself called `ensemble(5)` comes before the form that it resembles."""
     if is_distribution(text) and column in files.layout(known).columns:
         return Predicted.point(text)
+    if "," in column and not is_distribution(text):
+        names = set(map(spelling, files.layout(known).columns))
+        if spelling(column) not in names:
+            _refuse_list(text, [spelling(part) in names for part in column.split(",")])
     return parse_prediction(text)
+
+
+def _refuse_list(text: str, parts_exist: Sequence[bool]) -> None:
+    if any(parts_exist):
+        raise InvalidParameterError(f"--pred takes one model, not {text!r}. {REPEAT_PRED}")
+
+
+def _check_first_axis(path: str, truth_path: str) -> None:
+    """Name the shapes of two NPY files that do not fit. Pairing their rows sees only lengths."""
+    if not all(own.endswith(".npy") and Path(own).is_file() for own in (path, truth_path)):
+        return
+    try:
+        own, truth = (Operand(np.lib.format.open_memmap(p, "r"), p) for p in (path, truth_path))
+    except ValueError:  # reading will report it
+        return
+    if len(truth.shape) > 1 and own.shape[:1] not in ((1,), truth.shape[:1]):
+        check_repeats(own, truth, Shared(truth.shape, None))
 
 
 def _by_name(

@@ -2,13 +2,16 @@
 
 import argparse
 import io
+import itertools
 import os
 import signal
 import sys
 
 from fastmetrics._cli import compare, forecast, score
+from fastmetrics._cli.inputs import REPEAT_PRED
 from fastmetrics._cli.options import EXIT_STATUSES
 from fastmetrics._cli.output import Outcome, write_outcome
+from fastmetrics._cli.paths import names_files
 from fastmetrics._present.text import printable
 from fastmetrics._runtime.config import __version__
 from fastmetrics._runtime.errors import InvalidParameterError
@@ -57,6 +60,10 @@ def _parse_arguments() -> argparse.Namespace:
     if unknown := [word for word in more if word.startswith("-") and word != "-"]:
         options.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     options.files += more  # those that came after an option
+    for before, word in itertools.pairwise(sys.argv):
+        is_stray = before in (options.pred or ()) and word in options.files[1:]
+        if is_stray and not names_files(word):
+            options.parser.error(f"{word!r} is not a file. {REPEAT_PRED}")
     return options
 
 

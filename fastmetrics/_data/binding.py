@@ -1,6 +1,7 @@
 """A binding says which of a table's columns play which role, and makes batches of them."""
 
 import itertools
+import shlex
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -16,8 +17,9 @@ from fastmetrics._data.layout import Axis
 from fastmetrics._data.members import read_members
 from fastmetrics._data.pairing import align, check_row_order
 from fastmetrics._data.roles import POINT, Kind, Role
-from fastmetrics._data.shapes import check_lengths
+from fastmetrics._data.shapes import MEMBERS_GO_LAST, check_lengths
 from fastmetrics._runtime.typing import ArrayLike
+from fastmetrics._runtime.wording import on_command_line
 
 Columns = Mapping[Hashable, ArrayLike]
 
@@ -133,26 +135,33 @@ class Binding:
 
     def _check_shapes(self, batch: Batch) -> None:
         truth, weights = batch.truth, batch.weights
-        for model in batch.models:
-            for own in model.values():
+        for model, bounds in zip(batch.models, self.models, strict=True):
+            for role, own in model.items():
                 if not truth.column.n_rows == own.column.n_rows == (weights or own).column.n_rows:
                     inputs = [truth, own, weights] if weights else [truth, own]
                     lengths = [each.column.n_rows for each in inputs]
-                    check_lengths(lengths, " and ".join(each.name for each in inputs))
-                self._check_outputs(truth, own)
+                    is_misfit = role.is_wide and own.column.n_rows != truth.column.n_rows
+                    advice = MEMBERS_GO_LAST if is_misfit else ""
+                    check_lengths(lengths, " and ".join(each.name for each in inputs), advice)
+                self._check_outputs(truth, own, bounds[role][0].column)
         if weights and weights.column.ndim != 1:
             raise ValueError(
                 "Sample weights must be 1D array or scalar, got 2D array. "
                 f"Give {weights.name} one weight for each of the {batch.n_rows} rows."
             )
 
-    def _check_outputs(self, truth: Input, prediction: Input) -> None:
+    def _check_outputs(self, truth: Input, prediction: Input, column: Hashable) -> None:
         ours, theirs = truth.column.n_outputs, prediction.column.n_outputs // prediction.width
         if ours != theirs:
+            advice = (
+                "Several models go to evaluate as a mapping from their names to their predictions."
+            )
+            if on_command_line():
+                ensemble = shlex.quote(f"ensemble({column})")
+                advice = f"For the members of an ensemble, write --pred {ensemble}."
             raise ValueError(
                 f"{truth.name} and {prediction.name} have different number of output "
-                f"({ours}!={theirs}). Give them the same columns. Several models go to "
-                "evaluate as a mapping from their names to their predictions."
+                f"({ours}!={theirs}). Give them the same columns. {advice}"
             )
         if self.single_output and ours > 1:
             raise ValueError(
@@ -168,7 +177,10 @@ def read_wide(values: list[ArrayLike], bounds: BoundInput, levels: tuple[float, 
             width=len(bounds)
         )
     if levels and wide.width != len(levels) and wide.column.n_rows:
-        raise ValueError(f"{wide.name} has {wide.width} column(s) for {len(levels)} level(s).")
+        advice = f" {MEMBERS_GO_LAST}" if wide.column.n_rows == len(levels) else ""
+        raise ValueError(
+            f"{wide.name} has {wide.width} column(s) for {len(levels)} level(s).{advice}"
+        )
     return wide._replace(levels=levels)
 
 

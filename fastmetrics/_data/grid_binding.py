@@ -89,9 +89,9 @@ def read_arrays(
     """Pair the values by label, and check their shapes. With `is_lazy`, Dask may hold some."""
     labels = xarray.Labels()
     wide = {own[0] for model in binding.models for role, own in model.items() if role.is_wide}
-    values = {
-        own: labels.pair(columns[own.column], own.name, own in wide) for own in binding.numbers()
-    }
+    values = {own: columns[own.column] for own in binding.numbers()}
+    values |= {own: xarray.with_members_last(values[own], values[binding.truth[0]]) for own in wide}
+    values = {own: labels.pair(value, own.name, own in wide) for own, value in values.items()}
     key_values = {
         name: labels.pair(find_key_values(column, columns, keys or columns), f"the key {name!r}")
         for name, column in binding.keys.items()

@@ -1,5 +1,6 @@
 """Comparing pandas indexes, which label the rows of pandas' and xarray's objects."""
 
+import contextlib
 import sys
 from typing import Any, TypeAlias
 
@@ -34,6 +35,16 @@ def are_the_same(first: Index, second: Index) -> bool:
         return bool((first == second).all())
     except TypeError:
         return False
+
+
+def first_difference(first: Index, second: Index) -> str:
+    """In words, for indexes that are not the same."""
+    for place, (ours, theirs) in enumerate(zip(first, second, strict=False)):
+        with contextlib.suppress(TypeError):  # as for dates of two calendars
+            if ours == theirs:
+                continue
+        return f"{ours!r} and {theirs!r} at position {place}"
+    return f"they have {len(first):,} and {len(second):,} labels"
 
 
 def are_permuted(first: Index, second: Index) -> bool:

@@ -8,6 +8,7 @@ from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.adapters.base import Lists, side_by_side
 from fastmetrics._data.columns import as_column
 from fastmetrics._data.inputs import Input
+from fastmetrics._data.shapes import MEMBERS_GO_LAST
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array, ArrayLike
 
@@ -36,7 +37,8 @@ def _pad_lists(chunks: Sequence[Lists], name: str, n_levels: int) -> kernels.Col
     width = n_levels or int(lengths.max(initial=1))
     if n_levels and (is_wrong := (lengths != 0) & (lengths != n_levels)).any():
         found = lengths[is_wrong.argmax()]
-        raise ValueError(f"{name} has a list of {found} values for {n_levels} levels.")
+        advice = f" {MEMBERS_GO_LAST}" if len(lengths) == n_levels else ""
+        raise ValueError(f"{name} has a list of {found} values for {n_levels} levels.{advice}")
     if width * len(lengths) - lengths.sum() > _MAX_PADDING:
         raise ValueError(
             f"The lists of {name} differ too much in length: the longest has {width:,} members, "

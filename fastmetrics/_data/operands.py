@@ -11,6 +11,7 @@ from fastmetrics._data.adapters import adapter_for, xarray
 from fastmetrics._data.chunks import Chunk, as_pairs
 from fastmetrics._data.columns import as_paired_column, is_dask
 from fastmetrics._data.grid import describe_shape
+from fastmetrics._data.shapes import MEMBERS_GO_LAST
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import ArrayLike
 
@@ -103,15 +104,16 @@ class Shared(NamedTuple):
 def shared_axes(truth: Operand, predictions: Sequence[Operand]) -> Shared:
     """Plain arrays must have the truth's shape. DataArrays may have more dimensions, or fewer."""
     for own in predictions:
+        advice = f"{MEMBERS_GO_LAST} " if own.is_wide else ""
         if own.dims is None or truth.dims is None:
             if own.shape != truth.shape:
-                raise _misfit(own, truth, "Give them one shape.")
+                raise _misfit(own, truth, f"{advice}Give them one shape.")
         elif not (set(own.dims) <= set(truth.dims) or set(truth.dims) <= set(own.dims)):
             raise _misfit(
                 own,
                 truth,
-                "Each has a dimension that the other lacks. Rename those that are the same, or "
-                "use xarray.broadcast if every pair of values is meant.",
+                f"Each has a dimension that the other lacks. {advice}Rename dimensions that are "
+                "the same, or use xarray.broadcast if every pair of values is meant.",
             )
     named = [own for own in (truth, *predictions) if own.dims is not None]
     if not named:

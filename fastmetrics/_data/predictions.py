@@ -54,6 +54,8 @@ class Interval(Distribution):
 class Quantiles(Distribution):
     """Predicted quantiles, one for each of `levels` along the last axis of `values`.
 
+    If a DataArray has exactly one dimension that the truth lacks, the levels lie along that.
+
     >>> fm.crps([1, 2, 3, 4], fm.Quantiles([[1, 2, 3]] * 4, levels=[0.1, 0.5, 0.9]))
     0.6333...
     """
@@ -78,6 +80,9 @@ class Quantiles(Distribution):
 @dataclass(frozen=True, eq=False)
 class Ensemble(Distribution):
     """Equally likely members along `axis` of `values`, which for a DataArray may be a name.
+
+    By default they lie along the last axis or, if a DataArray has exactly one dimension that the
+    truth lacks, along that.
 
     >>> fm.crps([2], fm.Ensemble([[1, 3, 6]]))
     0.8888...

@@ -18,6 +18,15 @@ class Role(enum.Enum):
         return self in (Role.QUANTILES, Role.MEMBERS)
 
 
+_CALLED = {
+    Role.POINT: "a point prediction",
+    Role.UPPER: "an Interval",
+    Role.SD: "a Normal",
+    Role.QUANTILES: "Quantiles",
+    Role.MEMBERS: "an Ensemble",
+}
+
+
 class Kind(NamedTuple):
     """What a model predicts, as far as that is known before any row is read."""
 
@@ -30,6 +39,12 @@ class Kind(NamedTuple):
         if role in (Role.LOWER, Role.UPPER) and self.levels:
             return (self.levels[self.roles.index(role)],)
         return ()
+
+    def describe(self) -> str:
+        called = _CALLED[self.roles[-1]]
+        if not self.levels:
+            return called
+        return f"{called} with the levels {', '.join(f'{level:.7g}' for level in self.levels)}"
 
 
 POINT = Kind((Role.POINT,))

@@ -1,5 +1,10 @@
 """Checks of shape, in scikit-learn's wording."""
 
+MEMBERS_GO_LAST = (
+    "Members and levels go along the last axis. If they are along another, name it, as in "
+    "Ensemble(values, axis=0), or transpose the values, as np.moveaxis(values, 0, -1) does."
+)
+
 
 def check_shape(shape: tuple[int, ...], name: str) -> None:
     if not shape:
@@ -11,7 +16,9 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(
             f"Found array with dim {len(shape)}, while dim <= 2 is required. "
             f"For a {name} like this, call evaluate(y_true, y_pred, axis=...) with the axes to "
-            "reduce."
+            "reduce. Or flatten all inputs alike, with .ravel() or, for a DataArray, "
+            ".stack(cell=y_true.dims). Plain members and levels need .reshape(y_true.size, -1), "
+            "with their axis last."
         )
     if shape[1:] == (0,):
         raise ValueError(
@@ -20,11 +27,11 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def check_lengths(lengths: list[int], names: str) -> None:
+def check_lengths(lengths: list[int], names: str, advice: str = "") -> None:
     if len(set(lengths)) > 1:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {lengths}. "
-            f"Give {names} the same rows."
+            f"Give {names} the same rows. {advice}".rstrip()
         )
 
 

@@ -14,6 +14,7 @@ from fastmetrics._engine.request import Request
 from fastmetrics._metrics import catalogue, uncertainty
 from fastmetrics._metrics.catalogue import ENTRIES, FAMILIES, SCALED
 from fastmetrics._metrics.user_metric import Metric
+from fastmetrics._runtime.wording import listed as in_a_sentence
 
 MetricLike: TypeAlias = str | Metric | Callable[..., object]
 MetricsLike: TypeAlias = MetricLike | Iterable[MetricLike]
@@ -66,8 +67,25 @@ def default_names(kinds: tuple[Kind, ...]) -> tuple[str, ...]:
     if names := _given_by(kinds, uncertainty.suitable_names(kinds, everything=False)):
         return tuple(names)
     raise ValueError(
-        "These kinds of prediction have no default metric in common. Score each model by itself."
+        f"These kinds of prediction have no default metric in common: {_describe(kinds)}. "
+        "Score each model by itself."
     )
+
+
+def _check_kinds(metrics: Mapping[str, Definition], kinds: tuple[Kind, ...]) -> None:
+    try:
+        uncertainty.check_kinds(metrics, kinds)
+    except ValueError as error:
+        if len(set(kinds)) == 1:
+            raise
+        raise ValueError(
+            f"{error} The models are {_describe(kinds)}. Choose a metric that all can give, or "
+            "score each model by itself."
+        ) from None
+
+
+def _describe(kinds: tuple[Kind, ...]) -> str:
+    return in_a_sentence([kind.describe() for kind in distinct_kinds(kinds)])
 
 
 def adapt_request(request: Request, kinds: tuple[Kind, ...]) -> Request:
@@ -79,7 +97,7 @@ def adapt_request(request: Request, kinds: tuple[Kind, ...]) -> Request:
         name: define(name, kinds=kinds) if is_built_in(name) else request.metrics[name]
         for name in names
     }
-    uncertainty.check_kinds(metrics, kinds)
+    _check_kinds(metrics, kinds)
     return Request(metrics, request.everything, kinds)
 
 
@@ -95,7 +113,7 @@ def _request_for(
         names = _all_names(kinds, streams)
         listed = (*names, *(metric for metric in listed if metric not in ("all", *names)))
     metrics = define_all(listed, also_known, kinds)
-    uncertainty.check_kinds(metrics, kinds)
+    _check_kinds(metrics, kinds)
     return Request(metrics, everything, kinds)
 
 

@@ -233,5 +233,6 @@ def test_a_mask_in_a_file_of_its_own_repeats(rng, tmp_path, monkeypatch, capsys)
 
     found = json.loads(score("--pred", "p.npy", "--where", "sea.npy").out)["metrics"]["mae"]
     np.testing.assert_allclose(found, abs(y - p).mean((1, 2), where=sea))
-    assert "5 in y.npy and 3 in flat.npy" in score("--pred", "p.npy", "--where", "flat.npy").err
+    message = score("--pred", "p.npy", "--where", "flat.npy").err
+    assert "flat.npy has shape (3, 4), but y.npy has shape (5, 3, 4)" in message
     assert "only one row" in score("--pred", "one.npy").err

@@ -30,6 +30,7 @@ _ADAPTERS: list[tuple[str, str, Adapter]] = [
     ("pyarrow", "ChunkedArray", pyarrow.ARRAY),
     ("xarray", "DataArray", xarray.ARRAY),
     ("xarray", "Variable", xarray.ARRAY),
+    ("xarray", "Dataset", refused.DATASET),
     ("narwhals", "DataFrame", NarwhalsFrame(adapter_for)),
     ("narwhals", "Series", NarwhalsSeries(adapter_for)),
     ("scipy.sparse", "sparray", refused.SPARSE),

@@ -33,4 +33,12 @@ def _not_in_memory(name: str) -> Exception:
     )
 
 
+def _several_variables(name: str) -> Exception:
+    return InvalidParameterError(
+        f"{name} is an xarray Dataset. Take one of its variables, as in dataset['name'], or pass "
+        "it as data= and name the variables."
+    )
+
+
 SPARSE, DASK = Refused(sparse_data), Refused(_not_in_memory)
+DATASET = Refused(_several_variables)

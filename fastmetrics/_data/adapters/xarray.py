@@ -11,10 +11,12 @@ from fastmetrics._data.adapters.base import Adapter, Numbers
 from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
 from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.groups import Groups
-from fastmetrics._data.indexes import are_permuted, are_the_same, made_comparable
+from fastmetrics._data.indexes import are_permuted, are_the_same, first_difference, made_comparable
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Integers
+
+_NAMED_MEMBERS = "<members>"
 
 
 class XarrayArray(Adapter):
@@ -35,7 +37,13 @@ class XarrayArray(Adapter):
     def with_axis_last(self, value: Any, axis: int | str) -> Any:
         if isinstance(axis, str) and axis not in value.dims:
             raise unknown_name("dimension", axis, value.dims)
-        return value.transpose(..., axis if isinstance(axis, str) else value.dims[axis])
+        dimension = axis if isinstance(axis, str) else value.dims[axis]
+        moved = value.transpose(..., dimension)
+        # Under a name that no truth has, it stays last when dimensions are paired.
+        if isinstance(moved, sys.modules["xarray"].DataArray):
+            return moved.rename({dimension: _NAMED_MEMBERS})
+        moved.dims = (*moved.dims[:-1], _NAMED_MEMBERS)
+        return moved
 
     def own_name(self, value: Any) -> Hashable | None:
         return getattr(value, "name", None)
@@ -94,6 +102,15 @@ def dims_of(value: Any) -> tuple[Hashable, ...] | None:
     return tuple(value.dims) if isinstance(value, xarray.DataArray | xarray.Variable) else None
 
 
+def with_members_last(value: Any, truth: Any) -> Any:
+    """If the truth lacks exactly one of the dimensions, the members or levels lie along that."""
+    dims, truth_dims = dims_of(value), dims_of(truth)
+    if dims is None or truth_dims is None:
+        return value
+    further = [dimension for dimension in dims if dimension not in truth_dims]
+    return value.transpose(..., *further) if len(further) == 1 else value
+
+
 def places_of_labels(
     found: Any, wanted: Any, dimension: Hashable, names: tuple[str, str], strict: bool
 ) -> Integers | slice | None:
@@ -114,11 +131,27 @@ def places_of_labels(
         return np.asarray(found.get_indexer(wanted), np.int64)
     if strict:
         raise ValueError(
-            f"{names[0]} and {names[1]} have different labels along {dimension!r}. Give them "
-            "the same ones with .reindex_like or xarray.align, or pass .to_numpy() to "
-            "pair them by position."
+            f"{names[0]} and {names[1]} have different labels along {dimension!r}: "
+            f"{first_difference(found, wanted)}. {_remedy_for_labels(found, wanted, dimension)}"
         )
     return None
+
+
+def _remedy_for_labels(found: Any, wanted: Any, dimension: Hashable) -> str:
+    if found.dtype.kind == wanted.dtype.kind == "f" and len(found) == len(wanted):
+        rounding = np.finfo(np.float32).eps * np.abs(wanted).max()
+        copy = f".assign_coords({{{dimension!r}: other[{dimension!r}]}})"
+        if np.allclose(found, wanted, rtol=0, atol=rounding):
+            return f"They differ only by rounding. Give one the other's labels with {copy}."
+        if np.allclose(np.sort(found), np.sort(wanted), rtol=0, atol=rounding):
+            return (
+                f"They differ by rounding and in order. Sort both with .sortby({dimension!r}), "
+                f"and then give one the other's labels with {copy}."
+            )
+    return (
+        "Give them the same ones with .reindex_like or xarray.align, or pass .to_numpy() to pair "
+        "them by position."
+    )
 
 
 def coordinates_along(dimensions: Sequence[Hashable], values: Sequence[Any]) -> Any:
