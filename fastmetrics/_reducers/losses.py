@@ -10,6 +10,15 @@ from fastmetrics._reducers.statistics import UserLoss
 from fastmetrics._runtime.typing import Flags, Floats
 
 
+def keep_temporaries_mapped(n_cells: int) -> None:
+    """Spare a loss's arrays of this size their page faults, which would triple its time.
+
+    glibc returns free memory to the system once it exceeds twice the largest block ever freed.
+    Freeing a larger block, which is never touched, raises that threshold.
+    """
+    np.empty(4 * n_cells)
+
+
 def sum_losses(loss: UserLoss, block: Batch, counted: Flags | None, lenient: bool) -> Floats:
     """Weighted, as groups by models by outputs. `counted` is None if all rows count.
 

@@ -11,7 +11,7 @@ from fastmetrics._data.batch import Batch
 from fastmetrics._data.distributions import RowScore, is_point
 from fastmetrics._reducers.distributions import DistributionScorer, as_points
 from fastmetrics._reducers.domains import MINIMA, Domain
-from fastmetrics._reducers.losses import sum_losses
+from fastmetrics._reducers.losses import keep_temporaries_mapped, sum_losses
 from fastmetrics._reducers.protocol import Reducer, read
 from fastmetrics._reducers.states import missing_counts, row_counts, set_totals
 from fastmetrics._reducers.statistics import (
@@ -30,7 +30,6 @@ from fastmetrics._runtime.typing import Floats, Integers, Value
 
 # A block's scores should stay in the cache, and its work should outlast Python's own costs.
 _BLOCK_CELLS = 1 << 18  # rows times outputs
-_LOSS_BLOCK_CELLS = 1 << 17  # a user's loss makes temporaries of its own
 _MAX_WRITTEN_VALUES = 1 << 19
 _MAX_READ_VALUES = 1 << 21
 _MIN_BLOCK_ROWS, _BLOCK_ROWS_PER_GROUP = 32, 16
@@ -116,10 +115,12 @@ class Plan:
                 return states
             scorer.can_add_up = False
         blocks = cut(batch.n_rows, self._block_size(batch, scorer))
+        if self._losses and len(blocks) > 1:
+            keep_temporaries_mapped(_BLOCK_CELLS)
         return parallel_fold(partial(self._summarise_block, batch, scorer), blocks, self.merge)
 
     def _block_size(self, batch: Batch, scorer: DistributionScorer | None) -> int:
-        size = (_LOSS_BLOCK_CELLS if self._losses else _BLOCK_CELLS) // batch.n_outputs
+        size = _BLOCK_CELLS // batch.n_outputs
         if scorer:
             n_read = sum(own.column.n_outputs for own in batch.inputs())
             n_written = batch.n_models * batch.n_outputs * (1 + len(self._scores))
