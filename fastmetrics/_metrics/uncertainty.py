@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache, partial
 
-from fastmetrics._data.distributions import Formula, RowScore, has_point, has_quantile
+from fastmetrics._data.distributions import Formula, RowScore, ends_of, has_point, has_quantile
 from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._engine.arithmetic import divide
 from fastmetrics._engine.definition import Definition
@@ -54,6 +55,58 @@ _SOURCES = {
     Formula.VARIANCE: ({Role.MEMBERS, Role.SD}, "an Ensemble or a Normal"),
     Formula.LOG_SCORE: ({Role.SD}, "a Normal"),
 }
+
+
+@lru_cache
+def coverage(level: float) -> Definition:
+    return Definition(
+        (of_distribution(Formula.COVERED, *ends_of(level)),),
+        formulas.coverage,
+        "high",
+        limits=(0, 1),
+        needs_point=False,
+        judges=False,
+        why_not_compared="the widest interval would win",
+    )
+
+
+@lru_cache
+def width(level: float) -> Definition:
+    ends = ends_of(level)
+    return Definition(
+        (of_distribution(Formula.WIDTH, *ends), of_distribution(Formula.UNBOUNDED, *ends)),
+        formulas.infinite_if_flagged,
+        needs_point=False,
+        judges=False,
+        why_not_compared="the narrowest interval would win",
+        undefined="a bound is infinite",
+    )
+
+
+@lru_cache
+def interval_score(level: float) -> Definition:
+    return Definition(
+        (*width(level).needs, of_distribution(Formula.DISTANCE_OUTSIDE, *ends_of(level))),
+        partial(formulas.interval_score, ends_of(level)[0]),
+        best_constant=0.5,
+        needs_point=False,
+        undefined="a bound is infinite",
+    )
+
+
+@lru_cache
+def pinball(alpha: float) -> Definition:
+    """Of each model's `alpha` quantile, which for a point prediction is the point itself."""
+    return Definition(
+        (of_distribution(Formula.PINBALL, alpha), of_distribution(Formula.UNBOUNDED, alpha)),
+        formulas.infinite_if_flagged,
+        best_constant=alpha,
+        needs_point=False,
+        undefined="a bound is infinite",
+    )
+
+
+_OF_LEVEL = {"coverage": coverage, "width": width, "interval_score": interval_score}
 
 
 def interval_names(level: float) -> list[str]:
