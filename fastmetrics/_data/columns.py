@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastmetrics._data.adapters import adapter_for
-from fastmetrics._data.adapters.base import Numbers, TableAdapter
+from fastmetrics._data.adapters.base import Numbers, TableAdapter, to_column
 from fastmetrics._data.chunks import Chunk, as_pairs
 from fastmetrics._data.pairing import order_by_name
 from fastmetrics._runtime.backend import kernels
@@ -20,8 +20,7 @@ from fastmetrics._runtime.typing import Array, ArrayLike, Integers
 def as_column(value: ArrayLike, name: str) -> kernels.Column:
     if isinstance(value, kernels.Column):
         return value
-    found = adapter_for(value).read_numbers(value, name)
-    return found if isinstance(found, kernels.Column) else kernels.Column([[found]])
+    return to_column(adapter_for(value).read_numbers(value, name))
 
 
 def output_names(value: ArrayLike) -> Sequence[Hashable] | None:
@@ -98,7 +97,7 @@ def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
     def slice_chunks(chunks: list[Any]) -> list[Any]:
         sliced, first = [], 0
         for chunk in chunks:
-            values = chunk.values if isinstance(chunk, Chunk) else np.asarray(chunk)
+            values = _as_chunk(chunk).values
             rows = slice(max(start - first, 0), max(stop - first, 0))
             first += len(values)
             if len(values := values[rows]):

@@ -9,6 +9,7 @@ from fastmetrics._engine.definition import Definition, Direction
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import count, format_label, format_value
 from fastmetrics._runtime.typing import Array, Flags, Floats
+from fastmetrics._runtime.wording import listed
 
 BETTER, WORSE, UNCLEAR, REFERENCE = "better", "worse", "unclear", "reference"
 _ALL_CLEAR = "No model is clearly worse than"
@@ -155,4 +156,4 @@ def name_group(groups: Table, row: int) -> str:
 def _list(items: list[str]) -> str:
     if len(items) > _MAX_NAMED + 1:
         items = [*items[:_MAX_NAMED], f"{len(items) - _MAX_NAMED:,} more"]
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+    return listed(items)
