@@ -9,6 +9,29 @@ import pytest
 import fastmetrics as fm
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--fail-on-skip", action="store_true", help="count a skipped test as a failure, as CI does"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _fail_if_skipped((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_if_skipped((yield), collector.config)
+
+
+def _fail_if_skipped(report, config):
+    if report.skipped and config.getoption("fail_on_skip"):
+        _path, _line, reason = report.longrepr
+        report.outcome, report.longrepr = "failed", f"{reason} (--fail-on-skip)"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def _names_in_examples(doctest_namespace):
     doctest_namespace.update(fm=fm, np=np)

@@ -26,6 +26,10 @@ def need(module, version=None):
     return pytest.importorskip(module, version)
 
 
+def tensor(values, **options):
+    return need("torch").tensor(values, **options)
+
+
 def viewed(make, view):
     def maker(values):
         made = make(values)

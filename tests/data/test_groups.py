@@ -6,9 +6,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import torch
 
 import fastmetrics as fm
+from tests.data.libraries import tensor
 
 pytestmark = pytest.mark.kernel
 
@@ -31,7 +31,7 @@ KEYS = {
     "booleans": ([False, True], np.array),
     "floats": ([0.0, 0.5, None], lambda k: np.array(k, float)),
     "masked": ([1, 2, None], lambda k: np.ma.masked_equal([i or 9 for i in k], 9)),
-    "tensor": ([1, 2], torch.tensor),
+    "tensor": ([1, 2], tensor),
     "list": ([*WORDS, None], lambda k: [np.nan if i is None else i for i in k]),
     "unicode": (WORDS, np.array),
     "numpy_strings": (WORDS, lambda k: np.array(k, np.dtypes.StringDType())),

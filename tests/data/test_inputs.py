@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
-import torch
 
 import fastmetrics as fm
+from tests.data.libraries import tensor
 from tests.metric_table import METRICS, every_metric
 
 pytestmark = pytest.mark.kernel
@@ -72,8 +72,8 @@ COLUMNS = {
     "arrow": pa.array,
     "arrow_chunks": in_chunks,
     "arrow_dictionary": lambda values: pa.array(values).dictionary_encode(),
-    "torch": lambda values: torch.tensor(values, requires_grad=True),
-    "torch_bfloat16": lambda values: torch.tensor(values, dtype=torch.bfloat16),
+    "torch": lambda values: tensor(values, requires_grad=True),
+    "torch_bfloat16": lambda values: tensor(values).bfloat16(),
 }
 TABLES = {
     "lists": lambda values: values.tolist(),
@@ -82,7 +82,7 @@ TABLES = {
     "polars": lambda values: pl.DataFrame(values),
     "arrow": lambda values: pa.table({f"{j}": in_chunks(v.copy()) for j, v in enumerate(values.T)}),
     "arrow_batch": lambda values: pa.record_batch(pd.DataFrame(np.vstack([values] * 2)))[2500:],
-    "torch": torch.tensor,
+    "torch": tensor,
     "masked": lambda values: np.ma.array(values, mask=values < 0),
 }
 MISSING = {
@@ -208,8 +208,6 @@ def test_no_metric_hides_a_bad_value(rng, metric, bad, n):
         (pd.Series(pd.to_datetime([1, 2], utc=True)), "y_true holds"),
         (pl.Series([datetime.date.max] * 2), "y_true holds Date"),
         (scipy.sparse.eye_array(2), "Sparse data was passed for y_true"),
-        (torch.ones(2).to_sparse(), "Sparse data was passed for y_true"),
-        (torch.ones(2, device="meta"), r"y_true\.cpu\(\)"),
         (["1", "x"], "could not convert.*y_true.*row 1"),
         ([[1], [1, 2]], "y_true is not a rectangular array"),
         (np.ones((2, 0)), "0 feature"),
@@ -223,6 +221,13 @@ def test_no_metric_hides_a_bad_value(rng, metric, bad, n):
 def test_unusable_input(y, message):
     with pytest.raises((TypeError, ValueError), match=message):
         fm.mean_squared_error(y, np.ones(2))
+
+
+def test_unusable_tensors():
+    with pytest.raises(TypeError, match="Sparse data was passed for y_true"):
+        fm.mean_squared_error(tensor([1.0, 1.0]).to_sparse(), np.ones(2))
+    with pytest.raises((TypeError, ValueError), match=r"y_true\.cpu\(\)"):
+        fm.mean_squared_error(tensor([1.0, 1.0], device="meta"), np.ones(2))
 
 
 def test_a_value_outside_the_domain_is_located_unless_it_has_no_weight():

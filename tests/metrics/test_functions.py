@@ -3,8 +3,6 @@
 import math
 
 import pytest
-import torch
-import torchmetrics.functional as peer
 
 import fastmetrics as fm
 
@@ -37,16 +35,18 @@ def test_bad_arguments(call, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "theirs"),
+    ("name", "their_name", "options"),
     [
-        ("smape", peer.symmetric_mean_absolute_percentage_error),
-        ("wape", peer.weighted_mean_absolute_percentage_error),
-        ("pearson", peer.pearson_corrcoef),
-        ("poisson", lambda p, y: peer.tweedie_deviance_score(p, y, 1)),
-        ("explained_variance", peer.explained_variance),
-        ("r2", peer.r2_score),
+        ("smape", "symmetric_mean_absolute_percentage_error", {}),
+        ("wape", "weighted_mean_absolute_percentage_error", {}),
+        ("pearson", "pearson_corrcoef", {}),
+        ("poisson", "tweedie_deviance_score", {"power": 1}),
+        ("explained_variance", "explained_variance", {}),
+        ("r2", "r2_score", {}),
     ],
 )
-def test_against_torchmetrics(rng, name, theirs):
+def test_against_torchmetrics(rng, name, their_name, options):
+    torch, peer = pytest.importorskip("torch"), pytest.importorskip("torchmetrics.functional")
     y, p = torch.tensor(rng.uniform(1, 9, (2, 1000)))
-    assert fm.evaluate(y, p, metrics=name)[name] == pytest.approx(theirs(p, y).item(), rel=1e-9)
+    expected = getattr(peer, their_name)(p, y, **options).item()
+    assert fm.evaluate(y, p, metrics=name)[name] == pytest.approx(expected, rel=1e-9)

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import fastmetrics as fm
 
@@ -83,8 +82,10 @@ def test_any_mutation_is_refused(replacement):
             fm.Accumulator.from_dict(mutated)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_a_validation_loop(rng, dtype):
+    torch = pytest.importorskip("torch")
+    dtype = getattr(torch, dtype)
     y = torch.tensor(rng.normal(1000, 8, (5000, 1))).to(dtype)
     p = (y + 4 * torch.tensor(rng.normal(size=(5000, 1)), requires_grad=True)).to(dtype)
     accumulator = fm.Accumulator()

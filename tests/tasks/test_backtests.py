@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from mlforecast import MLForecast
 from sklearn.linear_model import LinearRegression, Ridge
 from utilsforecast import losses
 from utilsforecast.evaluation import evaluate as peer_evaluate
@@ -182,7 +181,8 @@ def test_ten_times_the_cutoffs_read_no_more_of_the_history(rng, monkeypatch):
 def test_against_utilsforecast_on_a_real_cross_validation(backtest, library):
     history = library(backtest[1].rename(columns={"sku": "unique_id"}))
     models = {"ols": LinearRegression(), "ridge": Ridge(1e3)}
-    forecaster = MLForecast(models, freq="D" if library is pd.DataFrame else "1d", lags=[1, 4])
+    freq = "D" if library is pd.DataFrame else "1d"
+    forecaster = pytest.importorskip("mlforecast").MLForecast(models, freq=freq, lags=[1, 4])
     cv = forecaster.cross_validation(history, n_windows=3, h=5, step_size=2)
     scaled = [partial(f, seasonality=SEASON) for f in (losses.mase, losses.rmsse)]
     theirs = peer_evaluate(cv, [losses.mae, losses.rmse, *scaled], train_df=history)

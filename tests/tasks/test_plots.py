@@ -1,4 +1,3 @@
-import os
 import shutil
 import sys
 
@@ -8,7 +7,6 @@ import pandas as pd
 import plotly.graph_objects as go
 import pyarrow as pa
 import pytest
-from playwright.sync_api import sync_playwright
 
 import fastmetrics as fm
 
@@ -157,9 +155,10 @@ def test_a_failed_report_leaves_the_old_file(tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not shutil.which("chromium") and "CI" not in os.environ:
+    api = pytest.importorskip("playwright.sync_api")
+    if not shutil.which("chromium"):
         pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
+    with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 

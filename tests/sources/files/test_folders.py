@@ -6,7 +6,6 @@ import os
 import sys
 from pathlib import Path
 
-import deltalake
 import numpy as np
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -75,6 +74,7 @@ def test_partitions_as_pyarrow_writes_them():
 
 @pytest.mark.parametrize("data", ["lake/t", "lake", "lake/t/g=a", "lake/**/*.parquet", "link"])
 def test_a_delta_table_is_refused_however_it_is_reached(data):
+    deltalake = pytest.importorskip("deltalake")
     for error in (9, 1):
         rows = missed_by(error, g=list("aaaa"))
         deltalake.write_deltalake("lake/t", rows, mode="overwrite", partition_by="g")
