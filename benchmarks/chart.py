@@ -3,7 +3,8 @@
 import math
 from html import escape
 
-from benchmarks.harness import FLOOR, OURS
+from benchmarks.harness import paired_ratio
+from benchmarks.tables import fastest_peer, format_factor
 
 HEADLINES = [
     "MSE",
@@ -23,8 +24,7 @@ LEFT, DECADE, ROW = 270, 150, 26  # pixels
 
 
 def draw(results):
-    names = [name for name in HEADLINES if name in results]
-    height = 60 + ROW * len(names)
+    height = 60 + ROW * len(HEADLINES)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 820 {height}" width="820" '
         'font-family="sans-serif" font-size="13" fill="#1c2733">',
@@ -35,14 +35,15 @@ def draw(results):
         x = LEFT + decade * DECADE
         parts.append(f'<path d="M{x} 28V{height - 24}" stroke="#d9dfe5"/>')
         parts.append(f'<text x="{x}" y="{height - 8}" text-anchor="middle">{10**decade}×</text>')
-    for row, name in enumerate(names):
+    for row, name in enumerate(HEADLINES):
         times, y = results[name], 32 + row * ROW
-        peer = min(times.keys() - {OURS, FLOOR}, key=times.get)
-        ratio = times[peer] / times[OURS]
+        peer = fastest_peer(times)
+        ratio = 1 / paired_ratio(times, peer).median
+        label = f"{format_factor(ratio)}× {escape(peer)}"
         width = max(DECADE * math.log10(ratio), 1)
         parts += [
             f'<text x="{LEFT - 8}" y="{y + 14}" text-anchor="end">{escape(name)}</text>',
             f'<rect x="{LEFT}" y="{y}" width="{width:.0f}" height="18" fill="#0072b2"/>',
-            f'<text x="{LEFT + width + 6:.0f}" y="{y + 14}">{ratio:.1f}× {escape(peer)}</text>',
+            f'<text x="{LEFT + width + 6:.0f}" y="{y + 14}">{label}</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])

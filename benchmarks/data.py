@@ -6,6 +6,7 @@ import numba
 import numpy as np
 
 ROWS = 20_000_000
+THREE = ["mae", "rmse", "r2"]
 
 
 @lru_cache(maxsize=1)

@@ -1,11 +1,10 @@
-"""Files, Dask and the command line. The files, 12 GB in all, are kept in build/benchmark-data."""
+"""Files, Dask and the command line."""
 
 import contextlib
 import io
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 from unittest import mock
 
 import dask
@@ -13,16 +12,15 @@ import dask.array as da
 import duckdb
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 import fastmetrics as fm
-from benchmarks.data import predictions, read_floor
+from benchmarks.data import THREE, predictions, read_floor
+from benchmarks.data_files import csv_file, kept, npy_files, parquet_file, score_npy_arguments
 from benchmarks.harness import FLOOR, OURS, Case, faster, within
-from benchmarks.reports import POLARS_THREE, THREE
+from benchmarks.reports import POLARS_THREE
 from fastmetrics._cli.main import main
 
-FOLDER = Path(__file__).parents[1] / "build/benchmark-data"
 SQL = (
     "select avg(abs(y - p)), sqrt(avg((y - p) * (y - p))), 1 - avg((y - p) * (y - p)) / var_pop(y)"
 )
@@ -31,44 +29,6 @@ import sys, pandas, sklearn.metrics as m
 frame = pandas.read_csv(sys.argv[1])
 print([f(frame.y, frame.p) for f in (m.mean_absolute_error, m.root_mean_squared_error, m.r2_score)])
 """
-
-
-def kept(name, write):
-    path, draft = FOLDER / name, FOLDER / f"draft-{name}"
-    if not path.exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        write(draft)
-        draft.rename(path)
-    return path
-
-
-def parquet_file(n_copies=1):
-    def write(path):
-        table = pa.table(dict(zip("yp", predictions(), strict=False)))
-        pq.write_table(pa.concat_tables([table] * n_copies), path)
-
-    return kept(f"{n_copies}.parquet", write)
-
-
-def csv_file(n_rows):
-    def write(path):
-        pl.DataFrame(dict(zip("yp", predictions(), strict=False))).head(n_rows).write_csv(path)
-
-    return kept(f"{n_rows}.csv", write)
-
-
-def npy_files():
-    def write(which, path):
-        np.lib.format.open_memmap(path, "w+", "f4", (10**9,)).reshape(50, -1)[:] = predictions()[
-            which
-        ]
-
-    return [kept(f"{name}.npy", partial(write, which)) for which, name in enumerate("yp")]
-
-
-def score_npy_arguments():
-    y, p = npy_files()
-    return ["score", "--true", str(y), "--pred", str(p), "--metrics", ",".join(THREE)]
 
 
 def on_file(path, scan):

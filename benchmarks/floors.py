@@ -12,13 +12,13 @@ from _fastmetrics_native import arrow
 
 import fastmetrics as fm
 from benchmarks.data import read_floor
-from benchmarks.harness import best_time
+from benchmarks.harness import typical_time
 
 _CACHE_LINE = 64
 
 
 def _time_of(ways):
-    return min(best_time(way, 0.05) for way in ways)
+    return min(typical_time(way, 0.05) for way in ways)
 
 
 def _bytes_fetched(array):

@@ -1,12 +1,18 @@
-"""What a benchmark case is, and how contenders are timed side by side."""
+"""What a benchmark case is, and how contenders are timed side by side.
 
-import math
+A shared host's speed drifts within seconds, so only times taken close together can be divided. The
+contenders therefore take short turns in rounds, and each round gives one ratio.
+"""
+
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 OURS = "fastmetrics"
 FLOOR = "read floor"
+FEWEST_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -15,11 +21,6 @@ class Target:
 
     peer: str
     limit: float
-
-    def describe(self, ratio):
-        if self.limit >= 1:
-            return f"{ratio:.2f}x the time of {self.peer} (at most {self.limit:g}x)"
-        return f"{1 / ratio:.1f}x faster than {self.peer} (at least {1 / self.limit:g}x)"
 
 
 def within(factor, peer=FLOOR):
@@ -32,43 +33,87 @@ def faster(factor, peer):
 
 @dataclass(frozen=True)
 class Case:
-    """`build` makes the data and returns each contender as a call, or a tuple of alternatives."""
+    """`build` makes the data and returns each contender as a call, or a tuple of alternatives.
+
+    Cases of one `family` have the same targets, and share a row of the published tables.
+    """
 
     name: str
     build: Callable[[], dict]
     targets: tuple[Target, ...]
+    family: str | None = None
 
 
-def alternatives(contender):
-    return contender if isinstance(contender, tuple) else (contender,)
+class Ratio(NamedTuple):
+    """Our time over a peer's: the median of the rounds, between their quartiles."""
+
+    low: float
+    median: float
+    high: float
 
 
-def best_time(call, budget):
-    """The best of as many runs as fit the budget. Quick calls are timed in loops."""
-    best, loops, deadline = math.inf, 1, time.perf_counter() + budget
-    while best == math.inf or time.perf_counter() < deadline:
+def paired_ratio(times, peer):
+    ratios = [ours / theirs for ours, theirs in zip(times[OURS], times[peer], strict=False)]
+    if len(ratios) == 1:
+        return Ratio(*ratios * 3)
+    return Ratio(*statistics.quantiles(ratios, n=4, method="inclusive"))
+
+
+def rest(longest=0.3, nap=0.003):
+    """Wait for the last contender's threads to stop spinning, so that the next has all cores."""
+    deadline = time.perf_counter() + longest
+    while time.perf_counter() < deadline:
+        before = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - before < nap / 10:
+            return
+
+
+def typical_time(call, seconds):
+    """The median of as many runs as fit in the time, or of one. Quick calls are timed in loops."""
+    times, n_loops, deadline = [], 1, time.perf_counter() + seconds
+    while not times or time.perf_counter() < deadline:
         start = time.perf_counter()
-        for _ in range(loops):
+        for _ in range(n_loops):
             call()
-        best = min(best, (time.perf_counter() - start) / loops)
-        loops = max(int(5e-4 / best), 1)
-    return best
+        times.append((time.perf_counter() - start) / n_loops)
+        n_loops = max(int(2e-4 / times[-1]), 1)
+    return statistics.median_low(times)
 
 
-def race(contenders, rounds=3, budget=0.15):
-    """Each contender's best time, over rounds that take turns so that all share any noise."""
-    times = dict.fromkeys(contenders, math.inf)
-    for turn in range(rounds):
-        for name, contender in contenders.items():
-            if turn > 1 and times[name] > 1:
-                continue
-            for call in alternatives(contender):
-                time.sleep(budget)  # lets the last contender's threads stop spinning
-                times[name] = min(times[name], best_time(call, budget))
-    return times
+def race(contenders, n_rounds=9, turn=0.03, allowance=1.0):
+    """Each contender's time in each round. Of a peer's alternatives, the fastest is kept.
+
+    A turn lasts `turn` seconds, or one call. A peer that has used `allowance` seconds sits out the
+    rounds after the first few.
+    """
+    entrants = [
+        (name, call)
+        for name, contender in contenders.items()
+        for call in (contender if isinstance(contender, tuple) else (contender,))
+    ]
+    # After a run to warm up, the quickest peers go next to us, since drift affects them most.
+    first_times = {call: typical_time(call, 0) for _, call in entrants}
+    entrants.sort(key=lambda entrant: (entrant[0] != OURS, first_times[entrant[1]]))
+    times = {call: [] for _, call in entrants}
+    for finished_rounds in range(n_rounds):
+        playing = [
+            call
+            for name, call in entrants
+            if name == OURS or finished_rounds < FEWEST_ROUNDS or sum(times[call]) < allowance
+        ]
+        if len(playing) == 1 and finished_rounds >= FEWEST_ROUNDS:
+            break
+        for call in playing:
+            rest()
+            times[call].append(typical_time(call, turn))
+    return {
+        name: min((times[call] for own, call in entrants if own == name), key=statistics.median)
+        for name in contenders
+    }
 
 
 def format_time(seconds):
-    if seconds < 1e-3:
+    if seconds < 0.9995e-3:
         return f"{seconds * 1e6:.3g} µs"
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 import fastmetrics as fm
-from benchmarks.data import predictions, read_floor
+from benchmarks.data import THREE, predictions, read_floor
 from benchmarks.harness import FLOOR, OURS, Case, faster
 
-N_ROWS, MODELS, THREE = 5_000_000, [f"model_{i}" for i in range(8)], ["mae", "rmse", "r2"]
+N_ROWS, MODELS = 5_000_000, [f"model_{i}" for i in range(8)]
 
 
 def eight_models():

@@ -11,11 +11,10 @@ from utilsforecast import losses
 from utilsforecast.evaluation import evaluate as utilsforecast_evaluate
 
 import fastmetrics as fm
-from benchmarks.data import ROWS, predictions, read_floor, with_missing_values
+from benchmarks.data import ROWS, THREE, predictions, read_floor, with_missing_values
 from benchmarks.functions import ERROR, MEMORY_BOUND, Y, polars_query
 from benchmarks.harness import FLOOR, OURS, Case, faster, within
 
-THREE = ["mae", "rmse", "r2"]
 POLARS_THREE = [MEMORY_BOUND[name][1].alias(name) for name in ("MAE", "RMSE", "R²")]
 
 

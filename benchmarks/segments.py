@@ -7,11 +7,11 @@ import polars as pl
 from scipy import stats
 
 import fastmetrics as fm
-from benchmarks.data import predictions
+from benchmarks.data import THREE, predictions
 from benchmarks.harness import OURS, Case, faster
 from benchmarks.models import on_both_engines
 
-N_ROWS, N_DAYS, THREE = 10_000_000, 2000, ["mae", "rmse", "r2"]
+N_ROWS, N_DAYS = 10_000_000, 2000
 SPEARMAN = pl.corr("y", "p", method="spearman")
 
 

@@ -25,7 +25,7 @@ from sklearn.metrics._regression import __ALL__ as DROP_INS
 import fastmetrics as fm
 from benchmarks import recipes
 from benchmarks.floors import file_floor, function_floor
-from benchmarks.harness import best_time, format_time
+from benchmarks.harness import format_time, typical_time
 
 DISTRIBUTIONS = {
     "smooth": lambda rng, shape: rng.gamma(3, 10, shape) + 1,
@@ -158,10 +158,10 @@ def run_section(title, draw, n_cases, n_shown):
     results = []
     for _ in range(n_cases):
         label, target, calls, find_floor = draw()
-        ours, theirs = (best_time(call, 0.02) for call in calls)
+        ours, theirs = (typical_time(call, 0.02) for call in calls)
         if theirs < target * ours:  # once more, so that noise does not make the list
             ours, theirs = (
-                min(t, best_time(c, 0.1)) for t, c in zip((ours, theirs), calls, strict=True)
+                min(t, typical_time(c, 0.1)) for t, c in zip((ours, theirs), calls, strict=True)
             )
         floor = ""
         if theirs < target * ours:
@@ -186,7 +186,9 @@ def run_scaling():
     print("|---" * (len(sizes) + 1) + "|")
     for function in (fm.r2_score, fm.mean_gamma_deviance, fm.median_absolute_error, fm.rec_curve):
         calls = {n: partial(function, y[:n], p[:n]) for n in sizes}
-        times = (min(best_time(call, 0.1) for _ in range(3)) / n * 1e9 for n, call in calls.items())
+        times = (
+            min(typical_time(call, 0.1) for _ in range(3)) / n * 1e9 for n, call in calls.items()
+        )
         print(f"| {function.__name__} |", " | ".join(f"{t:.2f}" for t in times), "|", flush=True)
 
 
