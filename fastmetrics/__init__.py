@@ -1,8 +1,25 @@
 """Regression metrics at memory speed.
 
-Every function takes the truth first. The residual is e = y_true - y_pred, percentages are
-fractions, and `sample_weight` weights every mean and quantile. With several outputs,
-`multioutput` is "uniform_average", "raw_values" (a score for each) or an array of weights.
+Every function takes the truth first. Percentages are fractions, and `sample_weight` weights every
+mean, variance and quantile. These arguments mean the same wherever a function does not describe
+them itself.
+
+Args:
+    y_true: The true values, as an array, list, column or frame of any supported library.
+    y_pred: The predictions, in the same shape. The residual `e` is `y_true - y_pred`.
+    models: A mapping from the names of models to their predictions or, with `data`, a list of
+        columns.
+    sample_weight: A weight for each row, which may not be negative. A row of weight 0 does not
+        count.
+    multioutput: How the scores of several outputs, the columns of 2-D input, are combined:
+        "uniform_average", an array of weights, or "raw_values" to keep them apart.
+    data: A data frame, a mapping of arrays, a lazy or streaming source, or a path, glob or list of
+        paths (see `Files`). The truth, predictions, weights and keys are then the names of its
+        columns.
+    nan_policy: "raise" makes a missing value an error, and "omit" leaves out its row.
+    confidence: The level of the intervals and verdicts, between 0 and 1.
+    n_resamples: The number of bootstrap resamples.
+    seed: The seed of the resamples. With None, they differ from call to call.
 """
 
 import importlib

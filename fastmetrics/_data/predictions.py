@@ -27,9 +27,12 @@ class Distribution:
 
 @dataclass(frozen=True, eq=False)
 class Interval(Distribution):
-    """A central interval that should hold the truth in a share `level` of the rows.
+    """A prediction that consists of a central interval for each row.
 
-    A bound may be infinite.
+    Args:
+        lower: The lower bounds, which may be -inf, or with `data=` the name of their column.
+        upper: The upper bounds, which may be inf, or the name of their column.
+        level: The share of truths that the intervals should hold.
 
     >>> fm.evaluate([1, 2, 3, 4], fm.Interval([1, 1, 1, 1], [3, 3, 3, 3], level=0.8))["coverage_80"]
     0.75
@@ -52,9 +55,13 @@ class Interval(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Quantiles(Distribution):
-    """Predicted quantiles, one for each of `levels` along the last axis of `values`.
+    """A prediction that consists of several quantiles for each row.
 
-    If a DataArray has exactly one dimension that the truth lacks, the levels lie along that.
+    Args:
+        values: An array with the quantiles along its last axis or, if a DataArray has exactly one
+            dimension that the truth lacks, along that. With `data=`, it is a list of columns or one
+            column of lists.
+        levels: The level of each quantile, such as `[0.1, 0.5, 0.9]`.
 
     >>> fm.crps([1, 2, 3, 4], fm.Quantiles([[1, 2, 3]] * 4, levels=[0.1, 0.5, 0.9]))
     0.6333...
@@ -79,10 +86,13 @@ class Quantiles(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Ensemble(Distribution):
-    """Equally likely members along `axis` of `values`, which for a DataArray may be a name.
+    """A prediction that consists of equally likely members.
 
-    By default they lie along the last axis or, if a DataArray has exactly one dimension that the
-    truth lacks, along that.
+    Args:
+        values: An array of the members or, with `data=`, a list of columns or one column of lists.
+        axis: The axis that holds the members, which for a DataArray may be a name. By default it is
+            the last one or, if a DataArray has exactly one dimension that the truth lacks, that
+            one.
 
     >>> fm.crps([2], fm.Ensemble([[1, 3, 6]]))
     0.8888...
@@ -103,7 +113,12 @@ class Ensemble(Distribution):
 
 @dataclass(frozen=True, eq=False)
 class Normal(Distribution):
-    """A normal distribution for each row. `sd` may be 0, and beside an array one number.
+    """A prediction that consists of a normal distribution for each row.
+
+    Args:
+        mean: The means, or with `data=` the name of their column.
+        sd: The standard deviations, which may be 0, or the name of their column. If `mean` is an
+            array, one number may stand for all rows.
 
     >>> fm.crps([2], fm.Normal(mean=[3], sd=[2]))
     0.6628...

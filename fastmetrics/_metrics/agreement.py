@@ -12,7 +12,7 @@ def mean_bias_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """mean(y_pred - y_true): positive for over-prediction.
+    """The bias, `mean(y_pred - y_true)`, which is positive if the predictions are too high.
 
     >>> fm.mean_bias_error([1, 2, 3, 4], [2, 2, 2, 8])
     1.0
@@ -27,7 +27,9 @@ def pearson_correlation(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """cov(y_true, y_pred) / (std(y_true) std(y_pred)). NaN if either is constant.
+    """Pearson's correlation: `cov(y_true, y_pred) / (std(y_true) std(y_pred))`.
+
+    It is NaN if either input is constant.
 
     >>> fm.pearson_correlation([1, 2, 3, 4], [2, 2, 2, 8])
     0.7745...
@@ -44,7 +46,9 @@ def concordance_correlation(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """Lin's: 2 cov(y_true, y_pred) / (var(y_true) + var(y_pred) + mean(e)²), with ddof 0.
+    """Lin's concordance correlation, which is 1 only if the predictions equal the truth.
+
+    It is `2 cov(y_true, y_pred) / (var(y_true) + var(y_pred) + mean(e)²)`, with ddof 0.
 
     >>> fm.concordance_correlation([1, 2, 3, 4], [2, 2, 2, 8])
     0.5

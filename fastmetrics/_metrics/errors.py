@@ -16,7 +16,7 @@ def mean_absolute_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """MAE: mean(|e|).
+    """The mean absolute error (MAE): `mean(|e|)`.
 
     >>> fm.mean_absolute_error([1, 2, 3, 4], [2, 2, 2, 8])
     1.5
@@ -31,7 +31,7 @@ def mean_squared_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """MSE: mean(e²).
+    """The mean squared error (MSE): `mean(e²)`.
 
     >>> fm.mean_squared_error([1, 2, 3, 4], [2, 2, 2, 8])
     4.5
@@ -46,7 +46,9 @@ def root_mean_squared_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """RMSE: sqrt(mean(e²)), for each output before they are averaged.
+    """The root mean squared error (RMSE): `sqrt(mean(e²))`.
+
+    With several outputs, the root is taken for each one before they are averaged.
 
     >>> fm.root_mean_squared_error([1, 2, 3, 4], [2, 2, 2, 8])
     2.1213...
@@ -57,7 +59,7 @@ def root_mean_squared_error(
 
 
 def max_error(y_true: ArrayLike, y_pred: ArrayLike) -> float:
-    """The worst miss: max(|e|).
+    """The largest absolute error of one output: `max(|e|)`.
 
     >>> fm.max_error([1, 2, 3, 4], [2, 2, 2, 8])
     4.0
@@ -73,7 +75,10 @@ def mean_huber_loss(
     delta: float = 1.0,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """mean(e² / 2 while |e| <= `delta`, else delta (|e| - delta / 2)).
+    """The mean Huber loss: `e² / 2` where `|e| <= delta`, and else `delta (|e| - delta / 2)`.
+
+    Args:
+        delta: The positive size of error at which the loss turns from quadratic to linear.
 
     >>> fm.mean_huber_loss([1, 2, 3, 4], [2, 2, 2, 8], delta=2)
     1.75
@@ -90,7 +95,10 @@ def mean_pinball_loss(
     alpha: float = 0.5,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """The loss of a forecast of the `alpha` quantile: mean(max(alpha e, (alpha - 1) e)).
+    """The loss of a predicted quantile: `mean(max(alpha e, (alpha - 1) e))`.
+
+    Args:
+        alpha: The level of the quantile that `y_pred` predicts, from 0 to 1.
 
     >>> fm.mean_pinball_loss([1, 2, 3, 4], [2, 2, 2, 8], alpha=0.75)
     0.5

@@ -50,10 +50,16 @@ def r2_score(
     multioutput: str | ArrayLike | None = "uniform_average",
     force_finite: bool = True,
 ) -> float | Floats:
-    """R²: 1 - mean(e²) / var(y_true). NaN, with a warning, if fewer than two rows count.
+    """The coefficient of determination (R²): `1 - mean(e²) / var(y_true)`.
 
-    A constant target scores 1 if it is predicted perfectly and 0 otherwise; without
-    `force_finite`, NaN and -inf.
+    It is NaN, with a warning, if fewer than two rows count.
+
+    Args:
+        multioutput: How the scores of several outputs are combined: "uniform_average",
+            "variance_weighted" (by the variance of each truth), an array of weights, or
+            "raw_values" to keep them apart.
+        force_finite: If True, a constant target scores 1 if it is predicted perfectly and 0
+            otherwise. If False, it scores NaN and -inf.
 
     >>> fm.r2_score([200, 150, 300, 250, 100], [210, 140, 280, 270, 130])
     0.924
@@ -76,9 +82,13 @@ def adjusted_r2_score(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """1 - (1 - R²) (n - 1) / (n - `n_features` - 1), where n counts rows of non-zero weight.
+    """The adjusted R²: `1 - (1 - R²) (n - 1) / (n - n_features - 1)`.
 
-    NaN if n <= n_features + 1. A constant target is scored as in `r2_score`.
+    Here `n` counts the rows of non-zero weight. The score is NaN if `n <= n_features + 1`. A
+    constant target is scored as in `r2_score`.
+
+    Args:
+        n_features: The number of features that the model was fitted on, without the intercept.
 
     >>> fm.adjusted_r2_score([1, 2, 3, 4], [2, 2, 2, 8], n_features=1)
     -4.4
@@ -97,7 +107,13 @@ def explained_variance_score(
     multioutput: str | ArrayLike = "uniform_average",
     force_finite: bool = True,
 ) -> float | Floats:
-    """1 - var(e) / var(y_true): R², forgiving a constant bias. See `r2_score` for `force_finite`.
+    """The explained variance, `1 - var(e) / var(y_true)`, which is R² without the bias.
+
+    Args:
+        multioutput: As in `r2_score`, it may be "uniform_average", "variance_weighted", an array of
+            weights or "raw_values".
+        force_finite: If True, a constant target scores 1 if the errors are constant too, and 0
+            otherwise. If False, it scores NaN and -inf.
 
     >>> fm.explained_variance_score([1, 2, 3, 4], [11, 12, 13, 14])
     1.0
@@ -113,7 +129,12 @@ def explained_variance_score(
 def d2_tweedie_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None, power: float = 0
 ) -> float:
-    """1 - Tweedie deviance / that of predicting the mean. A constant target scores as in R².
+    """D² of the Tweedie deviance: `1 - deviance / (deviance of predicting the mean of y_true)`.
+
+    It takes one output. A constant target is scored as in `r2_score`.
+
+    Args:
+        power: The Tweedie power, as in `mean_tweedie_deviance`. At 0, the score is R².
 
     >>> fm.d2_tweedie_score([1, 2, 4, 8], [2, 2, 3, 5], power=1)
     0.6744...
@@ -144,7 +165,10 @@ def d2_pinball_score(
     alpha: float = 0.5,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """1 - pinball loss / that of predicting the exact `alpha` quantile of y_true.
+    """D² of the pinball loss: `1 - loss / (loss of predicting the alpha quantile of y_true)`.
+
+    Args:
+        alpha: The level of the quantile that `y_pred` predicts, from 0 to 1.
 
     >>> fm.d2_pinball_score([1, 2, 4, 8], [2, 2, 3, 5], alpha=0.9)
     -1.1764...
@@ -166,7 +190,7 @@ def d2_absolute_error_score(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """1 - MAE / that of predicting the exact median of y_true.
+    """D² of the absolute error: `1 - MAE / (MAE of predicting the median of y_true)`.
 
     >>> fm.d2_absolute_error_score([1, 2, 4, 8], [2, 2, 3, 5])
     0.4444...

@@ -31,10 +31,15 @@ def crps(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """The continuous ranked probability score of an `Ensemble`, a `Normal` or `Quantiles`.
+    """The continuous ranked probability score (CRPS) of a predicted distribution.
 
-    For M members x, it is mean(|x - y|) - sum(|xi - xj|) / (2 M²). The `fair` score divides by
-    2 M (M - 1) instead, and so does not favour larger ensembles.
+    For an ensemble of M members x, it is `mean(|x - y_true|) - sum(|xi - xj|) / (2 M²)`, averaged
+    over the rows. For quantiles, it is that of `quantile_crps`.
+
+    Args:
+        prediction: An `Ensemble`, a `Normal` or `Quantiles`.
+        fair: If True, an ensemble's sum is divided by `2 M (M - 1)` instead, so that the score does
+            not favour larger ensembles.
 
     >>> fm.crps([2], fm.Ensemble([[1, 3, 6]]))
     0.8888...
@@ -56,7 +61,11 @@ def interval_coverage(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """The share of rows with lower <= y_true <= upper. A bound may be infinite.
+    """The share of rows with `lower <= y_true <= upper`.
+
+    Args:
+        lower: The lower bound of each interval, which may be -inf.
+        upper: The upper bound of each interval, which may be inf.
 
     >>> fm.interval_coverage([1, 2, 3, 4], [1, 1, 1, 1], [3, 3, 3, 3])
     0.75
@@ -76,7 +85,14 @@ def mean_interval_score(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """Winkler's score of a `level` interval: mean(width + 2 / (1 - level) × distance outside).
+    """Winkler's interval score: `mean(upper - lower + 2 / (1 - level) × distance)`.
+
+    The distance is how far the truth lies outside its interval, and is 0 inside it.
+
+    Args:
+        lower: The lower bound of each interval.
+        upper: The upper bound of each interval.
+        level: The share of truths that the central intervals should hold, such as 0.8.
 
     >>> fm.mean_interval_score([1, 2, 3, 4], [1, 1, 1, 1], [3, 3, 3, 3], level=0.75)
     4.0
@@ -90,7 +106,11 @@ def mean_interval_score(
 def quantile_crps(
     y_true: ArrayLike, y_quantiles: ArrayLike, *, levels: ArrayLike, sample_weight: ArrayLike = None
 ) -> float:
-    """The CRPS as 2 × the mean pinball loss over `levels`, one for each column of `y_quantiles`.
+    """The CRPS of predicted quantiles, which is twice the mean pinball loss over their levels.
+
+    Args:
+        y_quantiles: The predicted quantiles, with a column for each level.
+        levels: The level of each column, such as `[0.1, 0.5, 0.9]`.
 
     >>> fm.quantile_crps([1, 2, 3, 4], [[1, 2, 3]] * 4, levels=[0.1, 0.5, 0.9])
     0.6333...

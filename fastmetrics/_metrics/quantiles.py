@@ -22,7 +22,7 @@ def median_absolute_error(
     multioutput: str | ArrayLike = "uniform_average",
     sample_weight: ArrayLike = None,
 ) -> float | Floats:
-    """MedAE: median(|e|), exactly.
+    """The exact median absolute error: `median(|e|)`.
 
     >>> fm.median_absolute_error([1, 2, 3, 4], [2, 2, 2, 8])
     1.0
@@ -40,9 +40,14 @@ def absolute_error_quantile(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """The exact `q` quantile of |e|, by NumPy's averaged_inverted_cdf method.
+    """An exact quantile of `|e|`, by NumPy's `averaged_inverted_cdf` method.
 
-    Several q give an array in their order; with "raw_values", one row for each q.
+    Args:
+        q: A share from 0 to 1, or a sequence of them.
+
+    Returns:
+        A float, or for several `q` an array in their order. With `multioutput="raw_values"`, the
+        array has a score for each output, in one row for each `q`.
 
     >>> fm.absolute_error_quantile([1, 2, 3, 4], [2, 2, 2, 8], q=[0.5, 0.9])
     array([1., 4.])

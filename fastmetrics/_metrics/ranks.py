@@ -50,9 +50,10 @@ def spearman_correlation(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """Pearson's correlation of the mid-ranks. NaN if either input is constant.
+    """Spearman's correlation, which is Pearson's correlation of the ranks.
 
-    A whole weight acts as that many copies of its row.
+    Equal values share the mean of their ranks, and a whole weight acts as that many copies of its
+    row. It is NaN if either input is constant.
 
     >>> fm.spearman_correlation([1, 2, 3, 4], [2, 2, 2, 8])
     0.7745...
@@ -63,9 +64,10 @@ def spearman_correlation(
 def kendall_tau(
     y_true: ArrayLike, y_pred: ArrayLike, *, multioutput: str | ArrayLike = "uniform_average"
 ) -> float | Floats:
-    """Tau-b: (concordant - discordant pairs) / sqrt(pairs untied in y_true × those in y_pred).
+    """Kendall's tau-b: `(concordant pairs - discordant pairs) / sqrt(a b)`.
 
-    It is NaN if either input is constant.
+    Here `a` counts the pairs of rows that are not tied in `y_true`, and `b` those that are not tied
+    in `y_pred`. It is NaN if either input is constant.
 
     >>> fm.kendall_tau([1, 2, 3, 4], [2, 2, 2, 8])
     0.7071...
@@ -80,10 +82,10 @@ def gini_score(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """The normalised Gini: cov(y_true, rank of y_pred) / cov(y_true, rank of y_true).
+    """The normalised Gini: `cov(y_true, rank of y_pred) / cov(y_true, rank of y_true)`.
 
-    Ties share their mid-rank, so the order of the rows does not matter. A whole weight acts as that
-    many copies of its row. It is NaN if `y_true` is constant.
+    Equal values share the mean of their ranks, so the order of the rows does not matter. A whole
+    weight acts as that many copies of its row. It is NaN if `y_true` is constant.
 
     >>> fm.gini_score([1, 2, 3, 4], [2, 2, 2, 8])
     0.6

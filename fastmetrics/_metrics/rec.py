@@ -23,11 +23,16 @@ def rec_curve(
     error: str = "absolute",
     n_points: int | None = None,
 ) -> tuple[Floats, Floats]:
-    """The share of rows whose "absolute" or "squared" error is within each tolerance.
+    """The regression error characteristic (REC) curve: the share of rows within each tolerance.
 
-    Returns (tolerance, accuracy): a step curve from tolerance 0, with a point for each distinct
-    error, that ends at accuracy 1. With `n_points`, at most that many of those points, spread
-    along both axes so that an outlier does not empty the rest of the curve.
+    Args:
+        error: Whether the tolerance applies to the "absolute" or the "squared" error.
+        n_points: If given, at most this many of the curve's points are returned. They are spread
+            along both axes, so that an outlier does not empty the rest of the curve.
+
+    Returns:
+        The arrays `(tolerance, accuracy)` of a step curve. It starts at tolerance 0, has a point
+        for each distinct error, and ends at accuracy 1.
 
     >>> fm.rec_curve([1, 2, 3, 4], [2, 2, 2, 8])
     (array([0., 1., 4.]), array([0.25, 0.75, 1.  ]))
@@ -86,9 +91,12 @@ def regression_auc_score(
     error: str = "absolute",
     max_tolerance: float | None = None,
 ) -> float:
-    """The area over the REC curve (AOC) up to a tolerance T: mean(min(error, T)). Lower is better.
+    """The area over the REC curve up to a tolerance T: `mean(min(error, T))`. Lower is better.
 
-    T is `max_tolerance`, by default the largest error; `normalize` divides by it.
+    Args:
+        normalize: Whether to divide the area by T.
+        error: Whether the error is the "absolute" or the "squared" one.
+        max_tolerance: The tolerance T. The default is the largest error.
 
     A model's own largest error is no basis for ranking, because one outlier makes its normalised
     area smaller. Give all models one T:

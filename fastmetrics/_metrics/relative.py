@@ -17,9 +17,10 @@ def mean_absolute_percentage_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """MAPE as a fraction: mean(|e| / max(|y_true|, 2.2e-16)).
+    """The MAPE, as a fraction: `mean(|e| / max(|y_true|, 2.2e-16))`.
 
-    As in scikit-learn, a missed zero target gives a huge finite number; `evaluate` gives inf.
+    As in scikit-learn, missing a target of zero gives a huge finite number. `evaluate` gives
+    infinity instead.
 
     >>> fm.mean_absolute_percentage_error([1, 2, 3, 4], [2, 2, 2, 8])
     0.5833...
@@ -41,7 +42,9 @@ def weighted_absolute_percentage_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """WAPE: sum(|e|) / sum(|y_true|). If all targets are 0, inf; NaN if they are also met.
+    """The WAPE, as a fraction: `sum(|e|) / sum(|y_true|)`.
+
+    If all targets are 0, it is infinite, or NaN if all predictions are 0 too.
 
     >>> fm.weighted_absolute_percentage_error([1, 2, 3, 4], [2, 2, 2, 8])
     0.6
@@ -63,7 +66,9 @@ def symmetric_mean_absolute_percentage_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """sMAPE, from 0 to 2: mean(2 |e| / (|y_true| + |y_pred|)). A row of 0 / 0 counts as 0.
+    """The sMAPE, from 0 to 2: `mean(2 |e| / (|y_true| + |y_pred|))`.
+
+    A row whose truth and prediction are both 0 counts as 0.
 
     >>> fm.symmetric_mean_absolute_percentage_error([1, 2, 3, 4], [2, 2, 2, 8])
     0.4333...
@@ -85,7 +90,7 @@ def mean_squared_log_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """MSLE: mean((log(1 + y_true) - log(1 + y_pred))²), for values above -1.
+    """The MSLE, for values above -1: `mean((log(1 + y_true) - log(1 + y_pred))²)`.
 
     >>> fm.mean_squared_log_error([1, 2, 3, 4], [2, 2, 2, 8])
     0.1481...
@@ -102,7 +107,7 @@ def root_mean_squared_log_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """RMSLE: sqrt(mean((log(1 + y_true) - log(1 + y_pred))²)), for values above -1.
+    """The RMSLE, for values above -1: `sqrt(mean((log(1 + y_true) - log(1 + y_pred))²))`.
 
     >>> fm.root_mean_squared_log_error([1, 2, 3, 4], [2, 2, 2, 8])
     0.3849...
@@ -120,9 +125,12 @@ def normalized_root_mean_squared_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """RMSE divided by the "mean" (its absolute value), "range" or "std" (ddof 0) of y_true.
+    """The RMSE divided by a measure of the size of `y_true`.
 
-    x / 0 is inf and 0 / 0 is NaN.
+    If that measure is 0, the score is infinite, or NaN if the RMSE is 0 too.
+
+    Args:
+        normalization: The measure: "mean" (its absolute value), "range" or "std" (with ddof 0).
 
     >>> fm.normalized_root_mean_squared_error([1, 2, 3, 4], [2, 2, 2, 8], normalization="range")
     0.7071...

@@ -31,10 +31,15 @@ def rroc_curve(
     sample_weight: ArrayLike = None,
     n_points: int | None = None,
 ) -> tuple[Floats, Floats, Floats]:
-    """(over, under, shift): with d = y_pred + shift - y_true, the sums of positive and negative d.
+    """The regression ROC (RROC) curve, which shows the effect of shifting every prediction.
 
-    There is a point at each shift that makes some d zero, in ascending order; or at most
-    `n_points` of them.
+    Args:
+        n_points: If given, at most this many of the curve's points are returned.
+
+    Returns:
+        The arrays `(over, under, shift)`. With `d = y_pred + shift - y_true`, `over` is the sum of
+        the positive d and `under` the sum of the negative d. There is a point at each shift that
+        makes some d zero, in ascending order.
 
     >>> fm.rroc_curve([1, 2, 3, 4], [2, 2, 2, 8])
     (array([0., 3., 5., 8.]), array([-12.,  -3.,  -1.,   0.]), array([-4., -1.,  0.,  1.]))
@@ -60,7 +65,9 @@ def trace_rroc_curve(batch: Batch, n_points: int | None) -> tuple[Floats, Floats
 def rroc_aoc_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike = None
 ) -> float:
-    """The area over the RROC curve: var(e) n² / 2, where n is the total weight. Lower is better.
+    """The area over the RROC curve: `var(e) n² / 2`, where n is the total weight.
+
+    Lower is better.
 
     >>> fm.rroc_aoc_score([1, 2, 3, 4], [2, 2, 2, 8])
     28.0
@@ -71,9 +78,13 @@ def rroc_aoc_score(
 def optimal_shift(
     y_true: ArrayLike, y_pred: ArrayLike, *, alpha: float = 0.5, sample_weight: ArrayLike = None
 ) -> float:
-    """What to add to y_pred to minimise the pinball loss: the `alpha` quantile of y_true - y_pred.
+    """The constant to add to `y_pred` that minimises the pinball loss.
 
-    If a unit too low costs c times a unit too high, alpha is c / (1 + c).
+    Args:
+        alpha: If a unit too low costs c times a unit too high, this is `c / (1 + c)`.
+
+    Returns:
+        The `alpha` quantile of `y_true - y_pred`, as a float.
 
     >>> fm.optimal_shift([1, 2, 3, 4], [2, 2, 2, 8], alpha=0.9)
     1.0

@@ -33,9 +33,14 @@ def mean_absolute_scaled_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """MASE: MAE / mean(|h[t] - h[t - season]|), where h is `y_train`.
+    """The MASE: `MAE / mean(|y_train[t] - y_train[t - season]|)`.
 
-    NaN, with a warning, if that scale is 0. The weights apply to the forecast, not to the history.
+    It is NaN, with a warning, if that scale is 0. The weights apply to the forecast, and not to the
+    history. For many series at once, use `evaluate_forecasts`.
+
+    Args:
+        y_train: The history of the series, in order of time.
+        season: The number of rows in a season.
 
     >>> fm.mean_absolute_scaled_error([1, 2, 3, 4], [2, 2, 2, 8], y_train=[0, 0, 2, 6, 4])
     0.75
@@ -53,9 +58,14 @@ def root_mean_squared_scaled_error(
     sample_weight: ArrayLike = None,
     multioutput: str | ArrayLike = "uniform_average",
 ) -> float | Floats:
-    """RMSSE: sqrt(MSE / mean((h[t] - h[t - season])²)), where h is `y_train`.
+    """The RMSSE: `sqrt(MSE / mean((y_train[t] - y_train[t - season])²))`.
 
-    NaN, with a warning, if that scale is 0. The weights apply to the forecast, not to the history.
+    It is NaN, with a warning, if that scale is 0. The weights apply to the forecast, and not to the
+    history. For many series at once, use `evaluate_forecasts`.
+
+    Args:
+        y_train: The history of the series, in order of time.
+        season: The number of rows in a season.
 
     >>> fm.root_mean_squared_scaled_error([1, 2, 3, 4], [2, 2, 2, 8], y_train=[0, 0, 2, 6, 4])
     0.8660...

@@ -19,9 +19,14 @@ _RESERVED_NAMES = ("n", "n_missing", "n_series", "model", "output", "baseline")
 class Metric:
     """Your own loss, for use in `metrics=` wherever a built-in mean works.
 
-    `loss(y_true, y_pred)` maps two read-only float64 arrays to a loss for each row. It is called
-    on blocks of the rows that count, from several threads at once. The score is `finish` of the
-    weighted mean of the losses, and `best` says whether a "low", a "high" or a "zero" score is.
+    Args:
+        name: The name of the score in results.
+        loss: A function `loss(y_true, y_pred)` that maps two read-only float64 arrays to a loss for
+            each row. It is called on blocks of the rows that count, from several threads at once,
+            so each row's loss must depend on that row alone.
+        finish: A function that turns the weighted mean of the losses into the score, such as
+            `math.sqrt`. By default, the score is that mean.
+        best: Whether a "low" or a "high" score is best, or one near "zero".
 
     >>> def log_cosh(y_true, y_pred):
     ...     return np.logaddexp(y_true - y_pred, y_pred - y_true) - np.log(2)

@@ -17,15 +17,19 @@ class Result:
         raise NotImplementedError
 
     def to_pandas(self) -> Any:
-        """Its most detailed table, as a pandas DataFrame."""
+        """The result's most detailed table, as a pandas DataFrame."""
         return self._most_detailed().to_pandas()
 
     def to_polars(self) -> Any:
-        """Its most detailed table, as a polars DataFrame."""
+        """The result's most detailed table, as a polars DataFrame."""
         return self._most_detailed().to_polars()
 
     def to_text(self, max_rows: int | None = SHOWN_ROWS) -> str:
-        """What printing shows. With max_rows=None, every row of every table."""
+        """The text that printing shows.
+
+        Args:
+            max_rows: The most rows to show of each table, or None for all of them.
+        """
         return "\n\n".join(
             part.to_text(max_rows) if isinstance(part, Table) else part
             for part in self._sections()

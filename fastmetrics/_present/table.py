@@ -30,10 +30,14 @@ SHOWN_ROWS = 30
 
 
 class Table(FrozenDict[Array]):
-    """A read-only mapping from column names to ndarrays of equal length.
+    """A read-only dict from column names to ndarrays of equal length.
 
-    The first `n_keys` columns are labels, which print in full; scores print to five digits.
-    A column of times with a zone holds them in UTC, and `zones` has the zone.
+    Args:
+        columns: A mapping from names to the values of each column.
+        n_keys: How many of the first columns are labels, which print in full. Scores print to five
+            digits.
+        zones: The time zone of each column of times that has one. The column holds them in UTC.
+        formats: For any column, a function that turns one of its values into printed text.
 
     >>> table = fm.evaluate([1, 2, 3, 4], [2, 2, 2, 8], by=list("aabb"), metrics="mae").groups
     >>> table
@@ -70,22 +74,28 @@ class Table(FrozenDict[Array]):
 
     @property
     def n_rows(self) -> int:
+        """The number of rows."""
         return len(next(iter(self.values())))
 
     def to_dict(self) -> dict[str, list[Any]]:
-        """Lists that are strict JSON: dates are ISO text; NaN, infinity and missing are None."""
+        """A dict of lists that is strict JSON. Dates are ISO text, and NaN and infinity are None.
+
+        A missing label is None too.
+        """
         lists = {name: json_list(values) for name, values in self.items()}
         for name, zone in self.zones.items():
             lists[name] = [None if np.isnat(t) else format_zoned_time(t, zone) for t in self[name]]
         return lists
 
     def to_pandas(self) -> Any:
+        """The table as a pandas DataFrame."""
         frame = require("pandas", "frames").DataFrame(dict(self))
         for name, zone in self.zones.items():
             frame[name] = frame[name].dt.tz_localize("UTC").dt.tz_convert(zone)
         return frame
 
     def to_polars(self) -> Any:
+        """The table as a polars DataFrame."""
         polars = require("polars", "frames")
         columns = {n: polars.Series(n, _for_polars(v), strict=False) for n, v in self.items()}
         for name, zone in self.zones.items():
@@ -122,7 +132,11 @@ class Table(FrozenDict[Array]):
         return cells
 
     def to_text(self, max_rows: int | None = SHOWN_ROWS) -> str:
-        """What printing shows. With max_rows=None, every row."""
+        """The text that printing shows.
+
+        Args:
+            max_rows: The most rows to show, or None for all of them.
+        """
         text = align(self.cells(max_rows), [i < self.n_keys for i in range(len(self))])
         is_cut = max_rows is not None and self.n_rows > max_rows
         return f"{text}\n({count(self.n_rows, 'row')})" if is_cut else text

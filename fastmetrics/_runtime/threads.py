@@ -38,10 +38,11 @@ if hasattr(os, "register_at_fork"):
 
 
 def get_num_threads() -> int:
-    """The most threads that one call uses.
+    """Find the most threads that one call may use.
 
-    The default is FASTMETRICS_NUM_THREADS, else OMP_NUM_THREADS, else the cores that the
-    process may use.
+    Returns:
+        The number given to `set_num_threads`. The default is FASTMETRICS_NUM_THREADS, else
+        OMP_NUM_THREADS, else the number of cores that the process may use.
 
     >>> fm.get_num_threads() >= 1
     True
@@ -50,7 +51,10 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(n: int) -> None:
-    """Let later calls use at most `n` threads. Results do not depend on `n`, to the last bit.
+    """Limit the threads of later calls. Results do not depend on the limit, to the last bit.
+
+    Args:
+        n: The most threads that one call may use.
 
     >>> before = fm.get_num_threads()
     >>> fm.set_num_threads(1)

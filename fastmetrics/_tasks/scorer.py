@@ -16,10 +16,16 @@ _PREFIXES = {"high": "", "low": "neg_", "zero": "neg_abs_"}
 
 
 def scorer(metrics: MetricsLike) -> "Scorer":
-    """A value for scikit-learn's `scoring=`, signed so that a greater score is always better.
+    """Make a value for scikit-learn's `scoring=`, signed so that a greater score is better.
 
-    One metric gives one number. A list gives a dict from a single call of `predict`. In its keys,
-    a loss gains the prefix "neg_", and a score that is best at zero gains "neg_abs_".
+    Args:
+        metrics: One metric or a list of them, as `evaluate` takes them.
+
+    Returns:
+        A callable `scorer(estimator, X, y_true, sample_weight=None)`. For one metric it gives a
+        float, and for a list a dict from a single call of `predict`. In the keys, a loss gains the
+        prefix `neg_`, and a score that is best at zero gains `neg_abs_`. Under metadata routing,
+        its `set_score_request(sample_weight=True)` asks for the weights.
 
     >>> from sklearn.dummy import DummyRegressor
     >>> X, y = [[0]] * 4, [1, 2, 3, 4]

@@ -28,12 +28,17 @@ _CALL = re.compile(r"(every|bins)\((.+?),\s*(\[[^][]*\]|[^],[]*)\)", re.DOTALL)
 
 
 def every(column: ArrayLike, period: str, *, date_format: str | None = None) -> DerivedKey:
-    """A key for `by=`: the hour, day, week, month, quarter or year of each time.
+    """Make a key that groups times by their hour, day, week, month, quarter or year.
 
-    column: the name of a column of dates or times or, without `data=`, the times themselves.
-    period: a whole number and one of min, h, d, w, mo, q and y. Periods follow the calendar of the
-        times' own zone, and weeks start on Monday. Each is labelled by its start.
-    date_format: how times in text are spelt, in the codes of strptime, if the text leaves it open.
+    Args:
+        column: The name of a column of dates or times or, without `data=`, the times themselves.
+        period: A whole number and one of min, h, d, w, mo, q and y, as in "1w". Periods follow the
+            calendar of the times' own zone, and weeks start on Monday.
+        date_format: How times in text are spelt, in the codes of strptime, if the text leaves it
+            open.
+
+    Returns:
+        A key to pass as `by=`. Each group is labelled by the start of its period.
 
     >>> days = ["2024-01-30", "2024-01-31", "2024-02-01", "2024-02-02"]
     >>> fm.evaluate([1, 2, 3, 4], [2, 2, 2, 8], by=fm.every(days, "1mo"), metrics="mae").groups
@@ -64,11 +69,15 @@ def _read_period(text: object) -> Period:
 
 
 def bins(column: ArrayLike, bins: int | ArrayLike) -> DerivedKey:
-    """A key for `by=`: the range in which each number lies.
+    """Make a key that groups numbers by the range in which they lie.
 
-    column: the name of a column or, without `data=`, the numbers themselves.
-    bins: how many bins of equal counts to make, or ascending edges. A bin is closed on the left,
-        and there is an open one at either end. Equal values always share a bin.
+    Args:
+        column: The name of a column or, without `data=`, the numbers themselves.
+        bins: How many bins of equal counts to make, or ascending edges. A bin is closed on the
+            left, and there is an open one at either end. Equal values always share a bin.
+
+    Returns:
+        A key to pass as `by=`.
 
     >>> y, p = [1, 2, 3, 4], [2, 2, 2, 8]
     >>> fm.evaluate(y, p, by=fm.bins(y, 2), metrics="mae").groups

@@ -34,10 +34,14 @@ class FileColumns(NamedTuple):
 class Files:
     """Files to pass as `data=`, with the options that a text file or workbook may need.
 
-    `paths` is one or more files, folders or globs, or "-" for standard input. `separator` and
-    `decimal` are found from each file unless given; `encoding` is UTF-8 unless given. `header` says
-    whether the first row names the columns, where that is unclear. `sheet` is a workbook's sheet.
-    `date_format` says how times are spelt, in the codes of strptime, where that is unclear.
+    Args:
+        paths: One or more files, folders or globs, or "-" for standard input.
+        separator: The character between the fields. By default it is found from each file.
+        decimal: The decimal mark, "." or ",". By default it is found from each file.
+        encoding: The encoding of the text. The default is UTF-8.
+        header: Whether the first row names the columns, where that is unclear.
+        sheet: The name of the workbook's sheet to read.
+        date_format: How times are spelt, in the codes of strptime, where that is unclear.
 
     >>> data = fm.Files("examples/diabetes_predictions.csv", decimal=".")
     >>> fm.evaluate("actual", "linear", data=data).n

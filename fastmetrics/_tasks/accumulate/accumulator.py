@@ -45,10 +45,13 @@ def _as_set(axis: Axis) -> frozenset[int | str] | None:
 
 
 class Accumulator:
-    """`evaluate` for batches: any batching and merge order gives the whole array's answer.
+    """Score rows batch by batch. Any batching and merge order gives the whole array's answer.
 
     Memory follows the number of groups, not of rows. Quantiles are within 0.1% of the exact value.
-    `axis` names the axes to reduce, and every batch must have the same size along the others.
+
+    Args:
+        metrics: The metrics, as `evaluate` takes them, except those that need a second read.
+        axis: The axes to reduce. Every batch must have the same size along the others.
 
     >>> accumulator = fm.Accumulator(["mae", "max_error"])
     >>> accumulator.update([1, 2], [2, 2])
@@ -87,8 +90,13 @@ class Accumulator:
     ) -> None:
         """Add a batch, which may be empty. It is added whole or not at all, whatever stops it.
 
-        The arguments are those of `evaluate`, and `data` is a data frame or a mapping. Models,
-        keys and outputs pair by name from batch to batch.
+        Models, keys and outputs pair by name from batch to batch.
+
+        Args:
+            y_pred: A prediction or several models, as in `evaluate`.
+            data: A data frame or a mapping of arrays. The other arguments then name its columns.
+            where: A boolean mask. A value where it is False counts as neither used nor missing.
+            by: The keys to group by, as in `evaluate`.
         """
         seen = self._seen
         is_plain = by is None and data is None and where is None
@@ -125,7 +133,14 @@ class Accumulator:
         self._add(replace(summary, labels=labels), request)
 
     def merge(self, other: "Accumulator") -> Self:
-        """Add the rows that `other` has seen, whole or not at all. `other` is unchanged."""
+        """Add the rows that another accumulator has seen, whole or not at all.
+
+        Args:
+            other: An accumulator with the same settings, models and keys. It is not changed.
+
+        Returns:
+            This accumulator.
+        """
         if not isinstance(other, Accumulator):
             raise TypeError(f"Only an Accumulator can be merged, not {type(other).__name__}.")
         request, theirs = self._request, other._request
@@ -147,7 +162,7 @@ class Accumulator:
         return self
 
     def result(self) -> Report:
-        """The report on all rows so far. More can be added afterwards."""
+        """Return the `Report` on all rows so far. More can be added afterwards."""
         summary = self._total()
         if summary is None:
             raise ValueError("The accumulator has no rows yet. Call update first.")
@@ -166,7 +181,15 @@ class Accumulator:
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any], metrics: Iterable[Metric] = ()) -> Self:
-        """The accumulator that `to_dict` saved. `metrics` supplies your own, which it names."""
+        """Restore an accumulator from its saved state.
+
+        Args:
+            saved: What `to_dict` returned.
+            metrics: Your own `Metric` objects, which a saved state holds only by name.
+
+        Returns:
+            A new accumulator.
+        """
         return cls._opened(
             saved_state.load(saved, [metrics] if isinstance(metrics, Metric) else metrics)
         )

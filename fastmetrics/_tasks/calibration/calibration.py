@@ -47,11 +47,18 @@ def calibration(
     sample_weight: ArrayLike = None,
     nan_policy: str = "raise",
 ) -> Table:
-    """The `share` of truths at or below each `level`'s quantile. Ideally the two are equal.
+    """Find the share of truths at or below each predicted quantile, which should be its level.
 
-    For an ensemble of M members, this is the cumulative rank histogram at k / (M + 1), with ties
-    split equally. A point prediction gives `mean_pred` and `mean_true` for each of its deciles
-    instead. The arguments are those of `evaluate`, and several models add a column `model`.
+    For an ensemble of M members, this is the cumulative rank histogram at the levels `k / (M + 1)`,
+    with ties split equally.
+
+    Args:
+        prediction: A predicted distribution, a point prediction, or a mapping from the names of
+            models to such predictions.
+
+    Returns:
+        A `Table` of `level` and `share`. For a point prediction, it has `mean_pred` and `mean_true`
+        for each decile instead. Several models add the column `model`.
 
     >>> fm.calibration([1, 2, 3, 4], fm.Quantiles([[1, 2, 3]] * 4, [0.1, 0.5, 0.9]))
     level  share

@@ -30,7 +30,14 @@ def plot_calibration(
     sample_weight: ArrayLike = None,
     nan_policy: str = "raise",
 ) -> Figure:
-    """Draw `calibration` for one model or several. A calibrated model follows the diagonal.
+    """Draw the table of `calibration`. A calibrated model follows the diagonal.
+
+    Args:
+        prediction: A predicted distribution, a point prediction, or a mapping from the names of
+            models to such predictions.
+
+    Returns:
+        A Plotly figure.
 
     >>> figure = fm.plot_calibration([1, 2, 3, 4], fm.Ensemble([[0, 2.5, 5]] * 4))
     >>> figure.data[0].y

@@ -62,17 +62,20 @@ def compare(
 ) -> Comparison:
     """Rank models on the same rows, with bootstrap intervals for scores and paired differences.
 
-    `models` maps names to predictions; with `data`, it lists columns. The differences' intervals
-    and p-values allow for having picked the best model from the same data. An end of an interval
-    that the data cannot bound is infinite.
+    The differences' intervals and p-values allow for having picked the best model from the same
+    data. An end of an interval that the data cannot bound is infinite.
 
-    metric: the metric that ranks the models. The default is rmse, or crps for predicted
-        distributions, or the interval score for intervals.
-    reference: the model that the others are judged against. The default is the best one.
-    by: one key or a list of keys, as in `evaluate`. The verdicts hold for all groups at once.
-    cluster: a key whose rows are resampled together, such as a user or a series.
-    block_size: how many consecutive rows are resampled together. By default, blocks are used if
-        neighbouring rows turn out to be dependent. 1 states that the rows are independent.
+    Args:
+        metric: The metric that ranks the models. The default is rmse, or crps for predicted
+            distributions, or the interval score for intervals.
+        reference: The model that the others are judged against. The default is the best one.
+        by: One key or a list of keys, as in `evaluate`. The verdicts hold for all groups at once.
+        cluster: A key whose rows are resampled together, such as a user or a series.
+        block_size: How many consecutive rows are resampled together. By default, blocks are used if
+            neighbouring rows turn out to be dependent. 1 states that the rows are independent.
+
+    Returns:
+        A `Comparison`.
 
     >>> rng = np.random.default_rng(0)
     >>> y, noise, more = rng.normal(size=(3, 1000))

@@ -29,12 +29,22 @@ from fastmetrics._tasks.evaluate.report import describe_rows
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result):
-    """What `compare` returns.
+    """The models in order, with intervals and verdicts, as `compare` returns them.
 
-    `table` lists the models, best first. `diff` is a model's score minus that of the `reference`,
-    and `verdict` is "better", "worse" or "unclear". `groups` has the same for each group, or is
-    None without `by`. `baseline` is the score of the best constant. `resampling` says whether
-    rows, blocks or clusters were resampled.
+    Attributes:
+        table: A `Table` of the models, best first. `low` and `high` bound each `score`. `diff` is
+            that score minus the reference's, and has `diff_low`, `diff_high` and a `p_value`. The
+            `verdict` is "better", "worse" or "unclear", or "reference" on that model's row.
+        groups: A `Table` of the same for each group, or None without `by`.
+        metric: The name of the metric.
+        baseline: The score of the best constant prediction.
+        confidence: The level of the intervals.
+        n_resamples: The number of bootstrap resamples.
+        resampling: What was resampled. It prints as a sentence, and has a `unit`, `n_units`,
+            `block_size` and `is_automatic`.
+        n: The number of rows that were scored.
+        n_missing: The number of rows that were left out for a missing value.
+        notes: Sentences on anything that limits the conclusion.
 
     >>> comparison = fm.compare([1, 2, 3, 4], {"a": [2, 2, 2, 8], "b": [1, 2, 3, 5]}, metric="mae")
     >>> comparison.table["model"].tolist(), comparison.table["diff"], comparison.baseline
@@ -72,18 +82,21 @@ class Comparison(Result):
         return "\n".join(list_conclusions(self, self.metric))
 
     def pairwise(self) -> Table:
-        """Every pair once: `diff` is the score of `model` minus that of the better, `versus`."""
+        """A `Table` of every pair: `diff` is the score of `model` minus that of `versus`.
+
+        Each pair appears once, and `versus` is the better of the two.
+        """
         better, worse = np.triu_indices(self.table.n_rows, 1)
         pairs = {"model": self.table["model"][worse], "versus": self.table["model"][better]}
         columns = {name: matrix[worse, better] for name, matrix in self._differences.items()}
         return Table(pairs | columns, 2, formats=column_formats(self.n_resamples))
 
     def plot(self) -> Figure:
-        """The scores and the differences from the reference, with their intervals."""
+        """A Plotly figure of the scores and the differences, with their intervals."""
         return draw_leaderboard(self.table, self.metric, self.confidence)
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON, in which an infinite end of an interval is None."""
+        """The comparison as strict JSON, in which an infinite end of an interval is None."""
         plain = ("metric", "confidence", "n_resamples", "n", "n_missing", "baseline")
         verdicts = ("reference", "any_worse", "conclusion")
         return {name: json_value(getattr(self, name)) for name in (*plain, *verdicts)} | {

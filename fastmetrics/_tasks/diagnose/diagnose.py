@@ -26,20 +26,17 @@ def diagnose(
     quantile: float | None = None,
     nan_policy: str = "raise",
 ) -> Findings:
-    """The patterns in the errors that are both large enough to matter and beyond chance.
+    """Find the patterns in the errors that are both large enough to matter and beyond chance.
 
-    Faults of the model come first, and have `is_fault`. Each kind has its own size:
-        worse_than_mean: MSE over that of predicting the mean
-        bias: mean(y_pred - y_true); with `quantile`, how far the predictions are above it
-        slope: the slope of the truth on the prediction, which should be 1
-        curvature: how far the residuals' trend bends, in their standard deviations
-    The others describe the noise or the targets, and a perfect model can show them:
-        heavy_tails: RMSE / MAE
-        funnel: the residuals' widest spread over their narrowest, among fifths of the predictions
-        targets_near_zero: the share of rows that make MAPE meaningless
+    The rows are read once.
 
-    The predictions are judged as means or, with `quantile=0.9`, as that quantile. `data`,
-    `sample_weight` and `nan_policy` are those of `evaluate`. The rows are read once.
+    Args:
+        quantile: The level of the quantile that `y_pred` predicts, such as 0.9. By default, the
+            predictions are judged as means.
+
+    Returns:
+        A list with a `Finding` for each pattern, and the model's faults first. The list prints as
+        sentences, and has `to_pandas()` and `to_polars()`.
 
     >>> rng = np.random.default_rng(0)
     >>> p = rng.uniform(10, 100, 5000)

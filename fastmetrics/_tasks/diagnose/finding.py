@@ -20,7 +20,25 @@ _WIDTH = 100
 
 @dataclass(frozen=True)
 class Finding:
-    """One pattern in the errors: its `kind`, its `size`, and a `message` on what to try.
+    """One pattern in the errors, as `diagnose` returns it.
+
+    These kinds are faults of the model. Each has its own measure of size:
+
+    - `worse_than_mean`: the MSE over that of predicting the mean
+    - `bias`: `mean(y_pred - y_true)`, or how far a predicted quantile is above the true one
+    - `slope`: the slope of the truth on the prediction, which should be 1
+    - `curvature`: how far the residuals' trend bends, in their standard deviations
+
+    These describe the noise or the targets, and a perfect model can show them too:
+
+    - `heavy_tails`: RMSE / MAE
+    - `funnel`: the residuals' widest spread over their narrowest, among fifths of the predictions
+    - `targets_near_zero`: the share of rows that make MAPE meaningless
+
+    Attributes:
+        kind: One of the names above.
+        size: How large the pattern is.
+        message: What was found and what to try, in sentences.
 
     >>> y = np.arange(100.0, 200)
     >>> finding = fm.diagnose(y, y + 3 + np.sin(y))[0]

@@ -29,7 +29,13 @@ from fastmetrics._tasks.evaluate.report import Report
 
 @dataclass(frozen=True, repr=False)
 class WorstErrors(Result):
-    """What `worst_errors` returns: the `rows`, and a Report `without` them (None if none remain).
+    """The rows with the largest errors, as `worst_errors` returns them.
+
+    Attributes:
+        rows: A `Table` of `index`, `y_true`, `y_pred` and `residual`, with the largest error first.
+            `index` is the row's position. If the truth has a pandas index, `label` is the row's
+            label in it.
+        without: A `Report` on the other rows, or None if there are none.
 
     >>> fm.worst_errors([1, 2, 3, 4], [2, 2, 2, 8], k=1).without["max_error"]
     1.0
@@ -55,10 +61,15 @@ def worst_errors(
     metrics: MetricsLike | None = None,
     nan_policy: str = "raise",
 ) -> WorstErrors:
-    """The `k` rows with the largest |y_true - y_pred|, largest first. `index` is their position.
+    """Find the rows with the largest absolute errors, and score the other rows without them.
 
-    If the truth has a pandas index, `label` is their label in it. With `data`, a data frame or a
-    mapping, `y_true` and `y_pred` name its columns.
+    Args:
+        k: How many rows to find.
+        data: A data frame or a mapping of arrays. `y_true` and `y_pred` then name its columns.
+        metrics: The metrics for the other rows, as `evaluate` takes them.
+
+    Returns:
+        A `WorstErrors`.
 
     >>> fm.worst_errors([1, 2, 3, 4], [2, 2, 2, 8], k=2).rows
     index  y_true  y_pred  residual

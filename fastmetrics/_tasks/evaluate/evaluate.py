@@ -40,27 +40,30 @@ def evaluate(
 ) -> Report:
     """Score one model or several by many metrics at once, overall and by group, beside baselines.
 
-    y_pred: a prediction, or a mapping from the names of models to their predictions. All models
-        are scored on the same rows. A prediction may be an `Interval`, `Quantiles`, an `Ensemble`
-        or a `Normal`.
-    data: a data frame, a mapping of arrays, an Arrow stream, a Dask frame, or a path, glob or list
-        of paths (see `Files`). `y_true`, `y_pred`, `by` and `sample_weight` are then column names,
-        and a list of predictions for one truth is a list of models.
-    metrics: short names such as "rmse" or "pinball(0.9)", the metrics' functions or their names,
-        your own `Metric`s, or "all". The default is mae, mse, rmse, r2, explained_variance,
-        max_error, bias, mape, smape, wape and rmse_mae_ratio.
-    axis: the axes to reduce, by position or, for DataArrays, by name. Each score then has the shape
-        of those that are left. By default, 2-D input is rows by outputs, whose scores are averaged,
-        and any other is reduced along all axes.
-    where: a boolean mask. A value where it is False counts as neither used nor missing.
-    by: one key or a list of keys, along the one reduced axis. A missing key is a group of its own.
-    sample_weight: like `where`, it has the truth's dimensions, with size 1 where it repeats, or is
-        1-D along the first axis. DataArrays broadcast by name.
-    y_train: the training targets, whose mean, median and last value become the baselines.
-    baselines: score the mean of `y_true` by every metric, which takes a further pass. Otherwise it
-        is scored by those metrics that need none.
-    nan_policy: "raise", or "omit" to leave out and count the rows with a missing value. Each
-        output keeps its own rows.
+    Args:
+        y_pred: A prediction, or a mapping from the names of models to their predictions. A
+            prediction may be an array, an `Interval`, `Quantiles`, an `Ensemble` or a `Normal`.
+            With `data`, a list of columns for one truth is a list of models. All models are scored
+            on the same rows.
+        metrics: Short names such as "rmse" or "pinball(0.9)", the metrics' functions or their
+            names, your own `Metric` objects, or "all". The default is mae, mse, rmse, r2,
+            explained_variance, max_error, bias, mape, smape, wape and rmse_mae_ratio.
+        axis: The axes to reduce, by position or, for DataArrays, by name. Each score then has the
+            shape of those that are left. By default, 2-D input is rows by outputs, whose scores are
+            averaged, and any other is reduced along all axes.
+        where: A boolean mask. A value where it is False counts as neither used nor missing.
+        by: One key to group by, or a list or mapping of keys, along the one reduced axis. `every`
+            and `bins` make keys from times and numbers. A missing key is a group of its own.
+        sample_weight: The weights. Like `where`, they have the truth's dimensions, with size 1
+            where they repeat, or are 1-D along the first axis. DataArrays broadcast by name.
+        y_train: The training targets, whose mean, median and last value become the baselines.
+        baselines: Whether to score the mean of `y_true` by every metric, which takes a further
+            pass. Otherwise it is scored by those metrics that need none.
+        nan_policy: "raise" makes a missing value an error, and "omit" leaves out and counts its
+            row. Each output keeps its own rows.
+
+    Returns:
+        A `Report`.
 
     >>> fm.evaluate([1, 2, 3, 4], [1, 2, 4, 5], metrics=["mae", "rmse", "r2"])
     4 rows scored

@@ -38,13 +38,24 @@ class Tables(NamedTuple):
 class Report(Result, FrozenDict[Any]):
     """Scores by name, as `evaluate` and `Accumulator.result` return them.
 
-    A score is a float or, if the models have names, a dict from each name to its score. `n` rows
-    were used and `n_missing` left out. `models`, `groups` and `outputs` are Tables, or None without
-    named models, without `by` and with one output. `baselines` scores constant predictions.
-    `approximate` names the quantiles that come from a histogram.
+    It is a read-only dict from each metric to its score. A score is a float or, if the models have
+    names, a dict from each name to its score. With several outputs, it is the mean of those that
+    have rows, or for `max_error` their largest. With `axis`, it is an array shaped like the axes
+    that are left, and every table has a row for each of its cells.
 
-    With `axis`, a score is an array shaped like the axes that are left, every table has a row for
-    each of its cells, and `n` and `n_missing` count the values of all cells.
+    Attributes:
+        n: The number of rows that were scored, which are those of weight above 0. With several
+            outputs it is the largest of their counts, and with `axis` the total of all cells.
+        n_missing: The number of rows that were left out for a missing value, counted in the same
+            way.
+        models: A `Table` of `model`, `n` and the metrics, or None without named models.
+        groups: A `Table` of the keys, `n` and the metrics, sorted by key, or None without `by`.
+        outputs: A `Table` with a row for each output, or None if there is only one.
+        baselines: A `Table` of the scores of constant predictions on the same rows. They are the
+            `mean`, `median` and `last` of `y_train` or, without it, the `mean` of `y_true`.
+        notes: Sentences that say if a model is worse than the mean, and why a score is infinite or
+            undefined.
+        approximate: The names of the quantiles that come from a histogram. They print with `~`.
 
     >>> report = fm.evaluate([1, 2, 3, 4], [2, 2, 2, 8], metrics=["mae", "bias"])
     >>> report["mae"], report.n
@@ -93,7 +104,7 @@ class Report(Result, FrozenDict[Any]):
         return new, arguments, (scores, attributes | plain)
 
     def to_xarray(self) -> Any:
-        """A Dataset of `n` and each metric: by group, by model, and along the axes left."""
+        """An xarray Dataset of `n` and each metric, by group, by model and along the axes left."""
         return self._tables.details.to_xarray()
 
     def __missing__(self, name: Any) -> Any:
@@ -108,7 +119,7 @@ class Report(Result, FrozenDict[Any]):
         return self[name] if name in self else default  # noqa: SIM401 (this is get)
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON: an infinite or undefined score is None, and a note says why."""
+        """The report as strict JSON. An infinite or undefined score is None, with a note."""
         tables = {
             "baselines": self.baselines,
             "models": self.models,

@@ -64,27 +64,40 @@ def evaluate_forecasts(
     """Score the forecasts in `data` for each series in `by` and, in a backtest, for each cutoff.
 
     Your models are all scored on the same rows and the same series, and no baseline changes their
-    scores. `data` and `history` are data frames, mappings of arrays, or paths (see `Files`).
+    scores.
 
-    models: a list of columns, or a mapping from names to columns or to an `Interval`, `Quantiles`,
-        an `Ensemble` or a `Normal` of columns. With an empty list, only the baselines are scored.
-    history: a table with the columns `y_true`, `by` and `time`. It gives the scales of MASE and its
-        kin, and the baselines "naive" and, if `season` > 1, "seasonal_naive".
-    time: with it, rows may come in any order, `season` counts steps on each series' calendar,
-        and an absent row is a missing value.
-    cutoff: the column of `data` with the last time that each forecast could see. The history should
-        then run to the last cutoff or beyond: no scale or baseline sees a row after its cutoff.
-    scale_lag: the lag of the naive errors that make the scale, if it is not `season`.
-    skip_leading_zeros: start each scale at the first value that is not zero.
-    freq: the step, such as 7, "15min", "B", "1mo" or a timedelta. By default it is found from the
-        times. "rows" counts each row as one step.
-    date_format: how times that are text are spelt, such as "%d/%m/%Y", if they do not show it.
-    intervals: levels such as [0.8], for columns named as ets-lo-80 and ets-hi-80, or else the
-        columns, as in {"ets": {0.8: ("lo", "hi")}}. Each adds coverage, interval score and MSIS.
-    sample_weight: a column of `data` with one weight for each series and cutoff.
-    baselines: False leaves them out. By default they are scored if there is a history.
-    metrics: mase, rmsse, scaled_crps, msis_80 and any of `evaluate`'s. The default for point
-        forecasts is mae, rmse, bias, smape and wape, and with a history mase and rmsse.
+    Args:
+        y_true: The name of the column of true values.
+        models: A list of columns, or a mapping from names to columns or to an `Interval`,
+            `Quantiles`, an `Ensemble` or a `Normal` of columns. With an empty list, only the
+            baselines are scored.
+        data: The rows to score, as a data frame, a mapping of arrays, or paths (see `Files`).
+        history: A table of the same sort, with the columns `y_true`, `by` and `time`. It gives the
+            scales of the scaled metrics, and the baselines "naive" and, if `season` is above 1,
+            "seasonal_naive".
+        by: The column or columns that name a series. Without it, all rows are one series.
+        time: The column of times. With it, rows may come in any order, and an absent row is a
+            missing value. Without it, each row is one step.
+        cutoff: The column of `data` with the last time that each forecast could see. The history
+            should then run to the last cutoff or beyond: no scale or baseline sees a row after its
+            cutoff.
+        season: The number of steps in a season, on each series' calendar.
+        scale_lag: The lag of the naive errors that make the scale, if it is not `season`.
+        skip_leading_zeros: Whether each scale starts at the first value that is not zero.
+        freq: The step, such as 7, "15min", "B", "1mo" or a timedelta. By default it is found from
+            the times. "rows" counts each row as one step.
+        date_format: How times in text are spelt, such as "%d/%m/%Y", if they do not show it.
+        intervals: Levels such as `[0.8]`, for columns named like ets-lo-80 and ets-hi-80, or else
+            the columns, as in `{"ets": {0.8: ("lo", "hi")}}`. Each interval adds its coverage,
+            interval score and MSIS.
+        sample_weight: A column of `data` with one weight for each series and cutoff.
+        baselines: False leaves the baselines out. By default they are scored if there is a history.
+        metrics: Any of mase, rmsse, scaled_crps, msis_80 and the metrics of `evaluate`. The default
+            for point forecasts is mae, rmse, bias, smape and wape, and with a history also mase and
+            rmsse.
+
+    Returns:
+        A `ForecastReport`.
 
     >>> past = {"sku": list("aaabbb"), "y": [1, 2, 3, 10, 30, 20]}
     >>> future = {"sku": list("aabb"), "y": [4, 5, 20, 50], "ets": [4, 4, 20, 35]}

@@ -27,12 +27,21 @@ _MAIN_METRICS = ("mase", "scaled_crps", "mae", "crps")
 
 
 class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
-    """What `evaluate_forecasts` returns: for each metric, a dict of every model's mean score.
+    """The scores of a panel of forecasts, as `evaluate_forecasts` returns them.
 
-    `series` has a row for each series, cutoff and model, and `summary` their means. `cutoffs` has
-    the means for each cutoff, or is None. `pooled` has each metric over all rows, and `steps` over
-    those of each step ahead. `counts` says how many windows each mean of `summary` covers, and
-    `n_undefined` how many the models' means leave out.
+    It is a read-only dict from each metric to a dict of every model's mean score. A window is the
+    rows of one series and one cutoff.
+
+    Attributes:
+        series: A `Table` with a row for each window and model.
+        summary: A `Table` of each model's means over the windows.
+        cutoffs: A `Table` of the means for each cutoff, or None without `cutoff`.
+        pooled: A `Table` of each metric over all rows.
+        counts: A `Table` of how many windows each mean of `summary` covers.
+        n: The number of rows that were scored.
+        n_missing: The number of rows that were left out for a missing value.
+        n_undefined: For each metric, how many windows the models' means leave out.
+        notes: Sentences on scores that are undefined or cover fewer windows.
 
     >>> past, future = {"y": [1, 2, 4]}, {"y": [5, 7], "model": [5, 6]}
     >>> result = fm.evaluate_forecasts("y", "model", data=future, history=past)
@@ -73,7 +82,14 @@ class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
         return self._with_rows().by_step()
 
     def plot(self, metric: MetricLike | None = None) -> Figure:
-        """A metric against the step ahead, with a line for each model. The default is MASE."""
+        """Draw a metric against the step ahead, with a line for each model.
+
+        Args:
+            metric: One of this report's metrics. The default is MASE.
+
+        Returns:
+            A Plotly figure.
+        """
         return draw_steps(self.steps, self._choose_metric(metric), self._models, self._baselines)
 
     def compare(
@@ -89,10 +105,16 @@ class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
         """Rank the models by one of the means in `summary`, and say which differences are real.
 
         Series are resampled, and the intervals are widened for shocks that the series share. With
-        only a few series, blocks of time are resampled instead. The default metric is MASE.
+        only a few series, blocks of time are resampled instead.
 
-        models: those to compare. The default is all of yours that have the metric, and the
-            baselines that have it on the same windows.
+        Args:
+            metric: One of this report's metrics. The default is MASE.
+            models: The names of the models to compare. The default is all of yours that have the
+                metric, and the baselines that have it on the same windows.
+            reference: The model that the others are judged against. The default is the best one.
+
+        Returns:
+            A `Comparison`.
         """
         name = self._choose_metric(metric)
         return compare_models(
@@ -100,7 +122,7 @@ class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON: an infinite or undefined score is None."""
+        """The report as strict JSON, in which an infinite or undefined score is None."""
         tables = ("summary", "counts", "pooled", "steps", "cutoffs", "series")
         return {
             "n": self.n,

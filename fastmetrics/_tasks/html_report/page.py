@@ -51,10 +51,21 @@ def write_html_report(
     nan_policy: str = "raise",
     title: str = "Regression report",
 ) -> Path:
-    """Write a page that opens offline: the verdict, then groups, scores, findings and plots.
+    """Write a page that opens offline, with the verdict, groups, scores, findings and plots.
 
-    The arguments are those of `evaluate` and `compare`; `metric` ranks the models. The file is
-    replaced whole or not at all. Returns its path.
+    Args:
+        path: The file to write. It is replaced whole or not at all.
+        by: One key or a list of keys, as in `evaluate`. Each group gets its own verdicts.
+        y_train: The training targets, whose mean, median and last value become the baselines.
+        metrics: The metrics in the table of scores, as `evaluate` takes them.
+        metric: The metric that ranks the models, as in `compare`.
+        reference: The model that the others are judged against. The default is the best one.
+        cluster: A key whose rows are resampled together, as in `compare`.
+        block_size: How many consecutive rows are resampled together, as in `compare`.
+        title: The heading of the page.
+
+    Returns:
+        The path of the file, as a `pathlib.Path`.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:

@@ -58,11 +58,21 @@ def plot_rec_curve_with_annotations(
     show_legend: bool = True,
     **kwargs: Any,
 ) -> Figure:
-    """Each model's REC curve: the share of rows within a tolerance. Higher is better.
+    """Draw each model's REC curve, the share of rows within a tolerance. Higher is better.
 
-    The legend gives the area over each curve, up to the largest error of any of the models and,
-    with `normalize_auc`, divided by that. Curves are added to `fig` if one is given; `kwargs` go
-    to each plotly Scatter. `data` and `nan_policy` are those of `compare`.
+    The legend gives the area over each curve, up to the largest error of any of the models.
+
+    Args:
+        regressors_names_and_predictions_dict: A mapping from the names of models to their
+            predictions or, with `data`, a list of columns.
+        normalize_auc: Whether to divide each area by that largest error.
+        fig: A Plotly figure to add the curves to. By default, a new one is made.
+        mode: Plotly's drawing mode for the curves.
+        show_legend: Whether to show the legend.
+        kwargs: Further arguments for each curve's `plotly.graph_objects.Scatter`.
+
+    Returns:
+        The Plotly figure.
 
     >>> models = {"Good Model": [1.5, 2, 3, 4], "Bad Model": [2, 2, 2, 8]}
     >>> [curve.name for curve in fm.plot_rec_curve_with_annotations([1, 2, 3, 4], models).data]
@@ -151,9 +161,10 @@ def plot_rroc_curve(
     sample_weight: ArrayLike = None,
     nan_policy: str = "raise",
 ) -> Figure:
-    """Each model's RROC curve, with a dot where it is not shifted. The top left is best.
+    """Draw each model's RROC curve, with a dot where it is not shifted. The top left is best.
 
-    `data` and `nan_policy` are those of `compare`.
+    Returns:
+        A Plotly figure.
 
     >>> fm.plot_rroc_curve([1, 2, 3, 4], {"a": [2, 2, 2, 8]}).data[0].name
     'a (AOC = 28)'

@@ -43,11 +43,17 @@ _REFERENCE = {"color": GREY, "width": 1.5, "dash": "dash"}
 def plot_residuals(
     y_true: ArrayLike, y_pred: ArrayLike = None, *, data: object = None, nan_policy: str = "raise"
 ) -> Figure:
-    """Residuals (y_true - y_pred) against predictions, with their median and 10-90% band.
+    """Draw the residuals against the predictions, with their median and 10-90% band.
 
-    Pass {"train": (y, p), "test": (y, p)} for panels side by side. Up to 5,000 rows are drawn as
-    points; more as a density of all rows, with the extreme ones marked. A row that would squash
-    the rest is pinned to the edge. With `data`, as in `evaluate`, y and p are column names.
+    Up to 5,000 rows are drawn as points. More are drawn as a density of all rows, with the extreme
+    ones marked. A row that would squash the rest is pinned to the edge.
+
+    Args:
+        y_true: The true values or, for panels side by side, a mapping such as
+            `{"train": (y, p), "test": (y, p)}`. Leave out `y_pred` in that case.
+
+    Returns:
+        A Plotly figure.
 
     >>> figure = fm.plot_residuals([1, 2, 3, 4], [2, 2, 2, 8])
     >>> sorted(figure.data[0].y.tolist())
@@ -59,7 +65,16 @@ def plot_residuals(
 def plot_predicted_vs_actual(
     y_true: ArrayLike, y_pred: ArrayLike = None, *, data: object = None, nan_policy: str = "raise"
 ) -> Figure:
-    """Actual values against predictions, with the line of perfect ones. See `plot_residuals`.
+    """Draw the true values against the predictions, with the line on which they would be equal.
+
+    Many rows are drawn as in `plot_residuals`.
+
+    Args:
+        y_true: The true values or, for panels side by side, a mapping such as
+            `{"train": (y, p), "test": (y, p)}`. Leave out `y_pred` in that case.
+
+    Returns:
+        A Plotly figure.
 
     >>> fm.plot_predicted_vs_actual([1, 2, 3, 4], [2, 2, 2, 8]).layout.yaxis.title.text
     'Actual'

@@ -33,14 +33,20 @@ def rank_models(
 ) -> Ranking:
     """Rank models by their scores on many tasks, each of which has an equal say.
 
-    scores: a table with a row for each model and task, in any form that `data=` takes, or a Table
-        such as `report.groups`. Repeats, such as folds, are averaged first.
-    task, model, score: the names of its columns. A task may be named by several.
-    baseline: the model that the others are judged against. The default is the best-ranked one.
-    best: whether a "low" or a "high" score is best, or one near "zero". By default, a column with
-        the name of a metric follows that metric, and in any other column low is best.
-
     The verdicts come from sign tests, and hold for all models at once.
+
+    Args:
+        scores: A table with a row for each model and task, in any form that `data=` takes, or a
+            `Table` such as `report.groups`. Repeats, such as folds, are averaged first.
+        task: The column that names the task, or a list of such columns.
+        model: The column that names the model.
+        score: The column of scores.
+        baseline: The model that the others are judged against. The default is the best-ranked one.
+        best: Whether a "low" or a "high" score is best, or one near "zero". By default, a column
+            with the name of a metric follows that metric, and in any other column low is best.
+
+    Returns:
+        A `Ranking`.
 
     >>> scores = {"dataset": [1, 1, 2, 2], "model": list("abab"), "r2": [0.5, 0.6, 0.9, 0.9]}
     >>> table = fm.rank_models(scores, score="r2").table

@@ -26,10 +26,19 @@ _DIRECTIONS = {"low": "lower", "high": "higher", "zero": "nearer to zero"}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ranking(Result):
-    """What `rank_models` returns. `table` lists the models, best first.
+    """The models in order over many tasks, as `rank_models` returns them.
 
-    `win_rate` is the share of its contests, with every other model on every task, that a model
-    wins. `relative` and `verdict` set it against the `baseline`.
+    Attributes:
+        table: A `Table` of the models, best first, with each one's `mean_rank`. `win_rate` is the
+            share of its contests, with every other model on every task, that it wins. `relative` is
+            the geometric mean of its scores over the baseline's, and `verdict` says whether it is
+            "better" or "worse" than the baseline, or "unclear".
+        score: The name of the column that was ranked.
+        best: Whether a "low" or a "high" score is best, or one near "zero".
+        baseline: The model that the others are judged against.
+        n_tasks: The number of tasks.
+        confidence: The level of the intervals and verdicts.
+        notes: Sentences on anything that limits the conclusion.
 
     >>> scores = {"dataset": [1, 1, 2, 2], "model": list("abab"), "rmse": [1, 2, 10, 80]}
     >>> ranking = fm.rank_models(scores)
@@ -48,7 +57,10 @@ class Ranking(Result):
     _p_values: Floats  # likewise
 
     def pairwise(self) -> Table:
-        """Every pair once: the tasks that `model` wins and loses against the better `versus`."""
+        """A `Table` of every pair: the tasks that `model` wins and loses against `versus`.
+
+        Each pair appears once, and `versus` is the better of the two.
+        """
         better, worse = np.triu_indices(self.table.n_rows, 1)
         wins, losses = self._wins[worse, better], self._wins[better, worse]
         pairs = {"model": self.table["model"][worse], "versus": self.table["model"][better]}
@@ -56,7 +68,7 @@ class Ranking(Result):
         return Table({**pairs, **counts, "p_value": self._p_values[worse, better]}, 2)
 
     def plot(self) -> Figure:
-        """The mean ranks, with a bar that joins each set of models that cannot be told apart."""
+        """A Plotly figure of the mean ranks, in which bars join models that cannot be told apart."""
         scatter, ranks = graph_objects().Scatter, self.table["mean_rank"]
         figure, places = new_figure("Mean rank"), np.arange(len(ranks))
         runs = _undecided_runs(self._p_values <= 1 - self.confidence)
@@ -100,7 +112,7 @@ class Ranking(Result):
         return figure.update_layout(height=180 + 32 * len(ranks), showlegend=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON."""
+        """The ranking as strict JSON."""
         plain = ("score", "best", "baseline", "n_tasks", "confidence")
         return {name: json_value(getattr(self, name)) for name in plain} | {
             "table": self.table.to_dict(),
