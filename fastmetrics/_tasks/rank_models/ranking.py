@@ -68,7 +68,7 @@ class Ranking(Result):
         return Table({**pairs, **counts, "p_value": self._p_values[worse, better]}, 2)
 
     def plot(self) -> Figure:
-        """A Plotly figure of the mean ranks, in which bars join models that cannot be told apart."""
+        """A Plotly figure of the mean ranks. Bars join the models that cannot be told apart."""
         scatter, ranks = graph_objects().Scatter, self.table["mean_rank"]
         figure, places = new_figure("Mean rank"), np.arange(len(ranks))
         runs = _undecided_runs(self._p_values <= 1 - self.confidence)
