@@ -7,6 +7,7 @@ from benchmarks.harness import FLOOR, OURS, Ratio, format_time, paired_ratio
 MB = 1e6
 TIME_HEADER = "| Work | Time | Ratio | Target |\n|---|---|---|---|"
 MEMORY_HEADER = "| Work | Extra memory | Target |\n|---|---|---|"
+SWEEP_HEADER = "| Job | Under 1e5 values | Larger |\n|---|---|---|"
 
 
 def fastest_peer(times):
@@ -30,6 +31,16 @@ def memory_row(name, used, allowed):
     amount = "under 1 MB" if used < MB else f"{used / MB:.0f} MB"
     verdict = "" if used <= allowed else " **missed**"
     return f"| {name} | {amount} | ≤ {allowed / MB:.0f} MB{verdict} |"
+
+
+def sweep_row(job, small, large):
+    def describe(n_cases, n_short, speedup):
+        if n_cases == 0:
+            return "no cases"
+        verdict = f"**{n_short} of {n_cases} missed**" if n_short else f"all {n_cases} met"
+        return f"{format_factor(speedup)}x; {verdict}"
+
+    return f"| {job} | {describe(**small)} | {describe(**large)} |"
 
 
 def format_factor(factor):

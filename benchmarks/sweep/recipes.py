@@ -1,9 +1,7 @@
 """What a user would write without fastmetrics, with no checks of the input."""
 
 import numpy as np
-import polars as pl
-
-from benchmarks.functions import ERROR, MEMORY_BOUND, Y
+from scipy import stats
 
 
 def _huber(y, p):
@@ -32,6 +30,11 @@ def _rroc_curve(y, p):
     return over, len(y) * shift - counts @ shift - over, shift
 
 
+def _gini(y, p):
+    centred = y - y.mean()
+    return (centred @ stats.rankdata(p)) / (centred @ stats.rankdata(y))
+
+
 def _mse(y, p):
     return np.square(y - p).mean()
 
@@ -53,9 +56,14 @@ NUMPY = {
         lambda y, p, n_features: 1 - _mse(y, p) / y.var() * (len(y) - 1) / (len(y) - n_features - 1)
     ),
     "normalized_root_mean_squared_error": lambda y, p, normalization: np.sqrt(_mse(y, p)) / y.std(),
-    "pearson_correlation": np.corrcoef,
+    "pearson_correlation": lambda y, p: np.corrcoef(y, p)[0, 1],
+    "spearman_correlation": lambda y, p: np.corrcoef(stats.rankdata(y), stats.rankdata(p))[0, 1],
+    "kendall_tau": lambda y, p: stats.kendalltau(y, p).statistic,
+    "gini_score": _gini,
     "concordance_correlation": _concordance,
-    "absolute_error_quantile": lambda y, p, q: np.quantile(np.abs(y - p), q),
+    "absolute_error_quantile": lambda y, p, q: np.quantile(
+        np.abs(y - p), q, method="averaged_inverted_cdf"
+    ),
     "interval_coverage": lambda y, lower, upper: ((lower <= y) & (y <= upper)).mean(),
     "mean_interval_score": lambda y, lower, upper, level: (
         upper - lower + 2 / (1 - level) * np.maximum(np.maximum(lower - y, y - upper), 0)
@@ -83,11 +91,8 @@ EXTRAS = {
     ),
 }
 
-POLARS = {
-    "mae": MEMORY_BOUND["MAE"][1],
-    "r2": MEMORY_BOUND["R²"][1],
-    "mape": MEMORY_BOUND["MAPE"][1],
-    "medae": ERROR.abs().median(),
-    "msle": (Y.log1p() - pl.col("p").log1p()).pow(2).mean(),
-    "pearson": pl.corr("y", "p"),
+# Curves may differ in their first and last points, but not in their area.
+READERS = {
+    "rec_curve": lambda curve: np.sum(curve[0] * np.diff(curve[1], prepend=0)),
+    "rroc_curve": lambda curve: np.sum(np.diff(curve[0]) * (curve[1][1:] + curve[1][:-1])),
 }

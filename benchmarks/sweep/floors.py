@@ -12,13 +12,17 @@ from _fastmetrics_native import arrow
 
 import fastmetrics as fm
 from benchmarks.data import read_floor
-from benchmarks.harness import typical_time
+from benchmarks.harness import rest, typical_time
 
 _CACHE_LINE = 64
 
 
 def _time_of(ways):
-    return min(typical_time(way, 0.05) for way in ways)
+    times = []
+    for way in ways:
+        rest()
+        times.append(typical_time(way, 0.03))
+    return min(times)
 
 
 def _bytes_fetched(array):
@@ -42,11 +46,14 @@ def _elementary(name, options):
     return "logarithms", n_logs * _time_of([partial(np.log, values, out=out)]) / len(out)
 
 
+def reading(n_bytes):
+    return "reading", _time_of(read_floor(*np.ones((2, n_bytes // 16 + 1))))
+
+
 def function_floor(name, arrays, options):
     """The largest of the measured costs: its name and its time."""
     weights = [options["sample_weight"]] if "sample_weight" in options else []
-    n_doubles = sum(map(_bytes_fetched, [*arrays, *weights])) // 8
-    floors = {"reading": _time_of(read_floor(*np.ones((2, n_doubles // 2 + 1))))}
+    floors = dict([reading(sum(map(_bytes_fetched, [*arrays, *weights])))])
     if isinstance(arrays[0], pl.DataFrame | pa.Table):
         floors["export and reading"] = floors["reading"] + sum(map(_export, arrays))
     kind, each = _elementary(name, options)
@@ -54,9 +61,10 @@ def function_floor(name, arrays, options):
     return max(floors.items(), key=lambda floor: floor[1])
 
 
-def file_floor(path, whole_process=False):
-    read = "import pyarrow.parquet as pq, sys; pq.ParquetFile(sys.argv[1]).read(['y', 'p'])"
+def reading_parquet(path, whole_process=False):
     if whole_process:
-        run = partial(subprocess.check_call, [sys.executable, "-c", read, path])
+        script = "import pyarrow.parquet as pq, sys; pq.ParquetFile(sys.argv[1]).read()"
+        run = partial(subprocess.check_call, [sys.executable, "-c", script, path])
         return "starting pyarrow and its read", _time_of([run])
-    return "pyarrow's read", _time_of([lambda: pq.ParquetFile(path).read(["y", "p"])])
+    ways = [lambda: pq.ParquetFile(path).read(), partial(pl.read_parquet, path)]
+    return "decoding", _time_of(ways)

@@ -1,0 +1,1 @@
+"""Random cases, so that they are not the tuned ones. Each module draws those of one job."""
