@@ -102,9 +102,8 @@ class Groupings(NamedTuple):
 
     resampled: Units
     runs: Units | None = None  # if they are finer than those, since a tail needs many units to show
-    # Blocks that show the dependence left between neighbouring blocks. They are shorter than the
-    # resampled ones if those are too few to show it.
-    short_blocks: Units | None = None
+    # The scores' influences as models by short blocks of time, if the memory may outlast the units.
+    timeline: Floats | None = None
     # Other estimates of the scores' covariance, as models by models, that allow for dependence
     # between units. A standard error is widened to the largest that any of them gives.
     covariances: Sequence[Floats] = ()

@@ -17,7 +17,6 @@ from fastmetrics._engine.executor import applied_to, both, run
 from fastmetrics._engine.measured import Measured
 from fastmetrics._metrics.catalogue import MAE
 from fastmetrics._metrics.names import MetricLike
-from fastmetrics._metrics.uncertainty import notes_on_unlike_crps
 from fastmetrics._reducers.domains import MINIMA
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.protocol import Reducer
@@ -33,6 +32,7 @@ from fastmetrics._tasks.compare.differences import tails_of_scores
 from fastmetrics._tasks.compare.group_units import GroupUnits, Hashing, summarise_groups
 from fastmetrics._tasks.compare.groups import compare_groups, tabulate_groups
 from fastmetrics._tasks.compare.notes import (
+    note_on_panel,
     notes_on_groups,
     notes_on_scales,
 )
@@ -130,7 +130,8 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
         remedy_for_tails=remedy,
     )
     notes = [*source.notes(), *crossing.notes_on_crossing(measured), *notes, *overall.notes]
-    notes += notes_on_unlike_crps({name: metric}, settings.kinds)
+    if groupings.covariances:
+        notes.append(note_on_panel())
     notes += notes_on_scales(name, metric, summaries.runs.sample)
     groups = None
     if group_units:

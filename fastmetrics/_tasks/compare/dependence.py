@@ -51,15 +51,6 @@ def choose_block_length(series: Floats, shuffled: Floats | None = None) -> int |
     return None
 
 
-@np.errstate(all="ignore")
-def widening(series: Floats) -> Floats:
-    """The factor by which correlation between neighbouring terms raises a sum's standard error."""
-    scaled = series / abs(series).max(axis=1, keepdims=True)
-    correlations = np.vecdot(scaled[:, 1:], scaled[:, :-1]) / np.vecdot(scaled, scaled)
-    # Neighbours alone cannot be correlated by more than a half.
-    return np.asarray(np.sqrt(1 + 2 * np.nan_to_num(correlations).clip(0, 0.5)))
-
-
 def _block_sums(series: Floats, length: int) -> Floats:
     return np.add.reduceat(series, np.arange(0, series.shape[1], length), axis=1)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.compare.bootstrap import Groupings
-from fastmetrics._tasks.compare.dependence import widening
 from fastmetrics._tasks.compare.intervals import Jackknife, standard_errors
+from fastmetrics._tasks.compare.persistence import widening
 from fastmetrics._tasks.compare.tails import Tail, heavier, light_tail, upper_tail
 
 _N_EXTREMES = 5
@@ -72,9 +72,9 @@ def contrast(
         errors[i, :i] = standard_errors(
             influence[i] - sign * influence[:i], rounding[i] + rounding[:i]
         )
-        if groupings.short_blocks:
-            series = groupings.short_blocks.influence
-            factors[i, :i] = widening(series[i] - sign * series[:i])
+        if groupings.timeline is not None:
+            series = groupings.timeline[i] - sign * groupings.timeline[:i]
+            factors[i, :i] = widening(series, errors[i, :i], len(groupings.resampled) - 1)
     for covariance in groupings.covariances:
         variances = np.add.outer(*[covariance.diagonal()] * 2) - 2 * sign * covariance
         factors = np.fmax(factors, np.tril(np.sqrt(variances.clip(0)) / errors, -1))

@@ -6,7 +6,6 @@ import numpy as np
 
 from fastmetrics._runtime.typing import Array, Floats, Integers
 from fastmetrics._tasks.compare.bootstrap import Groupings
-from fastmetrics._tasks.compare.dependence import widening
 from fastmetrics._tasks.compare.differences import (
     Tails,
     contrast,
@@ -21,6 +20,7 @@ from fastmetrics._tasks.compare.intervals import (
     standard_errors,
     studentise,
 )
+from fastmetrics._tasks.compare.persistence import widening
 from fastmetrics._tasks.compare.step_down import Tests, critical_values, single_step, step_down
 
 MIN_UNITS = 3  # two units can only be resampled into themselves
@@ -111,8 +111,8 @@ def estimate(
 
     below, above = _reach_of_scores(resamples, jackknife, confidence)
     factors = np.ones(len(scores))
-    if groupings.short_blocks:
-        factors = widening(groupings.short_blocks.influence)
+    if groupings.timeline is not None:
+        factors = widening(groupings.timeline, standard_errors(*jackknife), len(units) - 1)
     for covariance in groupings.covariances:
         other_errors = np.sqrt(covariance.diagonal().clip(0))
         factors = np.fmax(factors, other_errors / standard_errors(*jackknife))

@@ -50,6 +50,13 @@ def notes_on_few_units(resampling: Resampling, n_units: int) -> list[str]:
     return [note]
 
 
+def note_on_panel() -> str:
+    return (
+        "The errors repeat at a fixed distance, as in a panel in order of date, and the intervals "
+        f"allow for that. If a column names the series, give it as {option('cluster')}."
+    )
+
+
 def notes_on_groups(name: str, metric: Definition, columns: dict[str, Array]) -> list[str]:
     """The columns are groups by models."""
     notes = []

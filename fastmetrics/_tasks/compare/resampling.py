@@ -1,6 +1,5 @@
 """What is resampled: the caller's clusters or blocks, or else what the rows turn out to need."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -10,10 +9,11 @@ import numpy as np
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.compare.bootstrap import Groupings, Units
 from fastmetrics._tasks.compare.dependence import choose_block_length
-from fastmetrics._tasks.compare.passes import Runs, Summaries
+from fastmetrics._tasks.compare.panels import covariance_between_series
+from fastmetrics._tasks.compare.passes import Summaries
+from fastmetrics._tasks.compare.persistence import N_BLOCKS, sum_in_blocks
 from fastmetrics._tasks.compare.sortedness import is_sorted, wanders_about_trend
 
-_BLOCKS_FOR_CORRELATION = 32
 _ROUNDING = 1e-7
 
 
@@ -59,21 +59,26 @@ def choose_units(
         return Resampling("cluster", n_units, None, is_automatic=False), Groupings(units, runs)
     if block_size is not None and block_size > 1:
         return Resampling("block", n_units, block_size, is_automatic=False), Groupings(units, runs)
-    if block_size is None and (length := _find_block_length(summaries.runs, runs, units)):
-        blocks, size = runs.in_blocks(length), length * summaries.runs.length
-        short_blocks = runs.in_blocks(min(length, math.ceil(len(runs) / _BLOCKS_FOR_CORRELATION)))
-        resampling = Resampling("block", len(blocks), size, is_automatic=True)
-        return resampling, Groupings(blocks, runs, short_blocks)
-    return Resampling("row", n_units, 1, is_automatic=block_size is None), Groupings(units)
+    if block_size == 1:
+        return Resampling("row", n_units, 1, is_automatic=False), Groupings(units)
 
-
-def _find_block_length(runs: Runs, run_units: Units, row_units: Units) -> int | None:
-    """The number of runs in a block, or None if the rows are independent."""
-    series, shuffled = _series_to_check(run_units), _series_to_check(row_units)
-    length = choose_block_length(series, shuffled if runs.length > 1 else None)
-    if length is None or not is_sorted(runs.sample[0], runs.sample[1:]):
-        return length
-    return length if wanders_about_trend(series, shuffled, runs.length) else None
+    series, shuffled = _series_to_check(runs), _series_to_check(units)
+    run_length, sample = summaries.runs.length, summaries.runs.sample
+    length = choose_block_length(series, shuffled if run_length > 1 else None)
+    covariances = []
+    if is_sorted(sample[0], sample[1:]):
+        if length and not wanders_about_trend(series, shuffled, run_length):
+            length = None
+    elif (covariance := covariance_between_series(runs.influence, series)) is not None:
+        covariances.append(covariance)
+    if length is None:
+        resampling = Resampling("row", n_units, 1, is_automatic=True)
+        return resampling, Groupings(units, covariances=covariances)
+    blocks = runs.in_blocks(length)
+    # Where many blocks fit into the rows, the memory is known to be short.
+    timeline = sum_in_blocks(runs.influence) if len(blocks) < N_BLOCKS else None
+    resampling = Resampling("block", len(blocks), length * run_length, is_automatic=True)
+    return resampling, Groupings(blocks, runs, timeline, covariances)
 
 
 def _series_to_check(units: Units) -> Floats:

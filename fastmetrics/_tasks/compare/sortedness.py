@@ -15,6 +15,7 @@ from fastmetrics._tasks.compare.dependence import FALSE_ALARMS, is_significant_r
 
 _BACKTRACKING = 0.01  # of the distance that a sorted column covers, to allow for rounding
 _MIN_SUMS = 16
+_NEGLIGIBLE = 0.02  # as a share of the losses' variance
 _MEDIAN_SIZE = 0.6745  # the median absolute value of a standard normal variable
 
 
@@ -46,7 +47,7 @@ def wanders_about_trend(series: Floats, shuffled: Floats, rows_per_term: int) ->
     overall = np.square(shuffled[varies] / scale[varies]).sum(axis=1) / n
     # The variance of a term if the rows were independent. Wandering that is far below the overall
     # variance does not matter, as when the loss is all but a function of the sorted column.
-    variances = (np.square(np.diff(series)).mean(axis=1) / 2).clip(overall / 4, overall)
+    variances = (np.square(np.diff(series)).mean(axis=1) / 2).clip(_NEGLIGIBLE * overall, overall)
     totals = series.cumsum(axis=1)
     # Over more than about the root of the number of rows, the trend's own bends would show.
     longest = max(min(2 * math.sqrt(n / rows_per_term), n / _MIN_SUMS), 1)

@@ -1,0 +1,124 @@
+"""Margins of error for noise whose memory may be as long as the data.
+
+Blocks of rows show a memory that is shorter than they are. A longer one shifts all the rows
+together, so the rows vary less than their mean does, and any estimate from their spread is too
+small. How smoothly they wander is the only sign of it.
+
+So the sums of a few blocks are modelled as a first-order autoregression, and each possible memory
+is weighted by how well it explains them, as Müller (2014) and Müller and Watson (2016) do. The
+memories range from none to three times the data's span. Without a limit, any mean could be noise.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmetrics._runtime.typing import Floats
+from fastmetrics._tasks.compare.normal import normal_quantile
+from fastmetrics._tasks.diagnose.distributions import normal_from_t, t_from_normal
+
+N_BLOCKS = 32
+_LONGEST_MEMORY = 3.0  # in spans of the data
+_SHORTEST_MEMORY = 0.1  # in blocks
+_N_MEMORIES = 16
+_WHITE_NOISE = (0, 0.05)  # its variance, as a share of the autoregression's
+_N_BISECTIONS = 14
+_USUAL_LEVEL = 0.05
+
+
+class _Models(NamedTuple):
+    """One model for each memory, of the residuals about some columns."""
+
+    whiteners: Floats  # memories by contrasts by blocks: they make the residuals independent
+    log_determinants: Floats  # of the contrasts' covariance
+    variances: Floats  # of the estimate
+
+
+def sum_in_blocks(series: Floats) -> Floats:
+    """Each row as N_BLOCKS sums of equal length at most. A term on a border is shared."""
+    n_terms = series.shape[1]
+    if n_terms <= N_BLOCKS:
+        return series
+    last_terms, parts_after = np.divmod(np.arange(1, N_BLOCKS + 1) * n_terms - 1, N_BLOCKS)
+    shares_after = 1 - (parts_after + 1) / N_BLOCKS
+    totals = series.cumsum(axis=1)[:, last_terms] - shares_after * series[:, last_terms]
+    return np.diff(totals, prepend=0)
+
+
+def widening(blocks: Floats, errors: Floats, df: int) -> Floats:
+    """The factor by which each sum's 95% interval is wider than Student's with these errors."""
+    usual_margins = errors * t_from_normal(-normal_quantile(_USUAL_LEVEL / 2), df)
+    return np.maximum(margin_of_sum(blocks, _USUAL_LEVEL) / usual_margins, 1)
+
+
+def margin_of_sum(series: Floats, level: float) -> Floats:
+    """The error that the sum of each row exceeds with the chance `level`.
+
+    Each row of `series` holds the sums of consecutive blocks.
+    """
+    return _margin(series, _models_of_sum(series.shape[1]), level)
+
+
+def margin_of_coefficient(values: Floats, columns: Floats, which: int, level: float) -> float:
+    """The same for one coefficient of a least-squares fit. `columns` is columns by blocks."""
+    models = _models(columns, np.linalg.pinv(columns.T)[which])
+    return float(_margin(values[None], models, level)[0])
+
+
+@lru_cache
+def _models_of_sum(n_blocks: int) -> _Models:
+    return _models(np.ones((1, n_blocks)), np.ones(n_blocks))
+
+
+def _models(columns: Floats, estimator: Floats) -> _Models:
+    n_columns, n_blocks = columns.shape
+    covariances = _covariances(n_blocks)
+    contrasts = np.linalg.svd(columns)[2][n_columns:]  # they cancel whatever the columns explain
+    roots = np.linalg.cholesky(contrasts @ covariances @ contrasts.T)
+    return _Models(
+        np.linalg.solve(roots, contrasts[None]),
+        2 * np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1),
+        covariances @ estimator @ estimator,
+    )
+
+
+def _covariances(n_blocks: int) -> Floats:
+    """Of the blocks' sums, for each memory: the lag at which the correlation falls to 1 / e."""
+    memories = np.geomspace(_SHORTEST_MEMORY, _LONGEST_MEMORY * n_blocks, _N_MEMORIES)
+    rates = 1 / memories[:, None, None]
+    lags = abs(np.subtract.outer(np.arange(n_blocks), np.arange(n_blocks)))
+    between = np.square(np.expm1(-rates)) * np.exp(-rates * (lags - 1))
+    correlations = np.where(lags == 0, 1, between / (2 * (rates + np.expm1(-rates))))
+    return np.concatenate([correlations + noise * np.eye(n_blocks) for noise in _WHITE_NOISE])
+
+
+def _margin(series: Floats, models: _Models, level: float) -> Floats:
+    """Given the memory, the error follows Student's t. This is a quantile of their mixture."""
+    df = models.whiteners.shape[1]
+    sizes = abs(series).max(axis=1)
+    scaled = series / np.where(sizes > 0, sizes, 1)[:, None]  # so that squares stay in range
+    mean_squares = np.square(models.whiteners @ scaled.T).mean(axis=1)  # memories by series
+    log_scales = np.log(np.maximum(mean_squares, 1e-300))
+    log_likelihoods = -(models.log_determinants[:, None] + df * log_scales) / 2
+    weights = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
+    weights /= weights.sum(axis=0)
+    log_errors = (log_scales + np.log(models.variances)[:, None]) / 2
+
+    log_ts, tails = _student_tails(df)
+    log_t = np.interp(-level, -tails, log_ts)
+    low, high = log_errors.min(axis=0) + log_t, log_errors.max(axis=0) + log_t
+    for _ in range(_N_BISECTIONS):
+        middle = (low + high) / 2
+        chances = (weights * np.interp(middle - log_errors, log_ts, tails)).sum(axis=0)
+        low, high = np.where(chances > level, (middle, high), (low, middle))
+    return np.asarray(sizes * np.exp(high))
+
+
+@lru_cache
+def _student_tails(df: int) -> tuple[Floats, Floats]:
+    """A table of log t, and of the chance that Student's t is larger in size."""
+    log_ts = np.linspace(-5, 10, 600)
+    sizes = np.asarray(normal_from_t(np.exp(log_ts), df)) / math.sqrt(2)
+    return log_ts, np.array([math.erfc(size) for size in sizes.tolist()])
