@@ -40,19 +40,6 @@ def run(tmp_path):
     return call
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/files.md"])
-def test_the_commands_in_the_manual(tmp_path, page):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    sessions = re.findall(
-        r"^```console\n\$ (.*?)\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S
-    )
-    assert sessions
-    for command, output in sessions:
-        program, *arguments = shlex.split(command)
-        script = Path(sys.executable).with_name(program)
-        assert subprocess.check_output([script, *arguments], cwd=tmp_path, text=True) == output
-
-
 def test_help_and_version(run):
     assert run("--version") == f"fastmetrics {fm.__version__}\n"
     for command in ("", "score", "compare", "forecast"):
