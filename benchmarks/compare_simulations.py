@@ -82,6 +82,17 @@ def users(mean_size, share=0.5, spread=0.0):
     return draw
 
 
+def panel(n_series):
+    """Rows in order of date, in which a series' own lasting error is half the variance."""
+
+    def draw(rng, shape):
+        n_models, n = shape
+        effects = rng.normal(size=(n_models, n_series))[:, np.arange(n) % n_series]
+        return (effects + rng.normal(size=shape)) / math.sqrt(2)
+
+    return draw
+
+
 def sorted_by_size(rng, shape):
     errors = rng.normal(size=shape)
     return errors[:, abs(errors[0]).argsort()]
@@ -108,6 +119,7 @@ CASES = [
     Case("15 users, with `cluster`", users(20), 300, cluster_size=20),
     Case("AR(0.9)", autoregressive(0.9), 200),
     Case("AR(0.9)", autoregressive(0.9), 5000),
+    Case("AR(0.99)", autoregressive(0.99), 50),
     Case("AR(0.99)", autoregressive(0.99), 200),
     Case("AR(0.99)", autoregressive(0.99), 5000),
     Case("Correlation 0.8 at lag 24 alone", autoregressive(0.8, 24), 5000),
@@ -118,6 +130,8 @@ CASES = [
     Case("Users of 50 rows", users(50), 5000),
     Case("Users of 200 rows, with a weak effect", users(200, share=0.1), 20_000),
     Case("Users of unequal size, 50 rows on average", users(50, spread=1.5), 5000),
+    Case("100 series in order of date, with lasting errors", panel(100), 2000),
+    Case("500 series in order of date, each AR(0.95)", autoregressive(0.95, 500), 5000),
     Case("Lognormal, sigma 1", lognormal(1), 1000, math.e),
     Case("Lognormal, sigma 2", lognormal(2), 30, math.exp(4)),
     Case("Lognormal, sigma 2", lognormal(2), 200, math.exp(4)),

@@ -37,6 +37,10 @@ class TestDependence:
         "case",
         [
             Case("short series", autoregressive(0.9), 200),
+            Case("memory as long as the rows", autoregressive(0.99), 200),
+            Case("memory longer than the rows", autoregressive(0.99), 50),
+            Case("panel by date", simulations.panel(100), 1030),
+            Case("panel of three dates", autoregressive(0.99, 300), 900),
             Case("long series", autoregressive(0.9), 5000),
             Case("season", autoregressive(0.8, 168), 5000),
             Case("long memory", simulations.long_memory(0.3), 5000),
@@ -98,6 +102,22 @@ class TestDependence:
         y = np.arange(n) + noise * rng.normal(size=n)
         assert compare_errors(autoregressive(0.9)(rng, (2, n)), y).resampling.unit == "block"
 
+    @pytest.mark.parametrize("n", [100, 200])
+    def test_slow_errors_about_a_sorted_truth(self, n):
+        y = np.arange(n)
+        assert share_of_runs(100, lambda rng: differ(autoregressive(0.99)(rng, (2, n)), y)) <= 0.1
+
+    def test_a_panel_by_date_is_as_uncertain_as_its_series(self, rng):
+        errors = simulations.panel(200)(rng, (2, 6000))
+        auto = compare_errors(errors, n_resamples=999)
+        clustered = compare_errors(errors, n_resamples=999, cluster=np.arange(6000) % 200)
+        assert widths(auto) == pytest.approx(widths(clustered), rel=0.5)
+        assert "as in a panel" in str(auto)
+
+    def test_a_daily_cycle_is_no_panel(self, rng):
+        errors = rng.normal(size=(2, 1440)) * (2 + np.sin(np.arange(1440) * np.pi / 12))
+        assert "as in a panel" not in str(compare_errors(errors))
+
     def test_hourly_grid_load(self, reference):
         frame = pd.read_csv(reference / "entsoe_quoted_na.csv", header=0, names=["t", "p", "y"])
         auto, weeks = (
@@ -146,6 +166,15 @@ class TestDependence:
 
 
 class TestDifferences:
+    @pytest.mark.parametrize("metric", ["crps", "wql"])
+    def test_the_levels_of_quantiles_cannot_decide_a_verdict(self, rng, metric):
+        y, zeros = rng.normal(size=200), np.zeros(200)
+        three = fm.Quantiles(zeros[:, None] + [-1.28155, 0, 1.28155], [0.1, 0.5, 0.9])
+        models = {"three": three, "whole": fm.Normal(zeros, zeros + 1)}
+        with pytest.raises(ValueError, match=f"by {metric}: quantiles only approximate"):
+            fm.compare(y, models, metric=metric)
+        assert fm.compare(y, models).table["diff"] == pytest.approx(0, abs=1e-4)
+
     def test_hopeless_models_cost_no_power(self):
         def found(rng):
             return differ(rng.normal(size=(12, 1000)) * np.r_[1, 1.1, [5] * 10][:, None])
@@ -211,6 +240,7 @@ class TestTails:
         [
             Case("lognormal", lognormal(2), 1000, np.exp(4)),
             Case("few lognormal", lognormal(2), 200, np.exp(4)),
+            Case("very few lognormal", lognormal(2), 30, np.exp(4)),
             Case("lognormal by MAE", lognormal(2), 1000, np.exp(2), "mae"),
             Case("Student", simulations.student(3), 1000),
             Case("Pareto", simulations.pareto(2.5), 1000, np.sqrt(5)),

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from fastmetrics._tasks.compare.dependence import choose_block_length, widening
+from benchmarks.compare_simulations import autoregressive
+from fastmetrics._tasks.compare.dependence import choose_block_length
+from fastmetrics._tasks.compare.persistence import margin_of_sum, sum_in_blocks
 from fastmetrics._tasks.compare.step_down import step_down
 from fastmetrics._tasks.compare.tails import fit_pareto
 
@@ -26,10 +28,17 @@ def test_independent_terms_rarely_get_blocks(rng, sigma, n):
     assert np.mean([choose_block_length(series) is not None for series in samples]) <= 0.04
 
 
-def test_widening_is_exact_for_a_moving_average(rng):
-    shocks = rng.normal(size=(1, 100_001))
-    series = shocks[:, 1:] + 0.5 * shocks[:, :-1]
-    assert widening(series) == pytest.approx(1.5 / np.sqrt(1.25), rel=0.01)
+@pytest.mark.parametrize("correlation", [0, 0.9, 0.99])
+def test_the_margin_of_a_sum_holds_whatever_the_memory(rng, correlation):
+    series = autoregressive(correlation)(rng, (1000, 200))
+    margins = margin_of_sum(sum_in_blocks(series - series.mean(axis=1, keepdims=True)), 0.05)
+    assert 0.005 <= np.mean(abs(series.sum(axis=1)) > margins) <= 0.06
+
+
+def test_blocks_of_equal_length_share_the_terms_on_their_borders(rng):
+    series = rng.normal(size=(2, 50))
+    expected = series.repeat(32, axis=1).reshape(2, 32, 50).sum(axis=2) / 32
+    assert sum_in_blocks(series) == pytest.approx(expected)
 
 
 def test_stepping_down_stops_at_the_first_model_that_stays():

@@ -32,8 +32,8 @@ from fastmetrics._tasks.compare.differences import tails_of_scores
 from fastmetrics._tasks.compare.group_units import GroupUnits, Hashing, summarise_groups
 from fastmetrics._tasks.compare.groups import compare_groups, tabulate_groups
 from fastmetrics._tasks.compare.notes import (
-    note_on_panel,
     notes_on_groups,
+    notes_on_panel,
     notes_on_scales,
 )
 from fastmetrics._tasks.compare.passes import Summaries, summarise_units
@@ -130,8 +130,7 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
         remedy_for_tails=remedy,
     )
     notes = [*source.notes(), *crossing.notes_on_crossing(measured), *notes, *overall.notes]
-    if groupings.covariances:
-        notes.append(note_on_panel())
+    notes += notes_on_panel(groupings)
     notes += notes_on_scales(name, metric, summaries.runs.sample)
     groups = None
     if group_units:

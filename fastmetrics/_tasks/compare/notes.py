@@ -7,6 +7,7 @@ from fastmetrics._present.text import count
 from fastmetrics._reducers.statistics import Step, Term
 from fastmetrics._runtime.typing import Array, Floats
 from fastmetrics._runtime.wording import option
+from fastmetrics._tasks.compare.bootstrap import Groupings
 from fastmetrics._tasks.compare.few_units import FEW_UNITS
 from fastmetrics._tasks.compare.inference import MIN_UNITS, Estimates
 from fastmetrics._tasks.compare.resampling import Resampling
@@ -50,11 +51,15 @@ def notes_on_few_units(resampling: Resampling, n_units: int) -> list[str]:
     return [note]
 
 
-def note_on_panel() -> str:
-    return (
+def notes_on_panel(groupings: Groupings) -> list[str]:
+    """A note if series that come round again widen the intervals more than the units do."""
+    usual_variance = np.square(groupings.resampled.influence).sum()
+    if not any(covariance.trace() > usual_variance for covariance in groupings.covariances):
+        return []
+    return [
         "The errors repeat at a fixed distance, as in a panel in order of date, and the intervals "
         f"allow for that. If a column names the series, give it as {option('cluster')}."
-    )
+    ]
 
 
 def notes_on_groups(name: str, metric: Definition, columns: dict[str, Array]) -> list[str]:

@@ -42,9 +42,13 @@ def _count_dates(series: Floats) -> float | None:
     heights = _relative_spectrum(series)
     spacings = np.arange(2 * _STEPS_PER_DATE, len(heights) // _MIN_PEAKS)
     places = np.outer(spacings, np.arange(1, _MAX_PEAKS + 1))
-    n_peaks = (places < len(heights)).sum(axis=1)
-    peaks = np.append(heights, 0).take(places, mode="clip")
-    excess = np.minimum(peaks, _CAP).sum(axis=1) / n_peaks - _NOISE_MEAN
+    is_peak = places < len(heights)
+    n_peaks = is_peak.sum(axis=1)
+    peaks = is_peak * heights.take(places, mode="clip")
+    # Rows that depend on their neighbours have a spectrum that is as high between the peaks.
+    troughs = is_peak * heights.take(places - spacings[:, None] // 2, mode="clip")
+    at_peaks, at_troughs = np.minimum([peaks, troughs], _CAP).sum(axis=2) / n_peaks
+    excess = at_peaks - np.maximum(at_troughs, _NOISE_MEAN)
     is_clear = excess * np.sqrt(n_peaks) > _EVIDENCE * _NOISE_DEVIATION
     if not is_clear.any():
         return None

@@ -23,7 +23,6 @@ N_BLOCKS = 32
 _LONGEST_MEMORY = 3.0  # in spans of the data
 _SHORTEST_MEMORY = 0.1  # in blocks
 _N_MEMORIES = 16
-_WHITE_NOISE = (0, 0.05)  # its variance, as a share of the autoregression's
 _N_BISECTIONS = 14
 _USUAL_LEVEL = 0.05
 
@@ -50,7 +49,7 @@ def sum_in_blocks(series: Floats) -> Floats:
 def widening(blocks: Floats, errors: Floats, df: int) -> Floats:
     """The factor by which each sum's 95% interval is wider than Student's with these errors."""
     usual_margins = errors * t_from_normal(-normal_quantile(_USUAL_LEVEL / 2), df)
-    return np.maximum(margin_of_sum(blocks, _USUAL_LEVEL) / usual_margins, 1)
+    return np.asarray(margin_of_sum(blocks, _USUAL_LEVEL) / usual_margins).clip(1)
 
 
 def margin_of_sum(series: Floats, level: float) -> Floats:
@@ -90,8 +89,7 @@ def _covariances(n_blocks: int) -> Floats:
     rates = 1 / memories[:, None, None]
     lags = abs(np.subtract.outer(np.arange(n_blocks), np.arange(n_blocks)))
     between = np.square(np.expm1(-rates)) * np.exp(-rates * (lags - 1))
-    correlations = np.where(lags == 0, 1, between / (2 * (rates + np.expm1(-rates))))
-    return np.concatenate([correlations + noise * np.eye(n_blocks) for noise in _WHITE_NOISE])
+    return np.where(lags == 0, 2 * (rates + np.expm1(-rates)), between)
 
 
 def _margin(series: Floats, models: _Models, level: float) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from fastmetrics._runtime.typing import Array, Floats
 
 _UNBOUNDED_SHAPE = 0.7
-_EXTREME_SHAPE = 1.15  # it bounds nothing, however few terms it was fitted to
+_NO_MEAN_SHAPE = 1.0  # a fit without a mean bounds nothing, however few terms it rests on
 _LIGHT_SHAPE = 0.3  # what the squares of exponential errors show in a sample
 _MIN_TAIL = 5
 # These balance coverage against width in benchmarks/compare_simulations.py.
@@ -78,7 +78,7 @@ def _measure(terms: Floats) -> Tail:
         shapes = np.fmin(shapes, further + (1 + further) / math.sqrt(third))
 
     is_unbounded = np.minimum(shapes, far_shapes) > _UNBOUNDED_SHAPE
-    is_unbounded &= (shapes > _EXTREME_SHAPE) | (_evidence(shapes, size) > _UNBOUNDED_EVIDENCE)
+    is_unbounded &= (shapes > _NO_MEAN_SHAPE) | (_evidence(shapes, size) > _UNBOUNDED_EVIDENCE)
     unbounded = _rare_excess(largest, np.minimum(shapes, 2 * far_shapes), scales, _UNBOUNDED_RARITY)
     # A short tail is drawn towards an exponential one, so that chance does not widen light tails.
     shapes = shapes / (1 + (_SHORT_TAIL / size) ** 2)
