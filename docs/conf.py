@@ -23,12 +23,14 @@ smartquotes = False  # they would turn --true into a dash, and curl the quotes o
 default_role = "literal"
 add_module_names = False
 autodoc_typehints = "none"  # most inputs share no type, so the docstrings say what is accepted
-autodoc_member_order = "bysource"
+napoleon_attr_annotations = False  # some name private modules
 napoleon_use_ivar = True
 python_maximum_signature_line_length = 90
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = "fastmetrics"
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
 html_copy_source = False
 html_show_copyright = False

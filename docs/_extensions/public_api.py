@@ -18,7 +18,6 @@ logger = logging.getLogger(__name__)
 PARAMETER = re.compile(r"^:param (\w+):.*\n(?: +.*\n)*", re.MULTILINE)
 # Where the parameters go: before the result or, failing that, the example.
 AFTER_PARAMETERS = re.compile(r"^:param |^:returns:|^>>> |\Z", re.MULTILINE)
-AFTER_RESULT = re.compile(r"^>>> |^.*:\n\n>>> |\Z", re.MULTILINE)
 SCORES = {
     float: "The score, as a float.",
     float | Floats: 'The score, as a float. With `multioutput="raw_values"`, an array of scores.',
@@ -50,8 +49,8 @@ def add_result(text, name, signature):
     if signature.return_annotation not in SCORES:
         logger.warning("%s does not say what it returns.", name)
         return text
-    start = AFTER_RESULT.search(text).start()
-    return f"{text[:start]}:returns: {SCORES[signature.return_annotation]}\n\n{text[start:]}"
+    end = list(PARAMETER.finditer(text))[-1].end()
+    return f"{text[:end]}:returns: {SCORES[signature.return_annotation]}\n{text[end:]}"
 
 
 def link_public_names(text, parameters):
