@@ -3,16 +3,41 @@ project(fastmetrics LANGUAGES CXX)
 
 set(FASTMETRICS_SANITIZE "" CACHE STRING "A list for -fsanitize, such as thread")
 
+# GCC on Windows does not align AVX vectors on the stack (its bug 54412), so its kernels would crash.
+# MSVC cannot be told to keep the sweep's steps inside their loop, as the other two are.
+if(WIN32 AND NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  message(FATAL_ERROR "On Windows, fastmetrics needs Clang, but CMake found "
+                      "${CMAKE_CXX_COMPILER_ID}. docs/platforms.md says how to install and choose it.")
+elseif(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  message(FATAL_ERROR "fastmetrics needs GCC or Clang, but CMake found ${CMAKE_CXX_COMPILER_ID}. "
+                      "Name one of them in the environment variable CXX.")
+endif()
+
 find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c
+  COMMAND "${Python_EXECUTABLE}" -X utf8 -c
           "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
   OUTPUT_VARIABLE XSIMD_INCLUDE_DIR
   OUTPUT_STRIP_TRAILING_WHITESPACE
+  ENCODING UTF-8
   COMMAND_ERROR_IS_FATAL ANY)
+cmake_path(SET XSIMD_INCLUDE_DIR "${XSIMD_INCLUDE_DIR}")
 
 find_package(Threads REQUIRED)
+
+# Windows comes with a C library, the UCRT, but with no C++ library. So the modules include theirs.
+if(MINGW)
+  add_link_options(-static)
+elseif(WIN32)
+  set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreaded)
+  # That alone would give each module its own copy of the UCRT too.
+  add_link_options(LINKER:/NODEFAULTLIB:libucrt.lib LINKER:/DEFAULTLIB:ucrt.lib)
+endif()
+
+if(NOT WIN32) # There, the name of a module for the stable ABI has no tag.
+  set(ABI_TAG WITH_SOABI)
+endif()
 
 # The compiled modules form their own top-level package, so that Python started in a checkout,
 # where ./fastmetrics shadows the installed package, still finds them.
@@ -45,17 +70,24 @@ endfunction()
 
 # add_module(<target> <C++ file> <name> <folder> [compiler flags...]) builds and installs a module.
 function(add_module target source name folder)
-  python_add_library(${target} MODULE ${source} USE_SABI 3.11 WITH_SOABI)
+  python_add_library(${target} MODULE ${source} USE_SABI 3.11 ${ABI_TAG})
   target_compile_features(${target} PRIVATE cxx_std_17)
   target_include_directories(${target} SYSTEM PRIVATE ${XSIMD_INCLUDE_DIR})
   target_include_directories(${target} PRIVATE src/common)
   target_link_libraries(${target} PRIVATE Threads::Threads)
   # Hidden symbols keep one instruction set's inline functions out of another's module.
   set_target_properties(
+    ${target} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  # The instruction sets' builds share a name. On Windows, each also makes an import library.
+  set_target_properties(
     ${target} PROPERTIES OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${folder}
-                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+                         ARCHIVE_OUTPUT_DIRECTORY ${folder})
   # Contraction would break the error-free sums.
-  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wno-psabi ${ARGN})
+  set(flags -ffp-contract=off -fno-math-errno -Wno-psabi ${ARGN})
+  if(MSVC) # This is clang-cl, which takes Clang's own flags behind a prefix.
+    list(TRANSFORM flags PREPEND /clang:)
+  endif()
+  target_compile_options(${target} PRIVATE ${flags})
   if(FASTMETRICS_SANITIZE)
     set(sanitizers -fsanitize=${FASTMETRICS_SANITIZE} -fno-sanitize-recover=all)
     target_compile_definitions(${target} PRIVATE FM_SANITIZE)
