@@ -25,7 +25,7 @@ cdef double[PADDED_BLOCK] ZEROS
 # What may be wrong with a step's totals.
 cdef enum class Doubt:
     NONE
-    UNDERFLOW  # A sum is 0, although its terms may not be.
+    UNDERFLOWED  # A sum is 0, although its terms may not be.
     CANCELLATION  # The shift is an outlier, and over four bits of a variance cancelled.
     ROUNDED_RESIDUALS  # Their mean is so large that the rounding of y - p shows in their variance.
 
@@ -118,7 +118,7 @@ cdef inline Doubt write_moments(
     least_deviation = totals.shift.high * 2.0 ** -110
     if squares == 0 and least_deviation * found.least_weight * least_deviation > DBL_MIN:
         return Doubt.NONE
-    return Doubt.UNDERFLOW if squares <= 0 else Doubt.NONE
+    return Doubt.UNDERFLOWED if squares <= 0 else Doubt.NONE
 
 
 cdef inline Doubt write_step(
@@ -135,7 +135,7 @@ cdef inline Doubt write_step(
         sum_of(state, step)[0] = DoubleDouble(totals[i].sum, 0)
         if totals[i].sum == 0 and not step.traits & IS_COUNT:
             if step.traits & CAN_UNDERFLOW or found.least_weight < 1:
-                return Doubt.UNDERFLOW
+                return Doubt.UNDERFLOWED
     elif step.reduction == Reduction.VARIANCE:
         return write_moments(
             moments_of(state, step), totals + i, found,

@@ -10,7 +10,7 @@ from _fastmetrics_native.simd.elementary cimport exp, log_ratio
 from _fastmetrics_native.simd.network cimport IN_REGISTERS, sort_lanes
 from _fastmetrics_native.simd.vectors cimport (
     LANES, MAX_LANES, Unaligned, all_lanes, any_lane, fma, load, load_singles, mask, one_where,
-    select, splat, vabs, vec, vmax, vmin,
+    opaque, select, splat, vabs, vec, vmax, vmin,
 )
 
 
@@ -55,7 +55,9 @@ cdef inline mask is_infinite(vec x) noexcept nogil:
 
 
 cdef inline vec marked(vec point, mask is_missing, mask is_invalid) noexcept nogil:
-    return select(is_invalid, splat(INFINITY), select(is_missing, splat(NAN), point))
+    point = select(is_invalid, splat(INFINITY), select(is_missing, splat(NAN), point))
+    opaque(point)  # For AVX-512, Clang 19 would never finish simplifying `is_finite` of this.
+    return point
 
 
 cdef bint mark_quantiles(Forecast* forecast, Py_ssize_t n) noexcept nogil:
