@@ -35,8 +35,8 @@ def _chunked(values):
 
 
 def _as_array(column):
-    """NumPy has no time zones."""
-    return column if getattr(column.dtype, "time_zone", None) else column.to_numpy()
+    """NumPy has no categories or time zones, and its text would be a Python object for each row."""
+    return column.to_numpy() if column.dtype.is_numeric() else column
 
 
 LAYOUTS = {
