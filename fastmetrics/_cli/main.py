@@ -1,16 +1,14 @@
 """Runs a command, and turns whatever stops it into one message and an exit status."""
 
 import argparse
-import io
 import itertools
 import os
-import signal
 import sys
 
 from fastmetrics._cli import compare, forecast, score
 from fastmetrics._cli.inputs import REPEAT_PRED
 from fastmetrics._cli.options import EXIT_STATUSES
-from fastmetrics._cli.output import Outcome, write_outcome
+from fastmetrics._cli.output import Outcome, set_up_streams, write_outcome
 from fastmetrics._cli.paths import names_files
 from fastmetrics._present.text import printable
 from fastmetrics._runtime.config import __version__
@@ -19,22 +17,21 @@ from fastmetrics._runtime.wording import command_line_wording
 
 _COMMANDS = (score, compare, forecast)
 _BAD_DATA, _WRONG_CALL, _WORSE_MODEL = 1, 2, 3
+_INTERRUPTED, _CLOSED_PIPE = 130, 141  # as a POSIX shell reports SIGINT and SIGPIPE
 
 
 def main() -> int:
     with command_line_wording():
+        set_up_streams()
         options = _parse_arguments()
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            encoding = "utf-8" if options.format == "csv" else None
-            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
         try:
             outcome: Outcome = options.run(options)
             write_outcome(outcome, options.format)
         except KeyboardInterrupt:
-            return 128 + signal.SIGINT
+            return _INTERRUPTED
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
-            return 128 + signal.SIGPIPE
+            return _CLOSED_PIPE
         except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
             _complain(str(error).strip() or "Out of memory.")
             return _WRONG_CALL if isinstance(error, InvalidParameterError) else _BAD_DATA

@@ -2,7 +2,10 @@
 
 import contextlib
 import csv
+import errno
+import io
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -35,7 +38,29 @@ class Outcome(NamedTuple):
     table_only: bool = False  # the other formats show just that table too
 
 
+def set_up_streams() -> None:
+    """Let any label be printed."""
+    # For a file or a pipe, Windows would choose a code page that lacks most of the world's letters.
+    uses_code_page = sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = "utf-8" if uses_code_page else None
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def write_outcome(outcome: Outcome, form: str | None) -> None:
+    """Raises BrokenPipeError if the program that reads the output has gone."""
+    try:
+        _write_result(outcome, form)
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL:  # its word for a closed pipe
+            raise BrokenPipeError from None
+        raise
+    if outcome.result.notes and (form == "csv" or outcome.table_only):
+        print(list_notes(outcome.result.notes), file=sys.stderr)
+
+
+def _write_result(outcome: Outcome, form: str | None) -> None:
     shown = outcome.table if outcome.table_only else outcome.result
     if form == "csv":
         _write_csv(outcome.table)
@@ -44,8 +69,6 @@ def write_outcome(outcome: Outcome, form: str | None) -> None:
     else:
         print(shown.to_text(max_rows=None))
     sys.stdout.flush()
-    if outcome.result.notes and (form == "csv" or outcome.table_only):
-        print(list_notes(outcome.result.notes), file=sys.stderr)
 
 
 def _write_csv(table: Table) -> None:
@@ -53,7 +76,9 @@ def _write_csv(table: Table) -> None:
         values.tolist() if values.dtype.kind in "fiu" else map(_cell, values)
         for values in table.values()
     ]
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+    writer = csv.writer(sys.stdout, lineterminator="\n")  # the stream makes it the system's own
     writer.writerow(map(_cell, table))
     writer.writerows(zip(*columns, strict=True))
 

@@ -1,19 +1,24 @@
 """Telling the file from the column in an argument such as FILE:COL."""
 
 import glob
+import re
 from pathlib import Path
+
+# Such as C:\ or C:/, or \\?\C:\ for a long path.
+_DRIVE = re.compile(r"([\\/]{2}[?.][\\/])?[A-Za-z]:[\\/]")
 
 
 def split_column(text: str) -> tuple[str, str | None]:
     """FILE:COL as its parts. Either may hold colons, so FILE is the longest start that exists."""
     if names_files(text):
         return text, None
-    for end in reversed(range(1, len(text))):
-        if text[end] == ":" and names_files(text[:end]):
-            return text[:end], text[end + 1 :]
-    path, _, column = text.rpartition(":")
-    is_drive = len(path) == 1 and column.startswith(("/", "\\"))
-    return (path, column) if path and not is_drive else (text, None)
+    drive = _DRIVE.match(text)
+    first = drive.end() if drive else 1
+    colons = [place for place in range(first, len(text)) if text[place] == ":"]
+    if not colons:
+        return text, None
+    end = max((colon for colon in colons if names_files(text[:colon])), default=colons[-1])
+    return text[:end], text[end + 1 :]
 
 
 def names_files(pattern: str) -> bool:

@@ -1,7 +1,6 @@
 """A binding says which of a table's columns play which role, and makes batches of them."""
 
 import itertools
-import shlex
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from fastmetrics._data.pairing import align, check_row_order
 from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._data.shapes import MEMBERS_GO_LAST, check_lengths
 from fastmetrics._runtime.typing import ArrayLike
-from fastmetrics._runtime.wording import on_command_line
+from fastmetrics._runtime.wording import on_command_line, shell_word
 
 Columns = Mapping[Hashable, ArrayLike]
 
@@ -157,7 +156,7 @@ class Binding:
                 "Several models go to evaluate as a mapping from their names to their predictions."
             )
             if on_command_line():
-                ensemble = shlex.quote(f"ensemble({column})")
+                ensemble = shell_word(f"ensemble({column})")
                 advice = f"For the members of an ensemble, write --pred {ensemble}."
             raise ValueError(
                 f"{truth.name} and {prediction.name} have different number of output "

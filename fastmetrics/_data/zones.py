@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import Array, Integers
 
 SECONDS_PER_DAY = 86_400
@@ -23,6 +24,8 @@ def zone_named(name: str) -> datetime.tzinfo:
         return datetime.datetime.strptime(name, "%z").tzinfo or datetime.UTC
     import zoneinfo  # it is slow to import, and rarely needed
 
+    if not zoneinfo.TZPATH:  # Windows has no database of zones that Python can read.
+        require("tzdata", "frames")
     return zoneinfo.ZoneInfo(name)
 
 

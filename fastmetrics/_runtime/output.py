@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -15,17 +16,27 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {path}: it is not a regular file.")
     draft = target.with_name(f".fastmetrics-{os.urandom(8).hex()}.tmp")
-    try:
-        file = draft.open("x", encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise type(error)(f"Cannot write {path}: {error.strerror}.") from None
+    with _naming(path):
+        file = draft.open("x", encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         with file:
-            if target.exists():
+            # Windows' only mode is read-only, and such a file can be neither replaced nor removed.
+            if target.exists() and sys.platform != "win32":
                 shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        with _naming(path):  # Windows refuses while another program has the file open.
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """An error names the file that the user asked for, rather than the draft."""
+    try:
+        yield
+    except OSError as error:
+        reason = str(error.strerror).rstrip(".")
+        raise type(error)(f"Cannot write {path}: {reason}.") from None

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import re
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 
 _RENAMED_FLAGS = {"y_true": "true", "y_pred": "pred", "sample_weight": "weight", "y_train": "train"}
@@ -35,6 +37,15 @@ def listed(words: Sequence[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]
 
 
+def shell_word(text: str) -> str:
+    """In quotes, if the user's shell needs them. Windows' cmd.exe knows only double ones."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w%+:./\\-]+", text):
+        return text
+    return '"' + text.replace('"', '""') + '"'
+
+
 def option(name: str, value: str | int | None = None, *, of: str | None = None) -> str:
     """An option, with its value if one is given. `of` is the class or function that takes it.
 
@@ -48,6 +59,6 @@ def option(name: str, value: str | int | None = None, *, of: str | None = None) 
     """
     if _on_command_line:
         flag = "--" + _RENAMED_FLAGS.get(name, name).replace("_", "-")
-        return flag if value is None else f"{flag} {shlex.quote(str(value))}"
+        return flag if value is None else f"{flag} {shell_word(str(value))}"
     written = "..." if value is None else json.dumps(value)
     return f"{of}({name}={written})" if of else f"{name}={written}"

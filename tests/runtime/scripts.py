@@ -20,5 +20,6 @@ def run_python(code, before_import="", **environment):
         text=True,
         timeout=100,
     )
-    crash = f"Ended by signal {-run.returncode}." if run.returncode < 0 else ""
+    # A crash is a negative status on POSIX, and one such as 0xC0000005 on Windows.
+    crash = "" if run.returncode in (0, 1) else f"Ended with status {run.returncode:#x}."
     return (run.stdout + run.stderr + crash).strip()

@@ -18,14 +18,23 @@ LENGTHS = [
 ]
 
 
+def forbid_page(address):
+    page = ctypes.c_void_p(address), ctypes.c_size_t(mmap.PAGESIZE)
+    if sys.platform == "win32":
+        no_access, previous = 1, ctypes.c_ulong()
+        assert ctypes.windll.kernel32.VirtualProtect(*page, no_access, ctypes.byref(previous))
+    else:
+        assert ctypes.CDLL(None).mprotect(*page, 0) == 0
+
+
 def fenced(values, at_end, misalignment=0):
     """A copy that touches an unreadable page, so that reading one byte too far is a crash."""
     page = mmap.PAGESIZE
     size = -(-(values.nbytes + misalignment) // page) * page
     memory = mmap.mmap(-1, size + 2 * page)
     start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    for fence in (start, start + page + size):
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence), ctypes.c_size_t(page), 0) == 0
+    forbid_page(start)
+    forbid_page(start + page + size)
     offset = page + (size - values.nbytes - misalignment if at_end else misalignment)
     array = np.frombuffer(memory, values.dtype, values.size, offset).reshape(values.shape)
     array[...] = values
@@ -71,7 +80,10 @@ def allocated_bytes():
 
 
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer keeps freed memory")
-@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="it needs glibc 2.33")
+@pytest.mark.skipif(
+    sys.platform != "linux" or not hasattr(ctypes.CDLL(None), "mallinfo2"),
+    reason="it needs glibc 2.33",
+)
 def test_a_million_calls_leak_nothing():
     pa = pytest.importorskip("pyarrow")
     y, p = np.arange(1.0, 101), np.arange(2.0, 102)

@@ -74,6 +74,24 @@ time.sleep(0.2)
     assert run_python(code, **environment) == ""
 
 
+def test_on_a_thread_with_a_small_stack(environment):
+    """The pool's threads have the system's default stack, which is 512 KiB on macOS."""
+    code = """
+        import threading
+        y = np.random.default_rng(0).random((3000, 40)) + 1
+
+        def score():
+            by = np.arange(3000) % 7
+            print(fm.evaluate(y, y + 1, by=by, sample_weight=by, metrics="all")["mae"])
+            print(fm.evaluate(y[:, 0], fm.Ensemble(y[:, :1] + np.ones(40)), metrics="crps")["crps"])
+
+        score()  # so that no import counts against the stack
+        threading.stack_size(256 << 10)
+        threading.Thread(target=score).start()
+    """
+    assert list(map(float, run_python(code, **environment).split())) == pytest.approx([1] * 4)
+
+
 def test_a_small_file_starts_no_threads(tmp_path):
     (tmp_path / "two.csv").write_text("y,p\n1,2\n3,4\n")
     code = f"""

@@ -1,8 +1,10 @@
 """Threads, processes, signals, instruction sets and size."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 
 import numpy as np
@@ -53,6 +55,7 @@ def test_the_version_is_the_distributions():
     assert fm.__version__ == metadata.version("fastmetrics-regression")
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 def test_after_fork():
     code = """
         from _fastmetrics_native import pool
@@ -66,12 +69,20 @@ def test_after_fork():
     assert run_python(code, FASTMETRICS_NUM_THREADS="2", PYTHONWARNINGS="ignore") == "2.0 1"
 
 
+def test_in_a_spawned_process():
+    y, accumulator = np.ones(2_000_000), fm.Accumulator("mae")
+    accumulator.update(y, 3 * y)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(fm.mean_absolute_error, y, 3 * y).result() == 2
+        assert pool.submit(fm.Accumulator.result, accumulator).result()["mae"] == 2
+
+
 @pytest.mark.parametrize("function", ["mean_gamma_deviance", "median_absolute_error"])
 def test_ctrl_c_stops_a_call_that_would_take_hours(function):
     code = f"""
         import signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
         try:
             fm.{function}(*[np.broadcast_to(1.0, 10**12)] * 2)
         except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import datetime
 import enum
 import json
+import os
 import signal
 from decimal import Decimal
 
@@ -100,6 +101,7 @@ def test_the_batch_that_breaks_a_limit_is_the_one_refused(monkeypatch, limit):
     assert accumulator.result().n == 121
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Windows has no timer signal")
 @pytest.mark.parametrize("by", [None, np.arange(2000) % 7])
 def test_an_interrupted_batch_is_whole_or_absent(rng, by):
     """Errors of 1 and 3 alternate, so the mean and the median each show how many there are."""
@@ -140,6 +142,7 @@ def test_running_out_of_memory_loses_nothing(monkeypatch):
     assert accumulator.to_dict() == before
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 def test_a_child_forked_during_another_threads_update():
     code = """
         import signal, threading

@@ -146,11 +146,12 @@ def test_a_failed_report_leaves_the_old_file(tmp_path):
     path = tmp_path / "report.html"
     path.write_text("old")
     path.chmod(0o600)
+    mode = path.stat().st_mode  # Windows keeps less of it
     with pytest.raises(ValueError, match="NaN"):
         fm.write_html_report(path, [1, 2], {"a": [1, None]})
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
     fm.write_html_report(path, [1, 2], {"a": [1, 3]})
-    assert (path.stat().st_mode & 0o777, "Leaderboard" in path.read_text()) == (0o600, True)
+    assert (path.stat().st_mode, "Leaderboard" in path.read_text("utf-8")) == (mode, True)
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
+import weakref
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -83,7 +84,7 @@ class Files:
             raise invalid("Files", "date_format", 'a format such as "%d/%m/%Y"', date_format)
         self.date_format = date_format
         self._options = TextOptions(separator, decimal, encoding, header, sheet)
-        self._copies: dict[str, IO[bytes]] = {}
+        self._copies: dict[str, _CopyOnDisk] = {}
 
     def __str__(self) -> str:
         return ", ".join("standard input" if p == "-" else p for p in self._patterns)
@@ -138,14 +139,14 @@ class Files:
         is_pipe = path.exists() and not path.is_dir() and not path.is_file()
         if pattern not in self._copies:
             if pattern == "-":
-                self._copies[pattern] = _copy_to_disk(sys.stdin.buffer)
+                self._copies[pattern] = _CopyOnDisk(sys.stdin.buffer)
             elif is_pipe:
                 with path.open("rb") as pipe:
-                    self._copies[pattern] = _copy_to_disk(pipe)
+                    self._copies[pattern] = _CopyOnDisk(pipe)
             else:
                 return find_files(pattern)
         name = "standard input" if pattern == "-" else pattern
-        return [Location(Path(self._copies[pattern].name), name)]
+        return [Location(self._copies[pattern].path, name)]
 
 
 def _spelt_alike(names: Sequence[Hashable]) -> list[Hashable]:
@@ -153,11 +154,18 @@ def _spelt_alike(names: Sequence[Hashable]) -> list[Hashable]:
     return [name for name in names if counts[spelling(name)] > 1]
 
 
-def _copy_to_disk(stream: IO[bytes]) -> IO[bytes]:
-    copy = tempfile.NamedTemporaryFile(prefix="fastmetrics-")  # noqa: SIM115
-    shutil.copyfileobj(stream, copy)
-    copy.flush()
-    return copy
+class _CopyOnDisk:
+    """A private file that lasts as long as this object.
+
+    It is not kept open, because Windows would then let no reader open it by its name.
+    """
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        descriptor, name = tempfile.mkstemp(prefix="fastmetrics-")
+        self.path = Path(name)
+        weakref.finalize(self, self.path.unlink, missing_ok=True)
+        with os.fdopen(descriptor, "wb") as file:
+            shutil.copyfileobj(stream, file)
 
 
 def check_not_an_input(output: PathLike, data: object) -> None:
