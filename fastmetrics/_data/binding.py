@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from fastmetrics._data.adapters.base import side_by_side
@@ -52,12 +53,12 @@ class Binding:
     axis: Axis = None
     where: Bound | None = None
 
-    @property
+    @cached_property
     def number_columns(self) -> list[Hashable]:
         binned = [column_of(key) for _, key in self._keys() if reads_numbers(key)]
         return list(dict.fromkeys([*(bound.column for bound in self.numbers()), *binned]))
 
-    @property
+    @cached_property
     def key_columns(self) -> list[Hashable]:
         return list(dict.fromkeys(column_of(k) for _, k in self._keys() if not reads_numbers(k)))
 

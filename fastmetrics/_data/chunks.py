@@ -1,6 +1,7 @@
 """Chunks: ndarrays as the kernels read them, with what is needed to decode each."""
 
 from collections.abc import Callable
+from types import EllipsisType
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,12 @@ class Chunk(NamedTuple):
     swapped: bool = False
     bfloat16: bool = False
 
-    def take(self, rows: slice) -> "Chunk":
-        missing = None if self.missing is None else self.missing[rows]
-        first_bit = self.first_bit + rows.start
-        return self._replace(values=self.values[rows], missing=missing, first_bit=first_bit)
+    def block(self, slices: tuple[slice, ...]) -> "Chunk":
+        """A view along its first axes. Only a chunk with one axis of rows can have a bitmap."""
+        index: tuple[slice | EllipsisType, ...] = (*slices, ...)
+        missing = None if self.missing is None else self.missing[index]
+        first_bit = 0 if self.present is None else self.first_bit + slices[0].start
+        return self._replace(values=self.values[index], missing=missing, first_bit=first_bit)
 
     def viewed(self, view: Callable[[Array], Array]) -> "Chunk":
         """The same view of the values and of their flags. It must have no bitmap."""

@@ -90,30 +90,20 @@ def take_rows(column: kernels.Column, rows: Integers) -> kernels.Column:
 
 def slice_rows(column: kernels.Column, start: int, stop: int) -> kernels.Column:
     """A view of some rows."""
-    if (n_axes := column.n_row_axes) is not None:
-        parts = [_slice_blocks(chunks, n_axes, start, stop) for chunks in column.parts]
-        return kernels.Column(parts, n_row_axes=n_axes)
-
-    def slice_chunks(chunks: list[Any]) -> list[Any]:
-        sliced, first = [], 0
-        for chunk in chunks:
-            values = _as_chunk(chunk).values
-            rows = slice(max(start - first, 0), max(stop - first, 0))
-            first += len(values)
-            if len(values := values[rows]):
-                sliced.append(chunk.take(rows) if isinstance(chunk, Chunk) else values)
-        return sliced
-
-    return kernels.Column([slice_chunks(chunks) for chunks in column.parts])
+    n_axes = 1 if column.n_row_axes is None else column.n_row_axes
+    parts = [_slice_blocks(chunks, n_axes, start, stop) for chunks in column.parts]
+    return kernels.Column(parts, n_row_axes=column.n_row_axes)
 
 
 def _slice_blocks(chunks: list[Any], n_axes: int, start: int, stop: int) -> list[Chunk]:
-    sliced, first = [], 0
+    sliced: list[Chunk] = []
+    first = 0
     for chunk in map(_as_chunk, chunks):
         shape = chunk.values.shape[:n_axes]
         n_rows = math.prod(shape)
-        for block in _blocks_between(shape, max(start - first, 0), min(stop - first, n_rows)):
-            sliced.append(chunk.viewed(operator.itemgetter((*block, ...))))
+        if first < stop and start < first + n_rows:
+            blocks = _blocks_between(shape, max(start - first, 0), min(stop - first, n_rows))
+            sliced += map(chunk.block, blocks)
         first += n_rows
     return sliced
 

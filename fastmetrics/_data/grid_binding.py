@@ -80,6 +80,9 @@ def needs_axes(binding: Binding, columns: Columns) -> bool:
 def _n_dimensions(value: ArrayLike) -> int:
     if isinstance(value, list | tuple):
         return 1 + _n_dimensions(value[0]) if value else 1
+    # polars takes long to say that a Series has no ndim, and Dask to give a frame's shape.
+    if hasattr(type(value), "shape") and not hasattr(type(value), "ndim"):
+        return len(value.shape)
     return int(getattr(value, "ndim", None) or len(getattr(value, "shape", ())))
 
 

@@ -1,6 +1,7 @@
 """Labels: the values of one key, one for each group. How they are told apart, and how they sort."""
 
 import datetime
+import itertools
 import numbers
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ import numpy as np
 
 from fastmetrics._data.zones import UNSTATED_ZONE, common_zone
 from fastmetrics._runtime.typing import Array, Flags, Floats, Integers
+
+_FEW_RUNS = 8
 
 
 class Labels(NamedTuple):
@@ -39,16 +42,20 @@ class Labels(NamedTuple):
 
     def as_array(self) -> Array:
         """The values, with NaN, NaT or None where missing."""
-        if not self.missing.any():
+        if not np.count_nonzero(self.missing):
             return self.values
         has_own_missing_value = self.values.dtype.kind in "fmM"
         values = self.values.astype(self.values.dtype if has_own_missing_value else object)
         values[self.missing] = None
         return values
 
+    def are_all_missing(self) -> bool:
+        # The first label usually answers.
+        return not len(self.missing) or bool(self.missing[0] and self.missing.all())
+
     def family(self) -> str | None:
         """What kind of thing the labels are; None if all are missing."""
-        if self.missing.all():
+        if self.are_all_missing():
             return None
         kind = self.values.dtype.kind
         if kind in "mM":
@@ -100,13 +107,13 @@ def concatenate(parts: Sequence[Labels]) -> Labels:
     """The parts of one key, end to end, in a type that changes none of their labels."""
     if len(parts) == 1:
         return parts[0]
-    typed = [part for part in parts if not part.missing.all()] or [parts[0]]
+    typed = [part for part in parts if not part.are_all_missing()] or [parts[0]]
     for part in typed[1:]:
         typed[0].check_comparable(part)
     dtype = _common_type([part.values for part in typed])
     values = [
         np.zeros(len(part.values), dtype)
-        if part.missing.all()
+        if part.are_all_missing()
         else part.values.astype(dtype, copy=False)
         for part in parts
     ]
@@ -117,6 +124,16 @@ def concatenate(parts: Sequence[Labels]) -> Labels:
         )
     missing = np.concatenate([part.missing for part in parts])
     return Labels(np.concatenate(values), missing, common_zone(p.zone for p in typed), positions)
+
+
+def are_plainly_in_order(keys: Sequence[Labels]) -> bool:
+    """Whether a quick look shows the rows to be distinct and in order, as integer keys are."""
+    if len(keys) != 1:
+        return not keys
+    values, missing, _, positions = keys[0]
+    if values.dtype.kind not in "iuM" or positions is not None or np.count_nonzero(missing):
+        return False
+    return not np.count_nonzero(values[1:] <= values[:-1])
 
 
 def rank_rows(keys: Sequence[Labels]) -> tuple[Integers, list[Labels]]:
@@ -134,8 +151,8 @@ def rank_rows(keys: Sequence[Labels]) -> tuple[Integers, list[Labels]]:
 def match_rows(*tables: Sequence[Labels]) -> tuple[list[Integers], list[Labels]]:
     """`rank_rows` of several tables of the same keys together: the places of each one's rows."""
     ranks, distinct = rank_rows([concatenate(parts) for parts in zip(*tables, strict=True)])
-    ends = np.cumsum([len(table[0].values) for table in tables])
-    return np.split(ranks, ends[:-1]), distinct
+    bounds = itertools.accumulate((len(table[0].values) for table in tables), initial=0)
+    return [ranks[start:stop] for start, stop in itertools.pairwise(bounds)], distinct
 
 
 def _common_type(arrays: list[Array]) -> np.dtype[Any]:
@@ -154,7 +171,9 @@ def _common_type(arrays: list[Array]) -> np.dtype[Any]:
 
 
 def _rank_values(values: Array) -> tuple[Integers, int]:
-    order = values.argsort()
+    # The parts of a key are often in order each, and a stable sort then only merges them.
+    is_nearly_sorted = np.count_nonzero(values[1:] < values[:-1]) < _FEW_RUNS
+    order = values.argsort(kind="stable" if is_nearly_sorted else None)
     ordered, places = values[order], np.zeros(len(values), np.int64)
     places[order[1:]] = (ordered[1:] != ordered[:-1]).cumsum()
     return places, int(places.max(initial=-1)) + 1

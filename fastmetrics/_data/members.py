@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastmetrics._data.adapters import adapter_for
-from fastmetrics._data.adapters.base import Lists, side_by_side
+from fastmetrics._data.adapters.base import Lists
+from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.columns import as_column
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.shapes import MEMBERS_GO_LAST
@@ -22,13 +23,17 @@ def read_members(value: ArrayLike, name: str, n_levels: int = 0) -> Input:
     if (chunks := adapter_for(value).as_lists(value, name)) is not None:
         column = _pad_lists(chunks, name, n_levels)
     elif getattr(value, "ndim", None) == _ROWS_OUTPUTS_MEMBERS:
-        _, n_outputs, width = value.shape
-        places = [(output, member) for member in range(width) for output in range(n_outputs)]
-        outputs = (as_column(value[:, output, member], name) for output, member in places)
-        return Input(side_by_side(outputs, name), name, width=width)
+        return Input(_members_by_outputs(value, name), name, width=value.shape[-1])
     else:
         column = as_column(value, name)
     return Input(column, name, width=column.n_outputs)
+
+
+def _members_by_outputs(value: ArrayLike, name: str) -> kernels.Column:
+    """A view of rows by outputs by members, in which a member's outputs come together."""
+    chunk = adapter_for(value).read_any_shape(value, name)
+    assert isinstance(chunk, Chunk)  # Only tables are read as Columns, and they have two axes.
+    return kernels.Column([[chunk.viewed(lambda values: values.swapaxes(1, 2))]], n_row_axes=1)
 
 
 def _pad_lists(chunks: Sequence[Lists], name: str, n_levels: int) -> kernels.Column:

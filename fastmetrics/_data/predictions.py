@@ -47,7 +47,7 @@ class Interval(Distribution):
 
     @property
     def kind(self) -> Kind:
-        return Kind((Role.LOWER, Role.UPPER), ends_of(self.level))
+        return kind_of_interval(self.level)
 
     def inputs(self) -> dict[Role, ArrayLike]:
         return {Role.LOWER: self.lower, Role.UPPER: self.upper}
@@ -148,6 +148,11 @@ def _check_levels(given: tuple[object, ...]) -> tuple[float, ...]:
     if len(set(levels)) < len(levels):
         raise ValueError(f"A level is repeated in {levels}. Give each quantile once.")
     return tuple(levels)
+
+
+@lru_cache(maxsize=64, typed=True)
+def kind_of_interval(level: float) -> Kind:
+    return Kind((Role.LOWER, Role.UPPER), ends_of(level))
 
 
 def kind_of(prediction: object) -> Kind:

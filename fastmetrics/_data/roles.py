@@ -1,6 +1,7 @@
 """Roles: what each of a model's inputs stands for."""
 
 import enum
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -12,7 +13,10 @@ class Role(enum.Enum):
     QUANTILES = "quantiles"
     MEMBERS = "members"  # of an ensemble
 
-    @property
+    # Roles are looked up in every call, and Enum's own hash is written in Python.
+    __hash__ = object.__hash__
+
+    @cached_property
     def is_wide(self) -> bool:
         """Whether it has several values for each of the truth's."""
         return self in (Role.QUANTILES, Role.MEMBERS)

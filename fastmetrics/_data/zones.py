@@ -1,7 +1,8 @@
 """Time zones: their offsets, and their names as Arrow, polars and saved states spell them."""
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import Array, Integers
 
 SECONDS_PER_DAY = 86_400
+_SECOND = datetime.timedelta(seconds=1)
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _DATETIME_SECONDS = (-62_135_000_000, 253_402_000_000)  # the years 1 to 9999, less a few days
 
@@ -54,17 +56,26 @@ def utc_offsets(moments: Array, zone: datetime.tzinfo | None) -> Integers:
     if zone is None:
         return np.zeros(len(moments), np.int64)
 
-    def look_up(seconds: Integers) -> Integers:
-        local_times = (
-            (_EPOCH + datetime.timedelta(seconds=second)).astimezone(zone)
-            for second in seconds.clip(*_DATETIME_SECONDS).tolist()
-        )
-        return np.array([time.utcoffset() for time in local_times], "m8[s]").astype(np.int64)
-
     # A look-up is slow, so only the days on which the clocks change get one for each moment.
     seconds = moments.astype("M8[s]").astype(np.int64)
     days, day_of = np.unique(seconds // SECONDS_PER_DAY, return_inverse=True)
-    at_start, at_end = look_up(days * SECONDS_PER_DAY), look_up((days + 1) * SECONDS_PER_DAY)
+    of_day = partial(_remembered_offset if isinstance(zone, Hashable) else _offset, zone)
+    at_start = _look_up(of_day, days * SECONDS_PER_DAY)
+    at_end = _look_up(of_day, (days + 1) * SECONDS_PER_DAY)
     offsets, changes = at_start[day_of], (at_start != at_end)[day_of]
-    offsets[changes] = look_up(seconds[changes])
+    offsets[changes] = _look_up(partial(_offset, zone), seconds[changes])
     return offsets
+
+
+def _look_up(offset_at: Callable[[int], int], seconds: Integers) -> Integers:
+    return np.fromiter(map(offset_at, seconds.clip(*_DATETIME_SECONDS).tolist()), np.int64)
+
+
+def _offset(zone: datetime.tzinfo, second: int) -> int:
+    offset = (_EPOCH + second * _SECOND).astimezone(zone).utcoffset()
+    assert offset is not None
+    return offset // _SECOND
+
+
+# Every batch of a file or an Accumulator asks for the same days. This holds 45 years of them.
+_remembered_offset = lru_cache(maxsize=1 << 14)(_offset)

@@ -1,7 +1,6 @@
 """The one baseline that needs no pass of its own: predicting the mean, for some metrics."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -45,4 +44,4 @@ def predicting_the_mean(measured: Measured) -> Measured:
         for residual, truth in zip(RESIDUAL_EXTREMES, TRUTH_EXTREMES, strict=True):
             if (abs(known[truth]) < EXACT_INTEGERS).all():  # larger integers are rounded
                 derived[residual] = known[truth] - known[TRUTH_MEAN] - known[TRUTH_MEAN_REST]
-    return replace(measured, values=derived, n_rows=n_rows, n_missing=n_missing, model_names=None)
+    return measured._replace(values=derived, n_rows=n_rows, n_missing=n_missing, model_names=None)

@@ -1,8 +1,7 @@
 """What the passes have measured, and the scores that follow from it."""
 
 import math
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +17,7 @@ from fastmetrics._runtime.typing import Flags, Floats, Value
 from fastmetrics._sources.source import Access
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(NamedTuple):
     """Every array is groups by models by outputs."""
 
     values: dict[Need, Floats]  # NaN where there are no rows, or the value left float64's range
@@ -52,7 +50,7 @@ class Measured:
         return is_lost & (self.n_rows > 0) & np.logical_not(self.outside_domain(metric))
 
     def check_range(self, metric: Definition) -> None:
-        if not any_of(is_lost := self.out_of_range(metric)):
+        if not self.has_nan or not any_of(is_lost := self.out_of_range(metric)):
             return
         if self.model_names is None:
             raise out_of_range()
@@ -62,7 +60,7 @@ class Measured:
     def score(self, metric: Definition) -> Floats:
         """NaN where there are no rows, or some lie outside the metric's domain."""
         self.check_range(metric)
-        needs: list[Value] = [self.values[need] for need in metric.needs]
+        needs: Iterable[Value] = map(self.values.__getitem__, metric.needs)
         if self.n_rows.size == 1:  # arithmetic on a float is many times quicker
             needs = [self.values[need].item() for need in metric.needs]
         scores = metric.finish(*needs)

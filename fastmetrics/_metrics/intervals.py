@@ -1,13 +1,19 @@
 """Scores of prediction intervals, quantile forecasts, ensembles and normal distributions."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from fastmetrics._data.distributions import Recipe, RowScore, make_recipe
 from fastmetrics._data.parameters import check_flag, check_share
-from fastmetrics._data.predictions import Distribution, Interval, Quantiles, kind_of
+from fastmetrics._data.predictions import (
+    Distribution,
+    Interval,
+    Quantiles,
+    kind_of,
+    kind_of_interval,
+)
 from fastmetrics._data.roles import Kind, Role
 from fastmetrics._engine.arithmetic import any_of
 from fastmetrics._engine.crossing import CROSSED_ROWS, check_crossing
@@ -21,6 +27,9 @@ from fastmetrics._runtime.typing import ArrayLike, Floats, Value
 from fastmetrics._sources.opening import open_plain
 
 _SMALL, _LARGE = 1e-150, 1e150
+_BOUNDS = ("lower", "upper")
+# An interval's level makes no difference to what it covers.
+_COVERAGE, _ANY_INTERVAL = uncertainty.coverage(Interval.level), kind_of_interval(Interval.level)
 
 
 def crps(
@@ -50,7 +59,8 @@ def crps(
     checked = check_multioutput("crps", multioutput, y_true)
     metric = uncertainty.DEFINITIONS[name]
     uncertainty.check_kinds({name: metric}, (kind_of(prediction),))
-    return combine(_score(metric, y_true, prediction, sample_weight), checked)
+    scores = _score(metric, y_true, prediction.kind, [*prediction.inputs().values()], sample_weight)
+    return combine(scores, checked)
 
 
 def interval_coverage(
@@ -71,9 +81,8 @@ def interval_coverage(
     0.75
     """
     checked = check_multioutput("interval_coverage", multioutput, y_true)
-    interval = Interval(lower, upper)  # Its level makes no difference to what it covers.
-    metric = uncertainty.coverage(interval.level)
-    return combine(_score(metric, y_true, interval, sample_weight, "lower", "upper"), checked)
+    scores = _score(_COVERAGE, y_true, _ANY_INTERVAL, (lower, upper), sample_weight, _BOUNDS)
+    return combine(scores, checked)
 
 
 def mean_interval_score(
@@ -99,8 +108,8 @@ def mean_interval_score(
     """
     level = check_share("mean_interval_score", "level", level, closed=False)
     checked = check_multioutput("mean_interval_score", multioutput, y_true)
-    metric, interval = uncertainty.interval_score(level), Interval(lower, upper, level)
-    return combine(_score(metric, y_true, interval, sample_weight, "lower", "upper"), checked)
+    metric, kind = uncertainty.interval_score(level), kind_of_interval(level)
+    return combine(_score(metric, y_true, kind, (lower, upper), sample_weight, _BOUNDS), checked)
 
 
 def quantile_crps(
@@ -115,20 +124,24 @@ def quantile_crps(
     >>> fm.quantile_crps([1, 2, 3, 4], [[1, 2, 3]] * 4, levels=[0.1, 0.5, 0.9])
     0.6333...
     """
-    quantiles = Quantiles(y_quantiles, levels)
-    scores = _score(uncertainty.CRPS, y_true, quantiles, sample_weight, "y_quantiles")
+    kind = Quantiles(y_quantiles, levels).kind
+    scores = _score(uncertainty.CRPS, y_true, kind, [y_quantiles], sample_weight, ["y_quantiles"])
     return float(combine(scores, "uniform_average"))
 
 
 def _score(
-    metric: Definition, y_true: ArrayLike, prediction: Distribution, weights: ArrayLike, *names: str
+    metric: Definition,
+    y_true: ArrayLike,
+    kind: Kind,
+    inputs: Sequence[ArrayLike],
+    weights: ArrayLike,
+    names: Sequence[str] = (),
 ) -> Value:
-    """`names` are those of the arguments that the prediction was made of."""
-    inputs, kind = prediction.inputs(), prediction.kind
-    found = _try_to_measure(metric, kind, y_true, inputs.values(), weights)
+    """There is an input for each of the kind's roles. `names` are those of their arguments."""
+    found = _try_to_measure(metric, kind, y_true, inputs, weights)
     if found is None:
-        names = names or tuple(f"the {role.value} of the prediction" for role in inputs)
-        named = dict(zip(inputs, zip(names, inputs.values(), strict=True), strict=True))
+        names = names or [f"the {role.value} of the prediction" for role in kind.roles]
+        named = dict(zip(kind.roles, zip(names, inputs, strict=True), strict=True))
         source = open_plain(y_true, named, weights, kind=kind)
         found = measure_source(_plan_with_crossing(metric), source)
     *needs, n_crossed, n_rows = found
@@ -138,7 +151,7 @@ def _score(
 
 
 def _try_to_measure(
-    metric: Definition, kind: Kind, y_true: object, inputs: Iterable[object], weights: object
+    metric: Definition, kind: Kind, y_true: object, inputs: Sequence[object], weights: object
 ) -> list[Value] | None:
     """One compiled call for arrays of one output. None if they need more care or an explanation."""
     truth = _plain_column(y_true, 1)
@@ -159,12 +172,16 @@ def _try_to_measure(
     found = recipe.scorer(truth, columns, 1, False).add_up(0, truth.n_rows, weighing, False)
     if found is None:
         return None
-    *sums, n_rows, weight = found[0][0].tolist()
+    *sums, n_rows, weight = found[0].tolist()[0]
     # The ordinary way judges what is near the ends of float64's range.
-    if not _SMALL < weight < _LARGE or any(0 < abs(total) < _SMALL for total in sums):
+    if not _SMALL < weight < _LARGE:
         return None
-    pairs = zip(sums, are_flags, strict=True)
-    return [*(total if is_flag else total / weight for total, is_flag in pairs), n_rows]
+    needs: list[Value] = []
+    for place, total in enumerate(sums):
+        if 0 < abs(total) < _SMALL:
+            return None
+        needs.append(total if are_flags[place] else total / weight)
+    return [*needs, n_rows]
 
 
 def _plain_column(values: object, ndim: int) -> kernels.Column | None:

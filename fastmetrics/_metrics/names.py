@@ -54,8 +54,8 @@ def make_request(
 
 def distinct_kinds(kinds: tuple[Kind, ...]) -> tuple[Kind, ...]:
     """Each kind once, in an order that depends on neither that of the models nor of the levels."""
-    if kinds == (POINT,):
-        return kinds
+    if kinds and kinds.count(POINT) == len(kinds):
+        return (POINT,)
     distinct = {kind._replace(levels=tuple(sorted(kind.levels))) for kind in kinds}
     return tuple(sorted(distinct, key=repr))
 

@@ -1,10 +1,12 @@
 """Sums of a user's loss. Python computes it block by block, and the kernels add it up."""
 
-import contextlib
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, NoReturn
 
 import numpy as np
 
 from fastmetrics._data.batch import Batch
+from fastmetrics._data.inputs import Input
 from fastmetrics._reducers.row_scores import sum_scores
 from fastmetrics._reducers.statistics import UserLoss
 from fastmetrics._runtime.typing import Flags, Floats
@@ -19,8 +21,10 @@ def keep_temporaries_mapped(n_cells: int) -> None:
     np.empty(4 * n_cells)
 
 
-def sum_losses(loss: UserLoss, block: Batch, counted: Flags | None, lenient: bool) -> Floats:
-    """Weighted, as groups by models by outputs. `counted` is None if all rows count.
+def sum_losses(
+    losses: Sequence[UserLoss], block: Batch, counted: Flags | None, lenient: bool
+) -> Floats:
+    """Weighted, as groups by models by outputs by losses. `counted` is None if all rows count.
 
     With `lenient`, the sums of an output whose losses cannot be computed are NaN.
     """
@@ -28,45 +32,71 @@ def sum_losses(loss: UserLoss, block: Batch, counted: Flags | None, lenient: boo
     truth = block.truth.column.read(0, block.n_rows)
     if truth.shape != shape:
         truth = np.broadcast_to(truth, shape)
-    sums = np.empty((block.n_groups, block.n_models, block.n_outputs))
-    find_losses = _losses_or_nan if lenient else _losses
+    cells = _Cells(shape, "F" if truth.flags.f_contiguous else "C", counted)
+    flat_truth = cells.flatten(truth)
+    scores: list[Floats] = []
+    has_failed = np.zeros((block.n_models, block.n_outputs, len(losses)), bool)
     for model, point in enumerate(block.points):
-        losses = find_losses(loss, truth, point.column.read(0, block.n_rows), counted)
-        is_finite = np.isfinite(losses)
-        has_failed = ~is_finite.all(axis=1)
-        if has_failed.any():
-            if not lenient:
-                row, output = (int(place) for place in np.argwhere(~is_finite.T)[0])
-                value = "NaN" if np.isnan(losses[output, row]) else "infinity"
-                where = f"{point.name_of(output)} at {block.locate(row)}"
-                raise ValueError(f"The loss of metric {loss.name!r} returned {value} for {where}.")
-            losses = np.where(is_finite, losses, 0.0)
-        sums[:, model] = sum_scores([losses], block)[:, 0]
-        sums[:, model, has_failed] = np.nan
-    return sums
+        prediction = point.column.read(0, block.n_rows)
+        flat_prediction = cells.flatten(prediction)
+        for place, loss in enumerate(losses):
+            try:
+                found = cells.restore(_call(loss, flat_truth, flat_prediction))
+            except ValueError:
+                if not lenient:
+                    raise
+                found = _by_output_or_nan(loss, truth, prediction, counted)
+            if not (is_finite := np.isfinite(found)).all():
+                if not lenient:
+                    _refuse(loss, found, point, block)
+                has_failed[model, :, place] = ~is_finite.all(axis=1)
+                found = np.where(is_finite, found, 0.0)
+            is_last = len(scores) + 1 == block.n_models * len(losses)
+            scores.append(found if is_last else found.copy("K"))  # A loss may reuse its buffer.
+    sums = sum_scores(scores, block).reshape(-1, block.n_models, len(losses), block.n_outputs)
+    return np.where(has_failed, np.nan, sums.swapaxes(2, 3))
 
 
-def _losses(loss: UserLoss, truth: Floats, prediction: Floats, counted: Flags | None) -> Floats:
-    """They are 0 for the rows that do not count, which the loss never sees."""
-    if counted is None:
-        return _call(loss, truth.reshape(-1), prediction.reshape(-1)).reshape(truth.shape)
-    losses = np.zeros(truth.shape)
-    losses[counted] = _call(loss, truth[counted], prediction[counted])
-    return losses
+class _Cells(NamedTuple):
+    """How arrays of outputs by rows become the flat ones that a loss sees, and back."""
+
+    shape: tuple[int, int]
+    order: Literal["C", "F"]  # that of the memory, so that flattening copies nothing
+    counted: Flags | None
+
+    def flatten(self, values: Floats) -> Floats:
+        if self.counted is None:
+            return values.reshape(-1, order=self.order)
+        return values[self.counted]
+
+    def restore(self, losses: Floats) -> Floats:
+        """A row that does not count has a loss of 0."""
+        if self.counted is None:
+            return losses.reshape(self.shape, order=self.order)
+        restored = np.zeros(self.shape)
+        restored[self.counted] = losses
+        return restored
 
 
-def _losses_or_nan(
+def _by_output_or_nan(
     loss: UserLoss, truth: Floats, prediction: Floats, counted: Flags | None
 ) -> Floats:
     """NaN for each output on which the loss raises."""
-    with contextlib.suppress(ValueError):
-        return _losses(loss, truth, prediction, counted)
-    losses = np.full(truth.shape, np.nan)
+    losses = np.zeros(truth.shape)
     for output in range(len(truth)):
-        own = None if counted is None else counted[output]
-        with contextlib.suppress(ValueError):
-            losses[output] = _losses(loss, truth[output], prediction[output], own)
+        own = output, slice(None) if counted is None else counted[output]
+        try:
+            losses[own] = _call(loss, truth[own], prediction[own])
+        except ValueError:
+            losses[output] = np.nan
     return losses
+
+
+def _refuse(loss: UserLoss, losses: Floats, point: Input, block: Batch) -> NoReturn:
+    row, output = (int(place) for place in np.argwhere(~np.isfinite(losses).T)[0])
+    value = "NaN" if np.isnan(losses[output, row]) else "infinity"
+    where = f"{point.name_of(output)} at {block.locate(row)}"
+    raise ValueError(f"The loss of metric {loss.name!r} returned {value} for {where}.")
 
 
 def _call(loss: UserLoss, truth: Floats, prediction: Floats) -> Floats:

@@ -79,6 +79,7 @@ class Plan:
         self._minima = kernels.Plan(sweep, map(self._locate, MINIMA), ()) if self.domains else None
         self.width = self._kernel.width
         self._score_fields = self._kernel.offsets[len(swept) : len(swept) + len(self._scores)]
+        self._loss_fields = [self._kernel.offsets[self._places[loss]] for loss in self._losses]
         # Each is one compiled call, which declines any rows that need an explanation.
         self.try_measure = _decline_to_measure if n_scored else self._kernel.measure
         self.try_add = _decline_to_add if n_scored else self._kernel.add_to_state
@@ -120,7 +121,8 @@ class Plan:
         return parallel_fold(partial(self._summarise_block, batch, scorer), blocks, self.merge)
 
     def _block_size(self, batch: Batch, scorer: DistributionScorer | None) -> int:
-        size = _BLOCK_CELLS // batch.n_outputs
+        n_losses = batch.n_models * len(self._losses)
+        size = _BLOCK_CELLS // (batch.n_outputs * max(n_losses, 1))
         if scorer:
             n_read = sum(own.column.n_outputs for own in batch.inputs())
             n_written = batch.n_models * batch.n_outputs * (1 + len(self._scores))
@@ -139,7 +141,7 @@ class Plan:
         summed = None
         if scorer and scorer.can_add_up and (summed := scorer.add_up(*rows, with_points=True)):
             states[..., self._score_fields] = summed.sums
-        block = batch.between(start, stop)
+        block = batch if stop - start == batch.n_rows else batch.between(start, stop)
         written = scorer.write(block, start) if scorer and not summed else None
         if scored := summed or written:
             block = as_points(block, scored.points)
@@ -150,9 +152,8 @@ class Plan:
         counted = block.counted(0, block.n_rows) if has_gaps else None
         if scorer and written:
             states[..., self._score_fields] = scorer.sum_written(written.scores, block, counted)
-        for loss in self._losses:
-            field = self._kernel.offsets[self._places[loss]]
-            states[..., field] = sum_losses(loss, block, counted, self.lenient)
+        if self._losses:
+            states[..., self._loss_fields] = sum_losses(self._losses, block, counted, self.lenient)
         return states
 
     def _sweep_points(self, batch: Batch) -> Floats:

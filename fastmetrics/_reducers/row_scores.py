@@ -28,6 +28,8 @@ def sum_scores(scores: Sequence[Floats], block: Batch) -> Floats:
 
 def count_flags(flags: Sequence[Floats], block: Batch) -> Floats:
     """`sum_scores` without the weights, for scores that are 0 or 1."""
+    if not any(own.any() for own in flags):  # as is usual, since they flag faults
+        return np.zeros((block.n_groups, len(flags), block.n_outputs))
     return _sweep(_COUNT_OF_MISSES, flags, block)
 
 
@@ -44,6 +46,7 @@ def _sweep(plan: kernels.Plan, scores: Sequence[Floats], block: Batch) -> Floats
     states = plan.summarise(rows.rows())
     if isinstance(states, tuple):
         rows.refuse(*states)
+    high = plan.offsets[0]  # A sum is held in two doubles.
     with np.errstate(invalid="ignore"):  # an overflow shows when the sum is read
-        sums: Floats = states[..., plan.offsets[0] :].sum(axis=-1)
+        sums: Floats = states[..., high] + states[..., high + 1]
     return sums.reshape(len(states), len(scores), n_outputs)

@@ -1,13 +1,13 @@
 """Summaries: the states and histograms of some rows, by group, and how they combine."""
 
 import math
-from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import AxisNames, Batch
-from fastmetrics._data.labels import Labels, match_rows
+from fastmetrics._data.batch import UNNAMED, AxisNames, Batch
+from fastmetrics._data.labels import Labels, are_plainly_in_order, match_rows
 from fastmetrics._data.pairing import order_by_name
 from fastmetrics._data.shapes import empty_input
 from fastmetrics._reducers.histograms import MAX_HISTOGRAM_BINS, Histograms, histograms_of
@@ -22,17 +22,16 @@ MAX_GROUPS = 10_000_000
 MAX_STATE_BYTES = 2_500_000_000  # the default metrics of one output at the limit on groups
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(NamedTuple):
     """It is never changed, so whatever interrupts a combination leaves its parts whole."""
 
     plan: Plan
     states: Floats  # groups by models by outputs by the plan's width
-    labels: list[Labels] = field(default_factory=list)  # for each key; none if not grouped
+    labels: list[Labels] = []  # noqa: RUF012  # for each key; none if not grouped
     key_names: tuple[str, ...] = ()
     histograms: Histograms | None = None  # of the absolute errors
     has_input: bool = False  # any row at all, whether it counts or not
-    names: AxisNames = field(default_factory=AxisNames)
+    names: AxisNames = UNNAMED
     is_masked: bool = False  # whether its rows had a `where`
     is_tile: bool = False  # whether it has only some of the outputs, which may all lack rows
 
@@ -87,7 +86,7 @@ class Summary:
         arranged = self
         if keys := order_by_name(self.key_names, other.key_names, "the keys"):
             labels = [self.labels[place] for place in keys]
-            arranged = replace(arranged, labels=labels, key_names=other.key_names)
+            arranged = arranged._replace(labels=labels, key_names=other.key_names)
         if self.names.models != other.names.models:
             found, wanted = (list(map(str, own.names.models or ())) for own in (self, other))
             if sorted(found) != sorted(wanted):
@@ -112,7 +111,7 @@ class Summary:
             new_cells = np.arange(math.prod(shape)).reshape(shape).take(np.argsort(order), axis)
             histograms = Histograms().merge(self.histograms, new_cells.ravel())
         states = self.states.take(order, axis)
-        return replace(self, states=states, histograms=histograms, names=names)
+        return self._replace(states=states, histograms=histograms, names=names)
 
 
 class RunningSummary:
@@ -149,7 +148,7 @@ class RunningSummary:
     def total(self) -> Summary:
         """All parts as one, with its groups in order of label."""
         self._keep(_combined(self._parts))
-        return self.first
+        return self._parts[0]
 
     def _fits_for_certain(self, summary: Summary) -> bool:
         for known, new in zip(self.first.labels, summary.labels, strict=True):
@@ -224,8 +223,8 @@ def summarise(batch: Batch, plan: Plan, with_histograms: bool) -> Summary:
     if histograms and not is_used[:-1].all():
         histograms = Histograms().merge(histograms, _cells_of(is_used.cumsum() - 1, n_cells))
     states = _without_unused(states, is_used)
-    return replace(
-        whole, states=states, labels=labels, key_names=batch.groups.names, histograms=histograms
+    return whole._replace(
+        states=states, labels=labels, key_names=batch.groups.names, histograms=histograms
     )
 
 
@@ -234,13 +233,13 @@ def _start(plan: Plan, with_histograms: bool, batch: Batch) -> RunningSummary:
 
 
 def _without_unused(states: Floats, is_used: Flags) -> Floats:
-    if is_used[:-1].all():  # as is usual, at most the slot for a missing key is empty
+    if is_used[:-1].all():  # as is usual, at most the group of a missing key is empty
         return states if is_used[-1] else states[:-1]
     return states[is_used]
 
 
 def _combined(parts: list[Summary]) -> Summary:
-    if len(parts) == 1 and not parts[0].labels:
+    if len(parts) == 1 and are_plainly_in_order(parts[0].labels):
         return parts[0]
     places, labels = _match_groups(parts)
     if len(parts) == 1 and np.array_equal(places[0], np.arange(parts[0].n_groups)):
@@ -272,8 +271,7 @@ def _merged(parts: list[Summary], places: list[Integers], labels: list[Labels]) 
     for part in parts[1:]:
         if grid and part.names.grid:
             grid = grid.shared_with(part.names.grid)
-    return replace(
-        first,
+    return first._replace(
         states=states,
         labels=labels,
         key_names=first.key_names if labels else (),

@@ -1,6 +1,7 @@
 """From the arguments of a call, with or without `data=`, to a source of batches."""
 
 from collections.abc import Hashable, KeysView, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,6 +142,14 @@ class Arguments(NamedTuple):
         return binding, columns
 
     def _bind_names(self) -> Binding:
+        """Calls in a loop name the same columns, so a binding of plain names is made only once."""
+        given = (self.y_true, self.y_pred, self.sample_weight, self.by, self.cluster, self.where)
+        if not all(map(_is_plain_text, given)):
+            return self._bind_names_afresh()
+        frozen = (tuple(own) if type(own) is list else own for own in self._replace(data=True))
+        return _bind_plain_names(Arguments._make(frozen))
+
+    def _bind_names_afresh(self) -> Binding:
         def bind(value: Any, argument: str) -> list[Bound]:
             return [Bound(name, f"column {name!r}") for name in column_names(value, argument)]
 
@@ -176,6 +185,15 @@ class Arguments(NamedTuple):
         )
 
 
+_bind_plain_names = lru_cache(maxsize=64)(Arguments._bind_names_afresh)
+
+
+def _is_plain_text(value: object) -> bool:
+    if type(value) is list:
+        return all(type(name) is str for name in value)
+    return value is None or type(value) is str
+
+
 def require_one_model(function: str, arguments: Arguments) -> Arguments:
     """The arguments of a function that looks at one column of truth and one of predictions."""
     if len(arguments.models() or [None]) > 1:
@@ -208,7 +226,9 @@ def column_names(value: Any, argument: str) -> tuple[Hashable, ...]:
 
 def _lists_names(value: object) -> bool:
     """Whether it is a list, or text in the other forms in which a frame's columns come."""
-    if isinstance(value, list | tuple | KeysView):
+    if isinstance(value, str):
+        return False
+    if isinstance(value, (list, tuple, KeysView)):
         return True
     is_index = hasattr(value, "get_indexer") or isinstance(value, np.ndarray)
     return is_index and all(isinstance(name, str) for name in np.array(value, object, ndmin=1))

@@ -1,6 +1,8 @@
+import gc
 import json
 import math
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -161,3 +163,22 @@ def test_a_long_table_prints_its_ends():
 def test_with_data_the_arguments_name_columns():
     with pytest.raises(ValueError, match="no column 1"):
         fm.evaluate([1, 2], [3, 4], data=COLUMNS)
+
+
+def test_a_report_keeps_no_input_for_the_notes_that_it_writes_later():
+    y, p, key = np.array([1.0, 2, 3, 4]), np.array([2.0, 2, 2, 8]), np.array([0, 0, 1, 1])
+    report = fm.evaluate(y, p, by=key, metrics="rmse")
+    inputs = [weakref.ref(own) for own in (y, p, key)]
+    p[:] = y
+    del y, p, key
+    gc.collect()
+    assert [own() for own in inputs] == [None] * 3
+    expected = ["The model is worse than predicting the mean."]
+    assert pickle.loads(pickle.dumps(report)).notes == report.notes == expected
+
+
+def test_a_list_of_columns_may_change_between_calls():
+    data, models = {"y": [1, 2], "a": [1, 3], "b": [3, 4], "c": [1, 2]}, ["a", "b"]
+    assert fm.evaluate("y", models, data=data)["mae"] == {"a": 0.5, "b": 2}
+    models[1] = "c"
+    assert fm.evaluate("y", models, data=data)["mae"] == {"a": 0.5, "c": 0}

@@ -201,3 +201,20 @@ def test_an_accumulator_takes_its_metrics_to_another_process_and_back():
     accumulator = pickle.loads(pickle.dumps(fm.Accumulator(BOTH)))
     accumulator.update(Y, P)
     assert_twins_agree(pickle.loads(pickle.dumps(accumulator)).result())
+
+
+def test_a_loss_may_return_the_same_buffer_each_time():
+    buffer = np.empty(4)
+    metric = fm.Metric("size", lambda y, p: np.abs(y - p, out=buffer))
+    report = fm.evaluate([1, 2, 3, 4], {"a": [2, 2, 2, 8], "b": [1, 2, 3, 5]}, metrics=metric)
+    assert report["size"] == {"a": 1.5, "b": 0.25}
+
+
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC", "FF"])
+def test_a_loss_pairs_the_cells_of_any_two_layouts(orders):
+    y, p = np.random.default_rng(0).random((2, 50, 3))
+    metrics = [fm.Metric("product", np.multiply), fm.Metric("gap", np.subtract)]
+    laid_out = (np.asarray(own, order=order) for own, order in zip((y, p), orders, strict=True))
+    report = fm.evaluate(*laid_out, axis=0, metrics=metrics)
+    np.testing.assert_allclose(report["product"], (y * p).mean(axis=0), rtol=1e-13)
+    np.testing.assert_allclose(report["gap"], (y - p).mean(axis=0), rtol=1e-12)

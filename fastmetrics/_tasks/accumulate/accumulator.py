@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -101,7 +101,8 @@ class Accumulator:
         seen = self._seen
         is_plain = by is None and data is None and where is None
         if is_plain and seen and seen.direct_state is not None:
-            if sample_weight is not None or adapter_for(y_pred).row_labels(y_pred) is not None:
+            index = None if type(y_pred) is np.ndarray else adapter_for(y_pred).row_labels(y_pred)
+            if index is not None or sample_weight is not None:
                 check_row_order(
                     [("y_true", y_true), ("y_pred", y_pred)], [("sample_weight", sample_weight)]
                 )
@@ -130,7 +131,7 @@ class Accumulator:
             for metric in request.metrics.values():
                 measured.check_range(metric)
         labels = [saved_labels.storable(key) for key in summary.labels]
-        self._add(replace(summary, labels=labels), request)
+        self._add(summary._replace(labels=labels), request)
 
     def merge(self, other: "Accumulator") -> Self:
         """Add the rows that another accumulator has seen, whole or not at all.
@@ -158,7 +159,7 @@ class Accumulator:
                     f"Cannot merge accumulators grouped by {list(ours)} and by "
                     f"{list(summary.key_names)}."
                 )
-            self._add(replace(summary, plan=request.plan), request)
+            self._add(summary._replace(plan=request.plan), request)
         return self
 
     def result(self) -> Report:
@@ -251,7 +252,7 @@ class Accumulator:
         if seen.direct_state is None:
             return total
         direct = seen.direct_state.copy().reshape(total.states.shape)
-        return replace(total, states=total.plan.merge(direct, total.states))
+        return total._replace(states=total.plan.merge(direct, total.states))
 
     def _add(self, summary: Summary, request: Request) -> None:
         with self._lock():
@@ -261,7 +262,7 @@ class Accumulator:
                 summary = summary.arranged_like(seen.running.first)
                 keys = zip(summary.labels, seen.running.first.labels, strict=True)
                 labels = [saved_labels.as_saved_before(new, known) for new, known in keys]
-                seen.running.add(replace(summary, labels=labels))
+                seen.running.add(summary._replace(labels=labels))
                 return
             is_plain = (
                 request.kinds == (POINT,)

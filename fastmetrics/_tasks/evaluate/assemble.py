@@ -1,6 +1,6 @@
 """From what the passes measured to a Report."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,7 @@ from fastmetrics._runtime.typing import Floats
 from fastmetrics._sources.source import Source
 from fastmetrics._tasks.evaluate import notes
 from fastmetrics._tasks.evaluate.baselines import Baselines
-from fastmetrics._tasks.evaluate.cells import Cells, as_array_of
+from fastmetrics._tasks.evaluate.cells import Cells, shaper
 from fastmetrics._tasks.evaluate.report import GridReport, Report, Tables
 
 
@@ -30,8 +30,10 @@ def assemble(
 ) -> Report:
     summary, overall, by_group = measurement
     names = summary.names
-    dropped = [name for name, m in request.metrics.items() if _suits_no_model(overall, m)]
-    metrics = {name: metric for name, metric in request.metrics.items() if name not in dropped}
+    metrics, dropped = request.metrics, []
+    if request.everything:
+        dropped = [name for name, metric in metrics.items() if _suits_no_model(overall, metric)]
+        metrics = {name: metric for name, metric in metrics.items() if name not in dropped}
 
     by_output = _score(metrics, overall, names)
     scores = _as_reported(metrics, by_output)
@@ -48,28 +50,36 @@ def assemble(
         directions={name: metric.best for name, metric in metrics.items()},
     )
 
-    found = [*source.notes(), *notes_on_crossing(overall), *notes.on_losing_to_the_mean(overall)]
-    found += notes_on_unlike_crps(metrics, request.kinds)
-    found += notes.on_undefined_scores(metrics, overall, scores, groups)
-    found += notes.on_empty_outputs(by_output, details)
-    if by_group:
-        found += notes.on_groups(summary, by_group, source.untyped_keys())
     approximate = request.approximate_names(source.access)
-    found += notes.on_the_request(dropped, approximate)
+    on_source = source.notes()
+    on_groups = [*notes.on_groups(summary, by_group, source.untyped_keys())] if by_group else []
+
+    # It holds only scores and sums, so a report keeps neither the source nor the states alive.
+    def write_notes() -> list[str]:
+        return [
+            *on_source,
+            *notes_on_crossing(overall),
+            *notes.on_losing_to_the_mean(overall),
+            *notes_on_unlike_crps(metrics, request.kinds),
+            *notes.on_undefined_scores(metrics, overall, scores, groups),
+            *notes.on_empty_outputs(by_output, details),
+            *on_groups,
+            *notes.on_the_request(dropped, approximate),
+        ]
 
     kind = GridReport if names.grid else Report
     return kind(
-        {name: _by_model(name, own[0], names) for name, own in scores.scores.items()},
+        _by_name(scores),
         n=_count(overall.n_rows, names),
         n_missing=_count(overall.n_missing, names),
         tables=tables,
-        notes=found,
+        write_notes=write_notes,
         approximate=approximate,
     )
 
 
 def _count(counts: Floats, names: AxisNames) -> int:
-    """The total of the outputs' counts. Without `axis` they are of the same rows: the largest."""
+    """With `axis`, the values of all outputs together. Otherwise, the most rows of any output."""
     if counts.shape[-1] == 1:
         return int(counts.item(0))
     return int(counts[0, 0].sum() if names.grid else counts[0, 0].max())
@@ -104,13 +114,20 @@ def _as_reported(metrics: Mapping[str, Definition], cells: Cells) -> Cells:
     return cells._replace(scores=scores, n_rows=n_rows, names=AxisNames(cells.names.models))
 
 
-def _by_model(name: str, scores: Floats, names: AxisNames) -> Any | dict[Hashable, Any]:
-    """From models by outputs."""
-    if names.grid:
-        listed = [as_array_of(names.grid, name, own) for own in scores]
-    else:
-        listed = scores[:, 0].tolist()
-    return listed[0] if names.models is None else dict(zip(names.models, listed, strict=True))
+def _by_name(overall: Cells) -> dict[str, Any]:
+    """Each metric's score or, if the models have names, a dict of their scores."""
+    models, _, grid = overall.names
+    if models is None and not grid:
+        return {name: own.item() for name, own in overall.scores.items()}
+    shape_output = shaper(grid) if grid else None
+    found = {}
+    for name, (by_model,) in overall.scores.items():
+        if shape_output:
+            listed = [shape_output(name, own) for own in by_model]
+        else:
+            listed = by_model[:, 0].tolist()
+        found[name] = listed[0] if models is None else dict(zip(models, listed, strict=True))
+    return found
 
 
 def _with_keys(cells: Cells, summary: Summary, untyped: Sequence[str]) -> Cells:

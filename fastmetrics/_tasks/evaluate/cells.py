@@ -1,7 +1,7 @@
 """Scores for each group, model and output. They are labelled only when a table is asked for."""
 
 import math
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,12 +103,20 @@ class Cells(NamedTuple):
         return np.arange(grid.shape[place]) if index is None else np.asarray(index)
 
 
-def as_array_of(grid: Grid, name: str, by_output: Floats) -> Any:
-    """An ndarray of the grid's shape, or a DataArray if the input was."""
-    values = grid.shaped(by_output)
+def shaper(grid: Grid) -> Callable[[str, Floats], Any]:
+    """From a metric's name and scores to an ndarray of the grid's shape, or to a DataArray."""
     if grid.dims is None:
-        return values
-    return require("xarray", "xarray").DataArray(values, grid.coordinates.coords, grid.dims, name)
+        return lambda name, by_output: grid.shaped(by_output)
+    # Copying a DataArray is several times quicker than making one, which checks its coordinates.
+    blank = np.broadcast_to(np.nan, grid.shape)
+    template = require("xarray", "xarray").DataArray(blank, grid.coordinates.coords, grid.dims)
+
+    def as_data_array(name: str, by_output: Floats) -> Any:
+        array = template.copy(deep=False, data=grid.shaped(by_output))
+        array.name = name
+        return array
+
+    return as_data_array
 
 
 def as_objects(names: Sequence[Hashable]) -> Array:

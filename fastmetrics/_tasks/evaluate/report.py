@@ -72,12 +72,17 @@ class Report(Result, FrozenDict[Any]):
         n: int,
         n_missing: int,
         tables: Tables,
-        notes: list[str],
+        write_notes: Callable[[], list[str]],
         approximate: tuple[str, ...],
     ) -> None:
         super().__init__(metrics)
         self.metrics, self.n, self.n_missing = metrics, n, n_missing
-        self._tables, self.notes, self.approximate = tables, notes, approximate
+        self._tables, self._write_notes, self.approximate = tables, write_notes, approximate
+
+    @cached_property
+    def notes(self) -> list[str]:
+        with kernels.DefaultFloatMode():
+            return self._write_notes()
 
     @cached_property
     def models(self) -> Table | None:
@@ -98,9 +103,14 @@ class Report(Result, FrozenDict[Any]):
             return self._tables.baselines().to_table()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """The metrics' formulas do not pickle, so the baselines are scored first."""
+        """The metrics' formulas do not pickle, so the baselines and the notes are made first."""
         new, arguments, (scores, attributes) = super().__reduce__()
-        plain = {"baselines": self.baselines, "_tables": self._tables._replace(baselines=None)}
+        plain = {
+            "baselines": self.baselines,
+            "notes": self.notes,
+            "_tables": self._tables._replace(baselines=None),
+            "_write_notes": None,
+        }
         return new, arguments, (scores, attributes | plain)
 
     def to_xarray(self) -> Any:

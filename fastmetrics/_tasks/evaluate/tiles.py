@@ -1,7 +1,6 @@
 """Scoring each tile of outputs by itself, in shared passes, and joining the results."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -65,8 +64,7 @@ def _join(
             whole[np.ix_(groups, np.arange(n_models), outputs)] = array
         return np.asarray(whole[is_used])
 
-    return replace(
-        parts[0],
+    return parts[0]._replace(
         values={
             need: join([own.values[need] for own in parts], np.nan) for need in parts[0].values
         },
