@@ -134,8 +134,11 @@ class Batch:
 
     def counted(self, start: int, stop: int) -> Flags:
         """Outputs by rows: whether each takes part, has a weight, and lacks no value."""
-        flags = np.ones((self.n_outputs, stop - start), bool)
-        for column in (self.truth.column, *self._all_gaps()):
+        truth = self.truth.column.read(start, stop)
+        # In the truth's layout, since NumPy is slow to combine arrays of two layouts.
+        flags = np.ones_like(truth, bool, shape=(self.n_outputs, stop - start))
+        flags &= ~np.isnan(truth)
+        for column in self._all_gaps():
             flags &= ~np.isnan(column.read(start, stop))
         for own in (self.weights, self.where):
             if own:

@@ -1,7 +1,7 @@
 """Sums of a user's loss. Python computes it block by block, and the kernels add it up."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, NoReturn
+from typing import Literal, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from fastmetrics._data.inputs import Input
 from fastmetrics._reducers.row_scores import sum_scores
 from fastmetrics._reducers.statistics import UserLoss
 from fastmetrics._runtime.typing import Flags, Floats
+
+_Order: TypeAlias = Literal["C", "F"]
+
+# Up to here, copying a loss's values takes less time than starting a sweep for them.
+_MAX_SHARING_CELLS = 1 << 14
 
 
 def keep_temporaries_mapped(n_cells: int) -> None:
@@ -32,9 +37,11 @@ def sum_losses(
     truth = block.truth.column.read(0, block.n_rows)
     if truth.shape != shape:
         truth = np.broadcast_to(truth, shape)
-    cells = _Cells(shape, "F" if truth.flags.f_contiguous else "C", counted)
+    cells = _Cells.of(truth, counted)
     flat_truth = cells.flatten(truth)
-    scores: list[Floats] = []
+    sums = np.empty((block.n_groups, block.n_models, len(losses), block.n_outputs))
+    shares_sweep = truth.size <= _MAX_SHARING_CELLS
+    waiting: list[Floats] = []
     has_failed = np.zeros((block.n_models, block.n_outputs, len(losses)), bool)
     for model, point in enumerate(block.points):
         prediction = point.column.read(0, block.n_rows)
@@ -51,31 +58,37 @@ def sum_losses(
                     _refuse(loss, found, point, block)
                 has_failed[model, :, place] = ~is_finite.all(axis=1)
                 found = np.where(is_finite, found, 0.0)
-            is_last = len(scores) + 1 == block.n_models * len(losses)
-            scores.append(found if is_last else found.copy("K"))  # A loss may reuse its buffer.
-    sums = sum_scores(scores, block).reshape(-1, block.n_models, len(losses), block.n_outputs)
+            if shares_sweep:
+                waiting.append(found.copy("K"))  # A loss may return the same buffer again.
+            else:
+                sums[:, model, place] = sum_scores([found], block)[:, 0]
+    if waiting:
+        sums = sum_scores(waiting, block).reshape(sums.shape)
     return np.where(has_failed, np.nan, sums.swapaxes(2, 3))
 
 
 class _Cells(NamedTuple):
     """How arrays of outputs by rows become the flat ones that a loss sees, and back."""
 
-    shape: tuple[int, int]
-    order: Literal["C", "F"]  # that of the memory, so that flattening copies nothing
-    counted: Flags | None
+    shape: tuple[int, ...]
+    order: _Order  # that of the memory, so that flattening copies nothing
+    is_counted: Flags | None  # flat too; None if all rows count
+
+    @classmethod
+    def of(cls, truth: Floats, counted: Flags | None) -> "_Cells":
+        order: _Order = "F" if truth.flags.f_contiguous else "C"
+        return cls(truth.shape, order, None if counted is None else counted.ravel(order))
 
     def flatten(self, values: Floats) -> Floats:
-        if self.counted is None:
-            return values.reshape(-1, order=self.order)
-        return values[self.counted]
+        flat = values.reshape(-1, order=self.order)
+        return flat if self.is_counted is None else flat[self.is_counted]
 
     def restore(self, losses: Floats) -> Floats:
         """A row that does not count has a loss of 0."""
-        if self.counted is None:
-            return losses.reshape(self.shape, order=self.order)
-        restored = np.zeros(self.shape)
-        restored[self.counted] = losses
-        return restored
+        if self.is_counted is not None:
+            of_counted, losses = losses, np.zeros(len(self.is_counted))
+            losses[self.is_counted] = of_counted
+        return losses.reshape(self.shape, order=self.order)
 
 
 def _by_output_or_nan(

@@ -121,8 +121,7 @@ class Plan:
         return parallel_fold(partial(self._summarise_block, batch, scorer), blocks, self.merge)
 
     def _block_size(self, batch: Batch, scorer: DistributionScorer | None) -> int:
-        n_losses = batch.n_models * len(self._losses)
-        size = _BLOCK_CELLS // (batch.n_outputs * max(n_losses, 1))
+        size = _BLOCK_CELLS // batch.n_outputs
         if scorer:
             n_read = sum(own.column.n_outputs for own in batch.inputs())
             n_written = batch.n_models * batch.n_outputs * (1 + len(self._scores))
