@@ -18,7 +18,7 @@ def run_timings(options):
             print(f"\n### {section}\n\n{tables.TIME_HEADER}")
         for case in chosen:
             times = race(case.build(), options.rounds)
-            row = tables.time_row(case.name, case.targets, [times])
+            row = tables.time_row(case.name, [case], [times])
             peers = [
                 f"{peer} {format_time(statistics.median(own))}"
                 for peer, own in times.items()

@@ -7,9 +7,10 @@ import scipy.stats
 
 import fastmetrics as fm
 from benchmarks.data import predictions
-from benchmarks.harness import OURS, Case, faster
+from benchmarks.harness import OURS, Case, faster, within
 
 MILLION = 1_000_000
+LOOKS = "`plot_residuals` and `diagnose`"
 
 
 def twenty_models():
@@ -25,6 +26,14 @@ def twenty_models():
             method="percentile",
         ),
     }
+
+
+def two_models_by_group():
+    y, old, _ = (values[: 10 * MILLION] for values in predictions())
+    rng = np.random.default_rng(5)
+    models = {"old": old, "new": old + rng.normal(size=len(y))}
+    ungrouped = partial(fm.compare, y, models, reference="old")
+    return {OURS: partial(ungrouped, by=rng.integers(0, 200, len(y))), "ungrouped": ungrouped}
 
 
 def drawn_rec_curve():
@@ -52,7 +61,10 @@ CASES = [
     Case(
         "20 models, 1e6 rows, 1,000 resamples", twenty_models, (faster(50, "SciPy on one model"),)
     ),
+    Case("2 models by 200 groups, 1e7 rows", two_models_by_group, (within(5, "ungrouped"),)),
     Case("1,000-point REC curve, 1e6 rows", drawn_rec_curve, (faster(300, "a NumPy grid"),)),
-    Case("plot_residuals", against_histogram(fm.plot_residuals), (faster(20, "np.histogram2d"),)),
-    Case("diagnose", against_histogram(fm.diagnose), (faster(20, "np.histogram2d"),)),
+    *(
+        Case(function.__name__, against_histogram(function), (faster(20, "np.histogram2d"),), LOOKS)
+        for function in (fm.plot_residuals, fm.diagnose)
+    ),
 ]

@@ -1,4 +1,4 @@
-"""Rolling-origin backtests of a panel the size of M5's."""
+"""Forecasts from one origin, and backtests of a panel the size of M5's."""
 
 from functools import partial
 
@@ -40,6 +40,27 @@ def last_cutoffs(n_cutoffs):
 def ours(models, cv, history, **options):
     keys = {"by": "unique_id", "time": "ds", "cutoff": "cutoff", "season": SEASON}
     return partial(fm.evaluate_forecasts, "y", models, data=cv, history=history, **keys, **options)
+
+
+def one_origin():
+    n_series, models = 100_000, ["a", "b", "c"]
+    rng = np.random.default_rng(3)
+
+    def panel(first, length, columns):
+        keys = {
+            "unique_id": np.arange(n_series).repeat(length),
+            "ds": np.tile(np.arange(first, first + length).astype("M8[D]"), n_series),
+        }
+        return pl.DataFrame(keys | {name: rng.gamma(3, 10, n_series * length) for name in columns})
+
+    history, test = panel(0, 200, ["y"]), panel(200, 28, ["y", *models])
+    scaled = [partial(loss, seasonality=7) for loss in (losses.mase, losses.rmsse)]
+    same = [losses.mae, losses.rmse, losses.bias, losses.smape, losses.nd, *scaled]
+    options = {"data": test, "history": history, "by": "unique_id", "time": "ds", "season": 7}
+    return {
+        OURS: partial(fm.evaluate_forecasts, "y", models, **options),
+        "utilsforecast": partial(utilsforecast_evaluate, test, same, models, history),
+    }
 
 
 def point_forecasts():
@@ -95,6 +116,7 @@ def many_cutoffs():
 
 
 CASES = [
+    Case("100,000 series, 3 models", one_origin, (faster(3, "utilsforecast"),)),
     Case("30,000 series, 3 cutoffs, 3 models", point_forecasts, (faster(20, "utilsforecast"),)),
     Case("The same with 9 quantiles", quantile_forecasts, (faster(2, "fev"),)),
     Case("30 cutoffs of one step", many_cutoffs, ()),

@@ -10,17 +10,15 @@ from benchmarks import (
     reports,
     segments,
     uncertainty,
-    verdicts,
 )
 
 SECTIONS = {
     "Functions": functions.CASES,
-    "Reports": reports.CASES,
-    "Models": models.CASES,
+    "Reports": [*reports.CASES, *models.CASES],
     "Uncertainty": uncertainty.CASES,
     "Arrays of any shape": grids.CASES,
-    "Segments and ranks": segments.CASES,
-    "Comparing": [*analysis.CASES, *verdicts.CASES],
-    "Backtests": backtests.CASES,
+    "Groups and ranks": segments.CASES,
+    "Comparing": analysis.CASES,
+    "Forecasts": backtests.CASES,
     "Files": files.CASES,
 }

@@ -63,31 +63,43 @@ def full_rec_curve():
     return {OURS: partial(fm.rec_curve, y, p), "np.unique": recipe}
 
 
-def memory_bound_cases():
+def sums():
+    plain = f"{len(MEMORY_BOUND)} sums, such as MSE and R²"
+    varied = "Those sums with weights, in float32 or of 4 outputs"
     for label, (function, expression) in MEMORY_BOUND.items():
-        yield Case(label, drop_in(function, expression=expression), (within(1.15),))
+        yield Case(label, drop_in(function, expression=expression), (within(1.15),), plain)
+        variants = {layout: drop_in(function, layout) for layout in LAYOUTS if layout}
+        if label in ("Max error", "AOC"):  # They take one output.
+            variants = {"float32": variants["float32"]}
         if label != "Max error":
-            yield Case(f"{label}, weighted", drop_in(function, weighted=True), (within(1.3),))
-        for layout in list(LAYOUTS)[1 : 2 if label in ("Max error", "AOC") else None]:
-            yield Case(f"{label}, {layout}", drop_in(function, layout), (within(1.3),))
+            variants["weighted"] = drop_in(function, weighted=True)
+        for name, build in variants.items():
+            yield Case(f"{label}, {name}", build, (within(1.3),), varied)
 
 
+def against_scikit_learn(name, factor, family, function, **options):
+    return Case(name, drop_in(function, **options), (faster(factor, SKLEARN),), family)
+
+
+LOGARITHMS = "MSLE, and the Poisson, gamma and Tweedie deviances"
+HARDER_MEDIANS = "A weighted median, and D² of the absolute error"
+SHORT = "MSE and R² of 100 rows"
 CASES = [
-    *memory_bound_cases(),
-    Case("MSLE", drop_in("mean_squared_log_error"), (faster(8, SKLEARN),)),
-    Case("Poisson", drop_in("mean_poisson_deviance"), (faster(8, SKLEARN),)),
-    Case("Gamma", drop_in("mean_gamma_deviance"), (faster(8, SKLEARN),)),
-    Case("Tweedie 1.3", drop_in("mean_tweedie_deviance", power=1.3), (faster(4, SKLEARN),)),
+    *sums(),
+    against_scikit_learn("MSLE", 8, LOGARITHMS, "mean_squared_log_error"),
+    against_scikit_learn("Poisson", 8, LOGARITHMS, "mean_poisson_deviance"),
+    against_scikit_learn("Gamma", 8, LOGARITHMS, "mean_gamma_deviance"),
+    against_scikit_learn("Tweedie 1.3", 4, LOGARITHMS, "mean_tweedie_deviance", power=1.3),
     Case(
         "Median",
         drop_in("median_absolute_error", expression=ERROR.abs().median()),
         (faster(3, "polars"),),
     ),
-    Case(
-        "Median, weighted", drop_in("median_absolute_error", weighted=True), (faster(50, SKLEARN),)
+    against_scikit_learn(
+        "Median, weighted", 50, HARDER_MEDIANS, "median_absolute_error", weighted=True
     ),
-    Case("D² absolute error", drop_in("d2_absolute_error_score"), (faster(50, SKLEARN),)),
+    against_scikit_learn("D² absolute error", 50, HARDER_MEDIANS, "d2_absolute_error_score"),
     Case("Full REC curve", full_rec_curve, (faster(2, "np.unique"),)),
-    Case("MSE, 100 rows", drop_in("mean_squared_error", n=100), (faster(100, SKLEARN),)),
-    Case("R², 100 rows", drop_in("r2_score", n=100), (faster(100, SKLEARN),)),
+    against_scikit_learn("MSE, 100 rows", 100, SHORT, "mean_squared_error", n=100),
+    against_scikit_learn("R², 100 rows", 100, SHORT, "r2_score", n=100),
 ]

@@ -67,13 +67,15 @@ def along(axis, order):
     }
 
 
+GAPS = "An RMSE map, or a series weighted by latitude, with 5% NaN"
+AXES = "RMSE along each set of axes, in C and F order"
 CASES = [
     Case("RMSE map over time", partial(rmse_map, 0.0), (faster(2.5, "xskillscore"),)),
-    Case("RMSE map, 5% NaN", partial(rmse_map, 0.05), (faster(8, "scores"),)),
+    Case("RMSE map, 5% NaN", partial(rmse_map, 0.05), (faster(8, "scores"),), GAPS),
+    Case("RMSE by time, weighted, 5% NaN", weighted_by_latitude, (faster(10, "scores"),), GAPS),
     Case("RMSE, bias and Pearson maps, 5% NaN", three_maps, (faster(40, "xskillscore"),)),
-    Case("Latitude-weighted RMSE by time, 5% NaN", weighted_by_latitude, (faster(10, "scores"),)),
     *(
-        Case(f"RMSE along axes {axis}, {order} order", partial(along, axis, order), (within(2),))
+        Case(f"RMSE along {axis}, {order} order", partial(along, axis, order), (within(2),), AXES)
         for order in "CF"
         for axis in (0, 1, 2, (0, 1), (0, 2), (1, 2), (0, 1, 2))
     ),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks import chart, memory, results, tables
 from benchmarks.cases import SECTIONS
+from benchmarks.sweep.jobs import JOBS
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -15,7 +16,7 @@ def time_table(cases, saved):
     for case in cases:
         families.setdefault(case.family or case.name, []).append(case)
     rows = [
-        tables.time_row(name, family[0].targets, [saved[case.name] for case in family])
+        tables.time_row(name, family, [saved[case.name] for case in family])
         for name, family in families.items()
     ]
     return [tables.TIME_HEADER, *rows]
@@ -28,6 +29,10 @@ def memory_table(saved):
         worst = max((saved[case] for case in family), key=lambda figures: figures["used"])
         rows.append(tables.memory_row(name, **worst))
     return [tables.MEMORY_HEADER, *rows]
+
+
+def sweep_table(saved):
+    return [tables.SWEEP_HEADER, *(tables.sweep_row(job, **saved[job]) for job in JOBS)]
 
 
 def replace_table(page, heading, lines):
@@ -45,6 +50,7 @@ def main():
     try:
         new_tables = {title: time_table(cases, saved[title]) for title, cases in SECTIONS.items()}
         new_tables["Memory"] = memory_table(saved["Memory"])
+        new_tables["Random cases"] = sweep_table(saved["Random cases"])
     except KeyError as missing:
         raise SystemExit(f"The results lack {missing}. Run that with --save first.") from None
     page = (DOCS / "performance.md").read_text("utf-8")

@@ -1,4 +1,4 @@
-"""Rank correlations, and scores by week and by decile, on 1e7 rows."""
+"""Scores by key, by week and by decile, and rank correlations."""
 
 from functools import lru_cache, partial
 
@@ -7,9 +7,10 @@ import polars as pl
 from scipy import stats
 
 import fastmetrics as fm
-from benchmarks.data import THREE, predictions
+from benchmarks.data import ROWS, THREE, predictions
 from benchmarks.harness import OURS, Case, faster
 from benchmarks.models import on_both_engines
+from benchmarks.reports import POLARS_THREE
 
 N_ROWS, N_DAYS = 10_000_000, 2000
 SPEARMAN = pl.corr("y", "p", method="spearman")
@@ -22,6 +23,22 @@ def table():
     microseconds = np.random.default_rng(5).integers(0, N_DAYS * 86_400 * 10**6, N_ROWS)
     times = np.datetime64("2020-01-01", "us") + microseconds
     return pl.DataFrame({"y": y, "p": p, "ts": times}).with_columns(day=pl.col("ts").dt.date())
+
+
+def by_key(n_groups, dtype):
+    def build():
+        y, p, _ = predictions()
+        key = pl.Series(np.random.default_rng(2).integers(0, n_groups, ROWS))
+        if dtype != pl.Int64:
+            key = ("store_" + key.cast(pl.String)).cast(dtype)
+        frame = pl.DataFrame({"y": y, "p": p, "key": key}).rechunk()
+        query = frame.lazy().group_by("key").agg(*POLARS_THREE)
+        return {
+            OURS: partial(fm.evaluate, "y", "p", data=frame, by="key", metrics=THREE),
+            "polars": on_both_engines(query),
+        }
+
+    return build
 
 
 def spearman():
@@ -64,11 +81,27 @@ def by_decile():
     return three_metrics(fm.bins("p", 10), pl.col("p").bin_quantiles(10, labels=False))
 
 
+def key_cases():
+    for n in (100, 100_000):
+        family = f"3 metrics by {n:,} integers or categories"
+        for kind, dtype in (("integer", pl.Int64), ("categorical", pl.Categorical)):
+            name = f"3 metrics by {n:,} {kind} keys"
+            yield Case(name, by_key(n, dtype), (faster(3, "polars"),), family)
+    for n in (100, 100_000):
+        name, family = f"3 metrics by {n:,} string keys", "3 metrics by 100 or 100,000 strings"
+        yield Case(name, by_key(n, pl.String), (faster(1, "polars"),), family)
+
+
+DERIVED = "3 metrics by week or by decile, 1e7 rows"
+DAILY = "Spearman by 2,000 days, sorted or shuffled"
 CASES = [
+    *key_cases(),
+    Case("3 metrics by week", by_week, (faster(3, "polars"),), DERIVED),
+    Case("3 metrics by decile", by_decile, (faster(3, "polars"),), DERIVED),
     Case("Spearman, 1e7 rows", spearman, (faster(5, "polars"),)),
-    Case("The same for each of 2,000 days", partial(spearman_by_day, True), (faster(6, "polars"),)),
-    Case("The same, rows shuffled", partial(spearman_by_day, False), (faster(6, "polars"),)),
+    Case("Spearman by day, sorted", partial(spearman_by_day, True), (faster(6, "polars"),), DAILY),
+    Case(
+        "Spearman by day, shuffled", partial(spearman_by_day, False), (faster(6, "polars"),), DAILY
+    ),
     Case("Kendall, 1e7 rows", kendall, (faster(5, "SciPy"),)),
-    Case("3 metrics by week, 1e7 rows", by_week, (faster(3, "polars"),)),
-    Case("The same by decile of the prediction", by_decile, (faster(3, "polars"),)),
 ]

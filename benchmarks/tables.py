@@ -11,18 +11,19 @@ SWEEP_HEADER = "| Job | Under 1e5 values | Larger |\n|---|---|---|"
 
 
 def fastest_peer(times):
-    peers = times.keys() - {OURS, FLOOR}
+    peers = [name for name in times if name not in (OURS, FLOOR)]
     return max(peers, key=lambda peer: paired_ratio(times, peer).median, default=None)
 
 
-def time_row(name, targets, runs):
-    """The row of one case, or of a family: `runs` holds each case's times in each round."""
-    limits = {target.peer: target.limit for target in targets}
+def time_row(name, cases, runs):
+    """The row of one case, or of a family. `runs` holds each case's times in each round."""
+    limits = {target.peer: target.limit for target in cases[0].targets}
     peers = [*limits]
     if (fastest := fastest_peer(runs[0])) and fastest not in limits:
         peers.append(fastest)
     ratios = [_describe_ratio(peer, limits.get(peer), runs) for peer in peers]
-    verdicts = [_describe_target(target, runs) for target in targets]
+    by_peer = zip(*(case.targets for case in cases), strict=True)
+    verdicts = [_describe_targets(targets, runs) for targets in by_peer]
     time = format_time(statistics.median(statistics.median(times[OURS]) for times in runs))
     return f"| {name} | {time} | {'; '.join(ratios)} | {'; '.join(verdicts)} |"
 
@@ -68,9 +69,16 @@ def _describe_ratio(peer, limit, runs):
     return f"{median}x ({low}-{high}) {relation} {'the ' + peer if peer == FLOOR else peer}"
 
 
-def _describe_target(target, runs):
-    goal = f"≥ {1 / target.limit:g}x" if target.limit < 1 else f"≤ {target.limit:g}x"
-    n_missed = sum(paired_ratio(times, target.peer).median > target.limit for times in runs)
+def _describe_targets(targets, runs):
+    """Each case's target against one peer."""
+    is_speedup = targets[0].limit < 1
+    factors = [1 / target.limit if is_speedup else target.limit for target in targets]
+    ends = dict.fromkeys(f"{factor:g}" for factor in (min(factors), max(factors)))
+    goal = f"{'≥' if is_speedup else '≤'} {'-'.join(ends)}x"
+    n_missed = sum(
+        paired_ratio(times, target.peer).median > target.limit
+        for target, times in zip(targets, runs, strict=True)
+    )
     if n_missed == 0:
         return goal
     if len(runs) == 1:

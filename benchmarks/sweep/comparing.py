@@ -12,7 +12,7 @@ from benchmarks.sweep.trial import Contender, Trial
 
 _N_RESAMPLES, _RESAMPLES_AT_ONCE = 1000, 50
 _LOSSES = {"mae": np.abs, "mse": np.square}
-_SLOWER_WITH_RESAMPLING = 500
+_SLOWER_WITH_RESAMPLING = 200
 
 
 def _percentile_intervals(rng, losses):
