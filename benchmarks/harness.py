@@ -35,7 +35,7 @@ def faster(factor, peer):
 class Case:
     """`build` makes the data and returns each contender as a call, or a tuple of alternatives.
 
-    Cases of one `family` have targets against the same peers, and share a row of the published tables.
+    Cases of one `family` have targets against the same peers, and share a published row.
     """
 
     name: str

@@ -99,9 +99,7 @@ CASES = [
     Case("3 metrics by week", by_week, (faster(3, "polars"),), DERIVED),
     Case("3 metrics by decile", by_decile, (faster(3, "polars"),), DERIVED),
     Case("Spearman, 1e7 rows", spearman, (faster(5, "polars"),)),
-    Case("Spearman by day, sorted", partial(spearman_by_day, True), (faster(6, "polars"),), DAILY),
-    Case(
-        "Spearman by day, shuffled", partial(spearman_by_day, False), (faster(6, "polars"),), DAILY
-    ),
+    Case("Spearman, sorted days", partial(spearman_by_day, True), (faster(6, "polars"),), DAILY),
+    Case("Spearman, mixed days", partial(spearman_by_day, False), (faster(6, "polars"),), DAILY),
     Case("Kendall, 1e7 rows", kendall, (faster(5, "SciPy"),)),
 ]
