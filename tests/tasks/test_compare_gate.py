@@ -54,7 +54,31 @@ def test_a_fault_elsewhere_leaves_identical_predictions_alone(load):
         assert groups[column][2] == groups[column][3]
 
 
-@pytest.mark.parametrize(("n_groups", "n_rows", "correlation"), [(200, 24, 0.9), (50, 168, 0.99)])
+@pytest.mark.parametrize("period", ["1mo", "1q"])
+def test_a_month_with_a_moderate_bias_is_usually_worse(rng, load, period):
+    n_found = 0
+    for _ in range(20):
+        load["old"], load["new"] = load["y"].to_numpy() + 400 * wandering(rng, (2, len(load)), 0.97)
+        load["new"] += 1200 * load["july"]
+        n_found += compare_with_old(load, by=fm.every("time", period)).any_worse
+    assert n_found >= 15
+
+
+@pytest.mark.parametrize("shape", ["step", "drift"])
+def test_a_lead_that_changes_its_size_is_still_a_lead(rng, shape):
+    time, region = np.linspace(0, 1, 12_000), rng.integers(0, 3, 12_000)
+    bias = 4 * (time > 2 / 3 if shape == "step" else time)
+    y = rng.normal(0, 3, 12_000)
+    models = {"old": rng.normal(0, 1, 12_000), "new": bias + rng.normal(0, 3, 12_000)}
+    found = fm.compare(y, models, by=region, metric="mae", reference="old")
+    assert found.table["verdict"].tolist() == ["reference", "worse"]
+    assert found.groups["verdict"].tolist() == ["reference", "worse"] * 3
+
+
+@pytest.mark.parametrize(
+    ("n_groups", "n_rows", "correlation"),
+    [(200, 24, 0.9), (50, 168, 0.99), (4, 168, 0.99), (1, 100, 0.99)],
+)
 def test_a_long_lead_of_an_equal_model_is_rarely_a_verdict(rng, n_groups, n_rows, correlation):
     by, n_false = np.arange(n_groups).repeat(n_rows), 0
     for _ in range(30):

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._runtime.typing import Flags, Floats, Integers
+from fastmetrics._runtime.typing import Floats, Integers
 from fastmetrics._tasks.compare.differences import ends_of_size_difference
 from fastmetrics._tasks.compare.group_intervals import GroupIntervals, group_intervals
-from fastmetrics._tasks.compare.lopsided import MANY_TIMES, is_lopsided
+from fastmetrics._tasks.compare.ratios import Losses, judge_ratios
 from fastmetrics._tasks.compare.settings import Settings
 from fastmetrics._tasks.compare.verdicts import Scale
 
@@ -20,7 +20,6 @@ class GroupScores(NamedTuple):
 
     scores: Floats
     influence: Floats  # groups by units
-    errors: Floats  # groups by units: each unit's share of its group's mean error
 
 
 @np.errstate(invalid="ignore")
@@ -36,15 +35,19 @@ def estimate_groups(
             zeros = np.where(np.isfinite(model.scores), 0, np.nan)
             columns.append([theirs.low, theirs.high, zeros, zeros, zeros + 1])
             continue
-        lopsided = _find_lopsided(model, versus, n_units, level / n_tests, settings)
-        own = _pooled_apart(lopsided, model.scores, model.influence, n_units, level, in_order)
-        difference = _contrast(model, versus, 1, lopsided, n_units, level / n_tests, in_order)
+        own = group_intervals(model.scores, model.influence, n_units, level, in_order)
+        difference = _contrast(model, versus, 1, n_units, level / n_tests, in_order)
         if settings.metric.best == "zero":
-            total = _contrast(model, versus, -1, lopsided, n_units, level / n_tests, in_order)
+            total = _contrast(model, versus, -1, n_units, level / n_tests, in_order)
             ends = ends_of_size_difference(
                 (difference.low, difference.high), (total.low, total.high)
             )
             difference = GroupIntervals(*ends, np.maximum(difference.p_value, total.p_value))
+        elif in_order:
+            scale = Scale.of(settings.metric)
+            difference = _limit_dependence(
+                difference, model, versus, scale, n_units, level / n_tests
+            )
         # What a model does in other groups says nothing about one where it equals the reference.
         is_same = (model.scores == versus.scores) & (model.influence == versus.influence).all(1)
         is_same &= np.isfinite(model.scores) & (2.0 ** (1 - n_units) <= level / n_tests)
@@ -60,39 +63,41 @@ def estimate_groups(
     return dict(zip(ESTIMATED, np.transpose(columns, (1, 2, 0)), strict=True))
 
 
-def _find_lopsided(
-    model: GroupScores, versus: GroupScores, n_units: Integers, level: float, settings: Settings
-) -> Flags:
-    """The metric has to agree, since some metrics forgive large errors."""
-    found, scale = np.zeros(len(model.scores), bool), Scale.of(settings.metric)
-    # Large errors can cancel, so they say nothing about a metric such as bias.
-    if settings.finds_blocks and settings.metric.best != "zero":
-        for worse, better in ((model, versus), (versus, model)):
-            is_much_worse = scale.is_much_worse(worse.scores, better.scores)
-            found |= is_much_worse & is_lopsided(worse.errors, better.errors, n_units, level)
-    return found
-
-
-def _pooled_apart(
-    apart: Flags, values: Floats, influence: Floats, n_units: Integers, level: float, in_order: bool
+def _limit_dependence(
+    usual: GroupIntervals,
+    model: GroupScores,
+    versus: GroupScores,
+    scale: Scale,
+    n_units: Integers,
+    level: float,
 ) -> GroupIntervals:
-    """The groups that are `apart` do not pool their evidence of dependence with the others."""
-    if not apart.any():
-        return group_intervals(values, influence, n_units, level, in_order)
-    found = np.empty((len(GroupIntervals._fields), len(values)))
-    for chosen in (apart, ~apart):
-        if chosen.any():
-            found[:, chosen] = group_intervals(
-                values[chosen], influence[chosen], n_units[chosen], level, in_order
-            )
-    return GroupIntervals(*found)
+    """Bring in the end that is nearer to 0, where the ratio of the losses says more.
+
+    The ratio answers for dependence alone. A rare large loss can still explain a difference, so
+    the end stays as far out as it would be for independent units.
+    """
+    if not np.isfinite(scale.perfect):
+        return usual
+    sign = 1 if scale.best == "low" else -1
+    ours = Losses.of(sign * (model.scores - scale.perfect), model.influence, n_units)
+    theirs = Losses.of(sign * (versus.scores - scale.perfect), versus.influence, n_units)
+    ratio = judge_ratios(ours, theirs, level)
+    plain = _contrast(model, versus, 1, n_units, level, in_order=False)
+    p_values = np.maximum(plain.p_value, ratio.p_value)
+    is_decided = p_values <= level
+    low = np.maximum(usual.low, np.minimum(plain.low, ratio.least_gap))
+    high = np.minimum(usual.high, np.maximum(plain.high, -ratio.least_gap))
+    return GroupIntervals(
+        np.where(is_decided & (plain.low > 0), low, usual.low),
+        np.where(is_decided & (plain.high < 0), high, usual.high),
+        np.where(is_decided, np.minimum(usual.p_value, p_values), usual.p_value),
+    )
 
 
 def _contrast(
     model: GroupScores,
     versus: GroupScores,
     sign: int,
-    lopsided: Flags,
     n_units: Integers,
     level: float,
     in_order: bool,
@@ -100,15 +105,7 @@ def _contrast(
     """Of the model's score less `sign` times the other's."""
     values = model.scores - sign * versus.scores
     terms = model.influence - sign * versus.influence
-    low, high, p_values = _pooled_apart(lopsided, values, terms, n_units, level, in_order)
-    if lopsided.any():
-        # Dependence cannot explain the sign, but rare large losses still can. It leaves the size
-        # uncertain, so the end that is nearer to 0 claims only a part of the difference.
-        plain = group_intervals(values, terms, n_units, level, in_order=False)
-        is_decided = lopsided & (plain.p_value <= level) & (p_values > level)
-        low = np.where(is_decided & (values > 0), plain.low / MANY_TIMES, low)
-        high = np.where(is_decided & (values < 0), plain.high / MANY_TIMES, high)
-        p_values = np.where(is_decided, np.maximum(plain.p_value, 2.0 ** (1 - n_units)), p_values)
+    low, high, p_values = group_intervals(values, terms, n_units, level, in_order)
     is_rounding = abs(values) < _ROUNDING * abs(model.scores)
     return GroupIntervals(
         np.where(is_rounding, np.minimum(low, 0), low),

@@ -9,18 +9,27 @@ and skew. One group is often too short to show either, so groups of like size po
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._runtime.typing import Floats, Integers
 from fastmetrics._tasks.compare.normal import normal_quantile
+from fastmetrics._tasks.compare.persistence import (
+    N_BLOCKS,
+    chance_of_change,
+    margin_of_sum,
+    sum_in_blocks,
+)
 from fastmetrics._tasks.diagnose.distributions import normal_from_t, t_from_normal
 
 _MIN_BLOCKS = 8
 _EVIDENCE_OF_DEPENDENCE = 2.5  # in standard errors
 _EVIDENCE_OF_SEASON = 3.5  # more, since any lag may show it
 _MAX_CORRELATION = 0.95
+_SMOOTH = 0.5  # the correlation of neighbouring blocks above which a group is said to wander
+_CLEAR_CHANGE = 0.95  # its probability
 _UNSEEN_JUMPS = 2 / 3  # times z². A count of 0 leaves room for a Poisson mean of about that.
 
 
@@ -44,25 +53,33 @@ def group_intervals(
     scales = (is_unit * abs(influence + (values / n_units)[:, None])).sum(axis=1) / n_units
     series = np.nan_to_num(influence / scales[:, None])
 
-    errors, freedom = _standard_errors(series, n_units, in_order)
+    errors, freedom = standard_errors(series, n_units, in_order)
     # A group without the rare terms that others have must not seem far more certain than they do.
     typical_variance = np.square(series).sum() / n_units.sum()
     errors = np.maximum(errors, np.sqrt(typical_variance * n_units) / 2)
-    margins = scales * errors * t_from_normal(z, freedom)
+    critical_values = t_from_normal(z, freedom)
+    if in_order:  # the memory may be longer than a few groups can show
+        least_margins = _measure_wandering(margin_of_sum, series, n_units)
+        errors = np.maximum(errors, least_margins / critical_values)
+    margins = scales * errors * critical_values
     below, above = (_UNSEEN_JUMPS * z * z * scales * jumps for jumps in _jumps(series))
     # With fewer units, even the same sign in all of them is too likely to be chance.
     is_bounded = is_known & (2.0 ** (1 - n_units) <= level) & (freedom >= 1)
 
     excess = np.maximum(abs(values) - np.where(values > 0, below, above), 0)
     statistics = np.where(is_bounded & (excess > 0), excess / (scales * errors), 0)
-    sizes = np.nan_to_num(normal_from_t(statistics, freedom)) / math.sqrt(2)
-    p_values = np.array([math.erfc(size) for size in sizes.tolist()])
+    p_values = two_sided_p_values(statistics, freedom)
     is_defined = np.isfinite(values)
     return GroupIntervals(
         np.where(is_defined, np.where(is_bounded, values - margins - below, -np.inf), np.nan),
         np.where(is_defined, np.where(is_bounded, values + margins + above, np.inf), np.nan),
         np.where(is_defined, p_values, np.nan),
     )
+
+
+def two_sided_p_values(statistics: Floats, freedom: Floats | float) -> Floats:
+    sizes = np.nan_to_num(normal_from_t(statistics, freedom)) / math.sqrt(2)
+    return np.array([math.erfc(size) for size in sizes.tolist()])
 
 
 def _jumps(series: Floats) -> tuple[Floats, Floats]:
@@ -77,10 +94,40 @@ def _jumps(series: Floats) -> tuple[Floats, Floats]:
     return np.maximum(-own / 2, -pooled).clip(0), np.maximum(own / 2, pooled).clip(0)
 
 
-def _standard_errors(series: Floats, n_units: Integers, in_order: bool) -> tuple[Floats, Floats]:
-    """Of each row's sum, with their degrees of freedom."""
+def standard_errors(series: Floats, n_units: Integers, in_order: bool) -> tuple[Floats, Floats]:
+    """Of each centred row's sum, with their degrees of freedom."""
     if not in_order:
         return np.sqrt(_variances(series, n_units)), (n_units - 1).astype(np.float64)
+    has_changed = _measure_wandering(chance_of_change, series, n_units) > _CLEAR_CHANGE
+    errors, freedom = _errors_with_dependence(series * ~has_changed[:, None], n_units)
+    if has_changed.any():
+        # A change is no sign of a long memory, here or in other groups, so a few blocks will do.
+        found = errors_from_few_blocks(series[has_changed], n_units[has_changed])
+        errors[has_changed], freedom[has_changed] = found
+    return errors, freedom
+
+
+def errors_from_few_blocks(series: Floats, n_units: Integers) -> tuple[Floats, Integers]:
+    """As `standard_errors`, from the longest blocks that there are enough of."""
+    blocks, n_blocks = _in_blocks(series, n_units, series.shape[1])
+    return np.sqrt(_variances(blocks, n_blocks)), n_blocks - 1
+
+
+def _measure_wandering(
+    measure: Callable[[Floats], Floats], series: Floats, n_units: Integers
+) -> Floats:
+    """`measure` of the block sums of each group that wanders smoothly, and 0 for the others."""
+    length = max(series.shape[1] // N_BLOCKS, 1)
+    correlations, _, _ = _neighbour_correlations(*_in_blocks(series, n_units, length))
+    wanders = (n_units >= N_BLOCKS // 2) & (correlations > _SMOOTH)
+    found = np.zeros(len(series))
+    for size in np.unique(n_units[wanders]):
+        groups = np.flatnonzero(wanders & (n_units == size))
+        found[groups] = measure(sum_in_blocks(series[groups, :size]))
+    return found
+
+
+def _errors_with_dependence(series: Floats, n_units: Integers) -> tuple[Floats, Floats]:
     blocks, n_blocks = _in_blocks(series, n_units, _block_length(series, n_units))
     own, pooled, _ = _neighbour_correlations(blocks, n_blocks)
     # A sample understates a correlation r by about (1 + 3r) / n. The 1 is already allowed for.

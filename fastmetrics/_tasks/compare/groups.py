@@ -6,13 +6,11 @@ import numpy as np
 
 from fastmetrics._data.label_types import as_integers_if_plain
 from fastmetrics._data.labels import rank_rows
-from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.measured import Measured
-from fastmetrics._metrics.catalogue import MAE
 from fastmetrics._present.table import Table, keyed_table
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.states import row_counts
-from fastmetrics._runtime.typing import Array, Flags, Floats, Integers
+from fastmetrics._runtime.typing import Array, Integers
 from fastmetrics._tasks.compare.bootstrap import units_side_by_side
 from fastmetrics._tasks.compare.group_estimates import ESTIMATED, GroupScores, estimate_groups
 from fastmetrics._tasks.compare.group_units import UNITS_PER_GROUP, GroupUnits
@@ -45,8 +43,7 @@ def compare_groups(
         with np.errstate(invalid="ignore"):
             influence = scores[alike] - without_each.reshape(*is_unit.shape, len(models))
         influence[~is_unit] = 0
-        errors = _errors_of_units(metric, plan, states, is_unit)
-        by_model = map(GroupScores, scores[alike].T, np.ascontiguousarray(influence.T), errors.T)
+        by_model = map(GroupScores, scores[alike].T, np.ascontiguousarray(influence.T))
         found = estimate_groups(list(by_model), n_units[alike], reference, n_tests, settings)
         for name, values in found.items():
             columns[name][alike] = values
@@ -72,16 +69,6 @@ def _count_tests(n_units: Integers, n_models: int, settings: Settings) -> int:
     n_pairs = n_models * (n_models - 1) // 2 if settings.judging.reference is None else n_models - 1
     can_be_judged = 2.0 ** (1 - n_units) <= 1 - settings.judging.confidence
     return max(n_pairs * int(can_be_judged.sum()), 1)
-
-
-def _errors_of_units(metric: Definition, plan: Plan, states: Floats, is_unit: Flags) -> Floats:
-    """Each unit's share of its group's mean error, as units by groups by models.
-
-    It is the absolute error if there is a point prediction, and otherwise the metric's own loss.
-    """
-    units = units_side_by_side(MAE if metric.needs_point else metric, plan, states, is_unit)
-    errors = np.nan_to_num(units.sums[:, 0] * abs(units.score(units.sums)))
-    return errors.reshape(*is_unit.shape, -1)
 
 
 def tabulate_groups(

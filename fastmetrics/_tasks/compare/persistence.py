@@ -7,6 +7,9 @@ small. How smoothly they wander is the only sign of it.
 So the sums of a few blocks are modelled as a first-order autoregression, and each possible memory
 is weighted by how well it explains them, as Müller (2014) and Müller and Watson (2016) do. The
 memories range from none to three times the data's span. Without a limit, any mean could be noise.
+
+A level that steps once or drifts steadily is smooth too, but it is a change and not noise. Those
+shapes, with independent noise about them, are weighed beside the memories.
 """
 
 import math
@@ -23,14 +26,16 @@ N_BLOCKS = 32
 _LONGEST_MEMORY = 3.0  # in spans of the data
 _SHORTEST_MEMORY = 0.1  # in blocks
 _N_MEMORIES = 16
+_SIZE_OF_CHANGE = 20  # in standard deviations of the noise
+_POWERS_OF_DRIFT = (1, 1.5, 2)  # a bias that grows steadily makes a loss that curves
 _N_BISECTIONS = 14
 _USUAL_LEVEL = 0.05
 
 
 class _Models(NamedTuple):
-    """One model for each memory, of the residuals about some columns."""
+    """Of the residuals about some columns: one for each memory, and then one for each change."""
 
-    whiteners: Floats  # memories by contrasts by blocks: they make the residuals independent
+    whiteners: Floats  # models by contrasts by blocks: they make the residuals independent
     log_determinants: Floats  # of the contrasts' covariance
     variances: Floats  # of the estimate
 
@@ -43,16 +48,16 @@ def sum_in_blocks(series: Floats) -> Floats:
     last_terms, parts_after = np.divmod(np.arange(1, N_BLOCKS + 1) * n_terms - 1, N_BLOCKS)
     shares_after = 1 - (parts_after + 1) / N_BLOCKS
     totals = series.cumsum(axis=1)[:, last_terms] - shares_after * series[:, last_terms]
-    return np.diff(totals, prepend=0)
+    return np.asarray(np.diff(totals, prepend=0))
 
 
 def widening(blocks: Floats, errors: Floats, df: int) -> Floats:
     """The factor by which each sum's 95% interval is wider than Student's with these errors."""
     usual_margins = errors * t_from_normal(-normal_quantile(_USUAL_LEVEL / 2), df)
-    return np.asarray(margin_of_sum(blocks, _USUAL_LEVEL) / usual_margins).clip(1)
+    return np.asarray(margin_of_sum(blocks) / usual_margins).clip(1)
 
 
-def margin_of_sum(series: Floats, level: float) -> Floats:
+def margin_of_sum(series: Floats, level: float = _USUAL_LEVEL) -> Floats:
     """The error that the sum of each row exceeds with the chance `level`.
 
     Each row of `series` holds the sums of consecutive blocks.
@@ -66,6 +71,12 @@ def margin_of_coefficient(values: Floats, columns: Floats, which: int, level: fl
     return float(_margin(values[None], models, level)[0])
 
 
+def chance_of_change(series: Floats) -> Floats:
+    """How likely it is that one step or a steady drift is why each row wanders."""
+    weights, _ = _fit(series, _models_of_sum(series.shape[1]))
+    return np.asarray(weights[_N_MEMORIES:].sum(axis=0))
+
+
 @lru_cache
 def _models_of_sum(n_blocks: int) -> _Models:
     return _models(np.ones((1, n_blocks)), np.ones(n_blocks))
@@ -73,7 +84,7 @@ def _models_of_sum(n_blocks: int) -> _Models:
 
 def _models(columns: Floats, estimator: Floats) -> _Models:
     n_columns, n_blocks = columns.shape
-    covariances = _covariances(n_blocks)
+    covariances = np.concatenate([_memories(n_blocks), _changes(n_blocks)])
     contrasts = np.linalg.svd(columns)[2][n_columns:]  # they cancel whatever the columns explain
     roots = np.linalg.cholesky(contrasts @ covariances @ contrasts.T)
     return _Models(
@@ -83,8 +94,8 @@ def _models(columns: Floats, estimator: Floats) -> _Models:
     )
 
 
-def _covariances(n_blocks: int) -> Floats:
-    """Of the blocks' sums, for each memory: the lag at which the correlation falls to 1 / e."""
+def _memories(n_blocks: int) -> Floats:
+    """The blocks' covariances, for each lag at which the correlation may fall to 1 / e."""
     memories = np.geomspace(_SHORTEST_MEMORY, _LONGEST_MEMORY * n_blocks, _N_MEMORIES)
     rates = 1 / memories[:, None, None]
     lags = abs(np.subtract.outer(np.arange(n_blocks), np.arange(n_blocks)))
@@ -92,26 +103,40 @@ def _covariances(n_blocks: int) -> Floats:
     return np.where(lags == 0, 2 * (rates + np.expm1(-rates)), between)
 
 
-def _margin(series: Floats, models: _Models, level: float) -> Floats:
-    """Given the memory, the error follows Student's t. This is a quantile of their mixture."""
-    df = models.whiteners.shape[1]
-    sizes = abs(series).max(axis=1)
-    scaled = series / np.where(sizes > 0, sizes, 1)[:, None]  # so that squares stay in range
-    mean_squares = np.square(models.whiteners @ scaled.T).mean(axis=1)  # memories by series
-    log_scales = np.log(np.maximum(mean_squares, 1e-300))
-    log_likelihoods = -(models.log_determinants[:, None] + df * log_scales) / 2
-    weights = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
-    weights /= weights.sum(axis=0)
-    log_errors = (log_scales + np.log(models.variances)[:, None]) / 2
+def _changes(n_blocks: int) -> Floats:
+    """The blocks' covariances, for each drift and each step. Every shape averages 0."""
+    places = np.arange(n_blocks)
+    drifts = places ** np.array(_POWERS_OF_DRIFT)[:, None]
+    steps = (places + 1 - np.arange(0.5, n_blocks, 0.5)[:, None]).clip(0, 1)  # at every half block
+    shapes = np.vstack([drifts, steps])
+    shapes = (shapes - shapes.mean(axis=1, keepdims=True)) / np.ptp(shapes, axis=1, keepdims=True)
+    return np.asarray(np.eye(n_blocks) + _SIZE_OF_CHANGE**2 * shapes[:, :, None] * shapes[:, None])
 
-    log_ts, tails = _student_tails(df)
+
+def _fit(series: Floats, models: _Models) -> tuple[Floats, Floats]:
+    """Each model's probability and the logarithm of its standard error, as models by series."""
+    sizes = np.maximum(abs(series).max(axis=1), 1e-300)  # so that squares stay in range
+    mean_squares = np.square(models.whiteners @ (series.T / sizes)).mean(axis=1)
+    log_scales = np.log(np.maximum(mean_squares, 1e-300))
+    n_contrasts = models.whiteners.shape[1]
+    log_likelihoods = -(models.log_determinants[:, None] + n_contrasts * log_scales) / 2
+    weights = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
+    weights[_N_MEMORIES:] *= _N_MEMORIES / (len(weights) - _N_MEMORIES)  # even odds of a change
+    log_errors = np.log(sizes) + (log_scales + np.log(models.variances)[:, None]) / 2
+    return weights / weights.sum(axis=0), log_errors
+
+
+def _margin(series: Floats, models: _Models, level: float) -> Floats:
+    """Under each model, the error follows Student's t. This is a quantile of their mixture."""
+    weights, log_errors = _fit(series, models)
+    log_ts, tails = _student_tails(models.whiteners.shape[1])
     log_t = np.interp(-level, -tails, log_ts)
     low, high = log_errors.min(axis=0) + log_t, log_errors.max(axis=0) + log_t
     for _ in range(_N_BISECTIONS):
         middle = (low + high) / 2
         chances = (weights * np.interp(middle - log_errors, log_ts, tails)).sum(axis=0)
         low, high = np.where(chances > level, (middle, high), (low, middle))
-    return np.asarray(sizes * np.exp(high))
+    return np.asarray(np.exp(high))
 
 
 @lru_cache
