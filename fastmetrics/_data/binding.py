@@ -3,8 +3,10 @@
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
+
+import numpy as np
 
 from fastmetrics._data.adapters.base import side_by_side
 from fastmetrics._data.batch import AxisNames, Batch, Prediction, missing_rows
@@ -64,30 +66,13 @@ class Binding:
 
     def read(self, columns: Columns, keys: Columns | None = None) -> Batch:
         """`keys` holds the columns of keys, if they were read apart from the others."""
-        keys = keys or columns
-        anchor = columns[self.truth[0].column]
-        truth_names = output_names(anchor) if len(self.truth) == 1 else None
-
-        numbers = {
-            bound: align(columns[bound.column], anchor, bound.name, strict=self.strict)
-            for bound in self.numbers()
+        truth_names = output_names(columns[self.truth[0].column]) if len(self.truth) == 1 else None
+        numbers = {bound: columns[bound.column] for bound in self.numbers()}
+        key_values = {
+            column: find_key_values(column, columns, keys or columns) for _, column in self._keys()
         }
-        aligned_keys = {
-            column: align(
-                find_key_values(column, columns, keys),
-                anchor,
-                f"the key {name!r}",
-                strict=self.strict,
-            )
-            for name, column in self._keys()
-        }
-        if self.strict:
-            per_row = (self.weights, self.where)
-            others = [(own.name, value) for own, value in numbers.items() if own in per_row]
-            others += [(f"the key {name!r}", aligned_keys[column]) for name, column in self._keys()]
-            check_row_order(
-                [(b.name, value) for b, value in numbers.items() if b not in per_row], others
-            )
+        if set(map(type, [*numbers.values(), *key_values.values()])) != {np.ndarray}:
+            numbers, key_values = self._paired(numbers, key_values)
 
         def read_input(bounds: BoundInput, wanted: Sequence[Hashable] | None = None) -> Input:
             values = [numbers[bound] for bound in bounds]
@@ -107,9 +92,9 @@ class Binding:
                     inputs[role] = read_input(bounds, truth_names)
             return inputs
 
-        def read_groups(named: Mapping[str, Hashable]) -> Groups | None:
-            aligned = {name: derive(key, aligned_keys[key], name) for name, key in named.items()}
-            return group_rows(aligned, batch.n_rows) if aligned else None
+        def read_groups(named: Mapping[str, Hashable]) -> Groups:
+            derived = {name: derive(key, key_values[key], name) for name, key in named.items()}
+            return group_rows(derived, batch.n_rows)
 
         batch = Batch(
             read_input(self.truth),
@@ -119,12 +104,31 @@ class Binding:
             names=AxisNames(self.names.models, self.names.outputs or truth_names),
         )
         self._check_shapes(batch)
-        batch.groups, batch.clusters = read_groups(self.keys), read_groups(self.cluster_keys)
+        if self.keys:
+            batch.groups = read_groups(self.keys)
+        if self.cluster_keys:
+            batch.clusters = read_groups(self.cluster_keys)
         if self.omit and self.any_shape and batch.n_outputs > 1:
             batch.gaps = ()
         elif self.omit and batch.n_models * batch.n_outputs > 1:  # all are scored on the same rows
             batch.skip = missing_rows([own.column for own in (batch.truth, *batch.points)])
         return batch
+
+    def _paired(
+        self, numbers: Mapping[Bound, ArrayLike], keys: Columns
+    ) -> tuple[dict[Bound, ArrayLike], dict[Hashable, ArrayLike]]:
+        """In the order of the truth's labels, as far as their libraries pair by label."""
+        pair = partial(align, truth=numbers[self.truth[0]], strict=self.strict)
+        numbers = {bound: pair(value, name=bound.name) for bound, value in numbers.items()}
+        called = {column: f"the key {name!r}" for name, column in self._keys()}
+        keys = {column: pair(value, name=called[column]) for column, value in keys.items()}
+        if self.strict:
+            per_row = (self.weights, self.where)
+            scored = [(own.name, value) for own, value in numbers.items() if own not in per_row]
+            others = [(own.name, value) for own, value in numbers.items() if own in per_row]
+            others += [(called[column], value) for column, value in keys.items()]
+            check_row_order(scored, others)
+        return numbers, keys
 
     def numbers(self) -> list[Bound]:
         predicted = [bound for model in self.models for own in model.values() for bound in own]

@@ -28,7 +28,10 @@ def run(source: Source, reducer: Reducer[Result]) -> Result:
 
 def together(reducers: Iterable[Reducer[Result]]) -> Reducer[list[Result]]:
     """The results of all, from as many passes as the one that needs the most."""
-    return _share_passes(reducers, _update_all)
+    reducers = list(reducers)
+    if len(reducers) == 1:
+        return [(yield from reducers[0])]
+    return (yield from _share_passes(reducers, _update_all))
 
 
 def by_tile(reducers: Iterable[Reducer[Result]]) -> Reducer[list[Result]]:

@@ -148,7 +148,7 @@ class RunningSummary:
     def total(self) -> Summary:
         """All parts as one, with its groups in order of label."""
         self._keep(_combined(self._parts))
-        return self._parts[0]
+        return self.first
 
     def _fits_for_certain(self, summary: Summary) -> bool:
         for known, new in zip(self.first.labels, summary.labels, strict=True):
