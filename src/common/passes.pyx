@@ -55,7 +55,9 @@ cdef PartitionSize choose_size(
         return PartitionSize(n_rows, n_outputs)
     cdef Py_ssize_t n_values = max(n_rows * n_outputs // USUAL_PARTITIONS, least // rows.n_models)
     n_values = min(max(n_values, 1), <Py_ssize_t> MAX_PARTITION)
-    if rows.codes or run_outputs > 1 or not is_column_major(rows):
+    # Where an output's rows lie in separate stretches, its neighbours' lie in between.
+    cdef bint is_interleaved = not is_column_major(rows) or rows.predictions.chunks.rows.n_axes > 1
+    if rows.codes or run_outputs > 1 or is_interleaved:
         # Enough rows for each group and output that merging their states costs little.
         least = min(ROWS_PER_GROUP * rows.n_groups, <Py_ssize_t> MAX_WINDOW)
         # Many outputs are split too, into whole runs, which keeps the unmerged states small.

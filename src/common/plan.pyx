@@ -13,7 +13,9 @@ from _fastmetrics_native.simd.convert cimport Format
 from _fastmetrics_native.state cimport (
     Header, Statistic, header_of, make_statistic, merge_state, read_statistic, width_of,
 )
-from _fastmetrics_native.steps cimport IS_COSTLY, Reduction, Step, Steps, Variable, make_step
+from _fastmetrics_native.steps cimport (
+    IS_COSTLY, Reduction, Step, Steps, Variable, find_usual_steps, make_step,
+)
 
 import numpy as np
 
@@ -42,12 +44,13 @@ cdef class Plan:
         cdef FloatMode float_mode
         float_mode.use_default()
         self.offsets = []
-        self.steps = Steps(
-            NULL, n=0, width=sizeof(Header) // sizeof(double), is_costly=False, covariance=-1,
-            truth_variance=-1, prediction_variance=-1,
-        )
+        self.steps.width = sizeof(Header) // sizeof(double)
+        self.steps.covariance = self.steps.truth_variance = self.steps.prediction_variance = -1
+        names = []
         for reduction, subject, parameter in steps:
             self.add_step(make_step(reduction, subject, parameter))
+            names.append((reduction, subject))
+        find_usual_steps(&self.steps, names)
         if self.steps.covariance >= 0:
             if self.steps.truth_variance < 0 or self.steps.prediction_variance < 0:
                 raise ValueError("A covariance needs the variances of truth and prediction.")

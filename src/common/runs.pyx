@@ -15,9 +15,8 @@ from _fastmetrics_native.chunks cimport (
 from _fastmetrics_native.columns cimport ColumnView, find_chunk, read_panel
 from _fastmetrics_native.masks cimport flag_cells, has_masks, weigh_cells
 from _fastmetrics_native.simd.convert cimport Format
-from _fastmetrics_native.simd.sweep cimport (
-    Pitches, Sweep, finish_sweep, lay_out_sweep, sweep_block, sweep_panel,
-)
+from _fastmetrics_native.simd.lanes cimport finish_sweep, lay_out_sweep
+from _fastmetrics_native.simd.sweep cimport Pitches, Sweep, Validation, sweep_block, sweep_panel
 from _fastmetrics_native.summarise cimport begin, prepare_summariser
 
 cdef enum:
@@ -215,6 +214,36 @@ cdef void begin_run(RunSweeper* sweeper, const ColumnView* prediction) noexcept 
     begin(&sweeper.summariser, &block, 0)
 
 
+cdef inline const double* row_of(Place place, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t size = sizeof(float) if place.is_float32 else sizeof(double)
+    return <const double*> (<const char*> place.values + row * place.pitch * size)
+
+
+cdef inline void sweep_in_place(
+    RunSweeper* sweeper, Place truth, Place prediction, Py_ssize_t n_rows, bint is_masked
+) noexcept nogil:
+    """At least a tile of rows without weights. A last tile may overlap the one before it."""
+    cdef Sweep* sweep = &sweeper.summariser.sweep
+    cdef Py_ssize_t i, n_outputs = sweep.n_outputs, n_left = n_rows & (sweep.tile_rows - 1)
+    cdef Py_ssize_t n_cells = sweep.tile_rows * n_outputs, n_repeated = n_cells - n_left * n_outputs
+    cdef Pitches pitches = Pitches(truth.pitch, prediction.pitch, n_outputs)
+    cdef double* weights = sweeper.buffers.weights
+    cdef Block block = empty_block()
+    block.truth, block.prediction = truth.values, prediction.values
+    block.n, block.is_float32 = (n_rows - n_left) * n_outputs, truth.is_float32
+    if n_left:
+        for i in range(n_repeated):
+            weights[i] = excluded_weight()
+        for i in range(n_repeated, n_cells):
+            weights[i] = 1
+    sweep_panel(sweep, &block, pitches, is_masked)
+    if n_left:
+        block.truth = row_of(truth, n_rows - sweep.tile_rows)
+        block.prediction = row_of(prediction, n_rows - sweep.tile_rows)
+        block.weights, block.n = weights, n_cells
+        sweep_panel(sweep, &block, pitches, True)
+
+
 cdef Py_ssize_t sweep_first_rows(
     RunSweeper* sweeper, const ColumnView* column, Panel rest
 ) noexcept nogil:
@@ -237,6 +266,10 @@ cdef Py_ssize_t sweep_first_rows(
             truth = nowhere(sweeper) if truth.is_float32 else truth
             prediction = nowhere(sweeper) if prediction.is_float32 else prediction
         n_rows = min(n_rows, truth.n_rows, prediction.n_rows)
+        if truth.values and prediction.values and n_rows >= sweep.tile_rows:
+            if not (is_weighted or sweep.steps.is_costly):
+                sweep_in_place(sweeper, truth, prediction, n_rows, is_masked)
+                return n_rows
         if is_weighted:
             n_rows = min(n_rows, weights.n_rows)
         n_rows &= -sweep.tile_rows
@@ -281,9 +314,11 @@ cdef bint sweep_all_rows(RunSweeper* sweeper, const ColumnView* prediction) noex
 
 cdef bint met_gaps(const Sweep* sweep) noexcept nogil:
     """Without lane masks, a gap shows only as a sum that is not finite."""
+    cdef const Validation* found
     cdef Py_ssize_t output
     for output in range(sweep.n_outputs):
-        if sweep.validation[output].n_missing or not isfinite(sweep.validation[output].residuals):
+        found = sweep.validation + output
+        if found.n_missing or not isfinite(found.error_sizes + found.weight):
             return True
     return False
 

@@ -22,6 +22,13 @@ cdef enum:
     CAN_UNDERFLOW = 2  # Like e**2, it can be 0 although e is not 0.
     IS_COSTLY = 4  # It takes a logarithm.
 
+# The usual steps are those of the default metrics.
+cdef enum:
+    TRUTH_EXTREMES, RESIDUAL_EXTREMES, TRUTH_VARIANCE, RESIDUAL_VARIANCE
+    SIGNED_SUM, ABSOLUTE_SUM, SQUARED_SUM, TRUTH_SIZE_SUM
+    PERCENTAGE_SUM, SYMMETRIC_PERCENTAGE_SUM, MISSED_ZERO_SUM
+    N_USUAL_STEPS
+
 cdef enum:
     SERIES_LENGTH = 6
 
@@ -48,7 +55,10 @@ cdef struct Steps:
     int width  # of a state, in doubles
     bint is_costly
     int covariance, truth_variance, prediction_variance  # which steps those are, or -1
+    int usual  # a bit for each usual step, or 0 if the plan has any other step
+    int place_of_usual[N_USUAL_STEPS]  # which step each of those is
 
 
 cdef Step make_step(reduction, subject, double parameter) except *
+cdef void find_usual_steps(Steps* steps, list names) except *
 cdef Variable variable_named(name) except *

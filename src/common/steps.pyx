@@ -37,6 +37,33 @@ cdef dict TERMS = {
     "TWEEDIE": (<int> Term.TWEEDIE, CAN_UNDERFLOW | IS_COSTLY),
 }
 
+cdef dict USUAL_STEPS = {
+    ("EXTREMES", "TRUTH"): TRUTH_EXTREMES,
+    ("EXTREMES", "RESIDUAL"): RESIDUAL_EXTREMES,
+    ("VARIANCE", "TRUTH"): TRUTH_VARIANCE,
+    ("VARIANCE", "RESIDUAL"): RESIDUAL_VARIANCE,
+    ("SUM", "SIGNED"): SIGNED_SUM,
+    ("SUM", "ABSOLUTE"): ABSOLUTE_SUM,
+    ("SUM", "SQUARED"): SQUARED_SUM,
+    ("SUM", "TRUTH_SIZE"): TRUTH_SIZE_SUM,
+    ("SUM", "PERCENTAGE"): PERCENTAGE_SUM,
+    ("SUM", "SYMMETRIC_PERCENTAGE"): SYMMETRIC_PERCENTAGE_SUM,
+    ("SUM", "MISSED_ZERO"): MISSED_ZERO_SUM,
+}
+
+
+cdef void find_usual_steps(Steps* steps, list names) except *:
+    """`names` holds the reduction and the subject of each step."""
+    cdef int number
+    steps.usual = 0
+    for place, name in enumerate(names):
+        number = USUAL_STEPS.get(name, -1)
+        if number < 0 or steps.usual >> number & 1:
+            steps.usual = 0
+            return
+        steps.usual |= 1 << number
+        steps.place_of_usual[number] = place
+
 
 cdef Variable variable_named(name) except *:
     return <Variable> <int> VARIABLES[name]

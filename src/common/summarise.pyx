@@ -6,9 +6,9 @@ from libc.math cimport INFINITY, isfinite
 from _fastmetrics_native.blocks cimport PADDED_BLOCK, has_low_parts
 from _fastmetrics_native.numerics cimport DoubleDouble, two_sum
 from _fastmetrics_native.reader cimport keep_counted_rows
+from _fastmetrics_native.simd.lanes cimport finish_sweep, lay_out_sweep, start_sweep
 from _fastmetrics_native.simd.sweep cimport (
-    Totals, Validation, differs_from, finish_sweep, lay_out_sweep, rounds_residuals, start_sweep,
-    sweep_block,
+    Totals, Validation, differs_from, rounds_residuals, sweep_block,
 )
 from _fastmetrics_native.state cimport (
     Extremes, Header, Moments, extremes_of, header_of, merge_state, moments_of, sum_of,
@@ -98,7 +98,7 @@ cdef inline void sweep_once(Sweep* sweep, const Block* block) noexcept nogil:
 
 cdef inline bint is_clean(const Validation* found) noexcept nogil:
     """Whether every row is valid and some count."""
-    return 0 < found.least_weight and 0 < found.weight < INFINITY and isfinite(found.residuals)
+    return 0 < found.least_weight and 0 < found.weight < INFINITY and isfinite(found.error_sizes)
 
 
 cdef inline Doubt write_moments(
@@ -121,6 +121,13 @@ cdef inline Doubt write_moments(
     return Doubt.UNDERFLOWED if squares <= 0 else Doubt.NONE
 
 
+cdef inline bint may_have_underflowed(const Step* step, const Validation* found) noexcept nogil:
+    """Whether a sum that came out as 0 may have had terms that were not."""
+    if step.traits & CAN_UNDERFLOW:
+        return found.error_sizes > 0
+    return found.least_weight < 1 and not step.traits & IS_COUNT
+
+
 cdef inline Doubt write_step(
     Summariser* summariser, Py_ssize_t output, int i, bint has_exact_residuals
 ) noexcept nogil:
@@ -131,16 +138,19 @@ cdef inline Doubt write_step(
     cdef const Validation* found = summariser.sweep.validation + output
     cdef double* state = summariser.state
     cdef double correction
+    cdef bint is_residual
+    cdef Doubt doubt
     if step.reduction == Reduction.SUM:
         sum_of(state, step)[0] = DoubleDouble(totals[i].sum, 0)
-        if totals[i].sum == 0 and not step.traits & IS_COUNT:
-            if step.traits & CAN_UNDERFLOW or found.least_weight < 1:
-                return Doubt.UNDERFLOWED
+        if totals[i].sum == 0 and may_have_underflowed(step, found):
+            return Doubt.UNDERFLOWED
     elif step.reduction == Reduction.VARIANCE:
-        return write_moments(
-            moments_of(state, step), totals + i, found,
-            step.variable == Variable.RESIDUAL and not has_exact_residuals,
+        is_residual = step.variable == Variable.RESIDUAL
+        doubt = write_moments(
+            moments_of(state, step), totals + i, found, is_residual and not has_exact_residuals
         )
+        if doubt != Doubt.UNDERFLOWED or not is_residual or found.error_sizes > 0:
+            return doubt
     elif step.reduction == Reduction.EXTREMES:
         extremes_of(state, step)[0] = Extremes(totals[i].smallest, totals[i].largest)
     else:
@@ -171,7 +181,7 @@ cdef bint merge_if_accurate(
     cdef const Sweep* sweep = &summariser.sweep
     cdef const Validation* found = sweep.validation + output
     cdef int i
-    if found.n_rows == 0 and isfinite(found.residuals):
+    if found.n_rows == 0 and isfinite(found.error_sizes):
         header_of(state).n_missing += found.n_missing
         return True
     if not is_clean(found):
@@ -198,7 +208,7 @@ cdef bint has_positive_sum(
     cdef Totals totals
     cdef Validation validation
     step.term = term
-    one_step.step, one_step.n = &step, 1
+    one_step.step, one_step.n, one_step.usual = &step, 1, 0
     sweep.steps, sweep.totals, sweep.validation = &one_step, &totals, &validation
     if not is_weighted:
         block.weights = NULL
@@ -207,15 +217,15 @@ cdef bint has_positive_sum(
 
 
 cdef bint sum_underflowed(const Sweep* sweep, const Step* step, const Block* block) noexcept nogil:
-    """Whether a sum that came out as 0 had terms that were not."""
+    """Settle `may_have_underflowed`."""
     if step.traits & CAN_UNDERFLOW:
-        return has_positive_sum(sweep, Term.ABSOLUTE, step, block[0], False)
+        return True
     if step.term != Term.SIGNED:
         return has_positive_sum(sweep, step.term, step, block[0], False)
     # Signed errors may simply cancel. They underflowed only if their sizes do too.
-    if has_positive_sum(sweep, Term.ABSOLUTE, step, block[0], True):
+    if sweep.validation.error_sizes == 0:
         return False
-    return has_positive_sum(sweep, Term.ABSOLUTE, step, block[0], False)
+    return not has_positive_sum(sweep, Term.ABSOLUTE, step, block[0], True)
 
 
 cdef bint resolve_doubts(Summariser* summariser, Block* block) noexcept nogil:

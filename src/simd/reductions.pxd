@@ -6,15 +6,18 @@
 from libc.math cimport INFINITY
 
 from _fastmetrics_native.blocks cimport excluded_weight
+from _fastmetrics_native.simd.sweep cimport Sweep
 from _fastmetrics_native.simd.tiles cimport (
     GENERAL, TILE, USES_WEIGHTS, WEIGHTED, RowVector, Tile, low_part_of, value_of,
 )
-from _fastmetrics_native.simd.vectors cimport fma, mask, one_where, select, splat, vec, vmax, vmin
+from _fastmetrics_native.simd.vectors cimport (
+    LANES, fma, mask, one_where, select, splat, vabs, vec, vmax, vmin,
+)
 from _fastmetrics_native.steps cimport Variable
 
 
 cdef struct RunningValidation:
-    vec residuals  # the sum of w e
+    vec error_sizes  # the sum of |e|, whatever the weights
     vec n_missing_unweighted  # In a block without weights, every other row counts.
     vec n_missing_weighted
     vec weight, least_weight, n_rows  # of the weighted rows whose weight is not 0
@@ -38,6 +41,21 @@ cdef union RunningStep:
     RunningSum sum  # for a SUM or a COVARIANCE
     RunningExtremes extremes
     RunningMoments moments  # for a VARIANCE
+
+
+cdef inline Py_ssize_t last_vector(const Sweep* sweep) noexcept nogil:
+    """The value of a period at which its last vector begins."""
+    return (sweep.n_outputs if sweep.is_band else sweep.period * LANES) - LANES
+
+
+cdef inline RunningValidation* running_validation(const Sweep* sweep) noexcept nogil:
+    """One for each vector of the period."""
+    return <RunningValidation*> sweep.running
+
+
+cdef inline RunningStep* running_steps(const Sweep* sweep) noexcept nogil:
+    """For each vector of the period, one for each step."""
+    return <RunningStep*> (running_validation(sweep) + sweep.period)
 
 
 cdef inline void mask_lanes(RunningValidation* running, Tile* tile, int mode) noexcept nogil:
@@ -68,6 +86,14 @@ cdef inline void mask_lanes(RunningValidation* running, Tile* tile, int mode) no
         running.n_missing_weighted = running.n_missing_weighted + n_missing
     else:
         running.n_missing_unweighted = running.n_missing_unweighted + n_missing
+
+
+cdef inline vec sum_error_sizes(Tile* tile) noexcept nogil:
+    cdef vec total = vabs(tile.rows[0].e)
+    cdef int j
+    for j in range(1, TILE):
+        total = total + vabs(tile.rows[j].e)
+    return total
 
 
 cdef inline void add_weights(RunningValidation* running, Tile* tile) noexcept nogil:

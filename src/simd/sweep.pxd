@@ -8,7 +8,7 @@ from _fastmetrics_native.steps cimport Steps, Variable
 
 # What a sweep learns about one output's rows. A NaN or an infinity shows in these sums.
 cdef struct Validation:
-    double residuals  # the sum of w e
+    double error_sizes  # the sum of |e|, whatever the weights
     double weight, least_weight, n_rows  # of the rows whose weight is not 0
     double n_missing  # that lane masks left out
 
@@ -45,13 +45,10 @@ cdef struct Pitches:
     Py_ssize_t truth, prediction, weights
 
 
-cdef void lay_out_sweep(Sweep* sweep, const Steps* steps, Py_ssize_t n_outputs) noexcept nogil
-cdef void start_sweep(Sweep* sweep) noexcept nogil
 cdef void sweep_block(Sweep* sweep, const Block* block) noexcept nogil
 cdef void sweep_panel(
     Sweep* sweep, const Block* block, Pitches pitches, bint is_masked
 ) noexcept nogil
-cdef void finish_sweep(Sweep* sweep) noexcept nogil
 
 # A part of `sweep_panel`. Declaring it here keeps it a function of its own, because GCC 12 fails on
 # one function that holds too many of the loops.

@@ -1,117 +1,23 @@
 """The sweep runs every step of a plan on each tile, so any mix of metrics reads the rows once."""
 
-from libc.math cimport INFINITY
-
 from _fastmetrics_native.blocks cimport CACHE_LINE, FETCH_DISTANCE
 from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.portability cimport prefetch
 from _fastmetrics_native.simd.reductions cimport (
     RunningMoments, RunningStep, RunningValidation, add_extremes, add_moments, add_weights,
-    deviation_of, mask_lanes, sum_cross_products,
+    deviation_of, last_vector, mask_lanes, running_steps, running_validation, sum_cross_products,
+    sum_error_sizes,
 )
-from _fastmetrics_native.simd.terms cimport signed_error, sum_term
+from _fastmetrics_native.simd.terms cimport sum_term
 from _fastmetrics_native.simd.tiles cimport (
     COSTLY, FLOAT32, GENERAL, MASKED, PLAIN, TILE, WEIGHTED, RowVector, Tile, count_plain,
-    load_any_rows, load_rows, load_values, sum_tile,
+    load_any_rows, load_rows, load_values, prefetch_tile,
 )
+from _fastmetrics_native.simd.usual cimport sweep_usual_steps
 from _fastmetrics_native.simd.vectors cimport (
-    LANES, MAX_LANES, any_lane, load, opaque, reduce_add, reduce_max, reduce_min, rounding_error,
-    splat, vec,
+    LANES, any_lane, load, opaque, rounding_error, splat, vec,
 )
 from _fastmetrics_native.steps cimport Reduction, Step
-
-cdef enum:
-    MIN_BAND = 32  # outputs, from which the overlap of a row's last vector wastes little
-
-
-cdef void lay_out_sweep(Sweep* sweep, const Steps* steps, Py_ssize_t n_outputs) noexcept nogil:
-    """Set everything but the three pointers to storage."""
-    cdef Py_ssize_t common_factor = min(n_outputs & -n_outputs, <Py_ssize_t> LANES)
-    cdef Py_ssize_t max_period = min(n_outputs, <Py_ssize_t> MIN_BAND)
-    cdef int i
-    sweep.steps, sweep.n_outputs, sweep.is_band = steps, n_outputs, n_outputs >= MIN_BAND
-    if sweep.is_band:
-        sweep.period, sweep.tile_rows = ceiling(n_outputs, LANES), TILE
-    else:
-        sweep.period, sweep.tile_rows = n_outputs // common_factor, TILE * LANES // common_factor
-    max_period = max(max_period, sweep.period)
-    sweep.running_bytes = max_period * (sizeof(RunningValidation) + steps.n * sizeof(RunningStep))
-    sweep.has_shifts = False
-    for i in range(steps.n):
-        sweep.has_shifts |= steps.step[i].reduction == Reduction.VARIANCE
-
-
-cdef inline Py_ssize_t last_vector(const Sweep* sweep) noexcept nogil:
-    """The value of a period at which its last vector begins."""
-    return (sweep.n_outputs if sweep.is_band else sweep.period * LANES) - LANES
-
-
-cdef inline RunningValidation* running_validation(const Sweep* sweep) noexcept nogil:
-    """One for each vector of the period."""
-    return <RunningValidation*> sweep.running
-
-
-cdef inline RunningStep* running_steps(const Sweep* sweep) noexcept nogil:
-    """For each vector of the period, one for each step."""
-    return <RunningStep*> (running_validation(sweep) + sweep.period)
-
-
-cdef inline void load_shifts(
-    const Sweep* sweep, int step, Py_ssize_t phase, RunningMoments* moments
-) noexcept nogil:
-    cdef double[MAX_LANES] high, low
-    cdef Py_ssize_t output
-    cdef int lane
-    if sweep.n_outputs == 1:
-        moments.shift = splat(sweep.totals[step].shift.high)
-        moments.shift_low = splat(sweep.totals[step].shift.low)
-        return
-    output = min(phase * LANES, last_vector(sweep)) % sweep.n_outputs
-    for lane in range(LANES):
-        high[lane] = sweep.totals[output * sweep.steps.n + step].shift.high
-        low[lane] = sweep.totals[output * sweep.steps.n + step].shift.low
-        output = output + 1 if output + 1 < sweep.n_outputs else 0
-    moments.shift, moments.shift_low = load(high), load(low)
-
-
-cdef void start_sweep(Sweep* sweep) noexcept nogil:
-    cdef RunningValidation* validation
-    cdef RunningStep* running = running_steps(sweep)
-    cdef Py_ssize_t phase
-    cdef int i
-    sweep.n_unweighted, sweep.is_weighted = 0, False
-    for phase in range(sweep.period):
-        validation = running_validation(sweep) + phase
-        validation.residuals = validation.weight = validation.n_rows = splat(0)
-        validation.n_missing_unweighted = validation.n_missing_weighted = splat(0)
-        validation.least_weight = splat(INFINITY)
-        for i in range(sweep.steps.n):
-            if sweep.steps.step[i].reduction == Reduction.EXTREMES:
-                running.extremes.smallest = splat(INFINITY)
-                running.extremes.largest = splat(-INFINITY)
-            elif sweep.steps.step[i].reduction == Reduction.VARIANCE:
-                running.moments.deviations = running.moments.squares = splat(0)
-                load_shifts(sweep, i, phase, &running.moments)
-            else:
-                running.sum.total = splat(0)
-            running += 1
-
-
-# ---- The loop ----
-
-cdef inline void prefetch_values(const double* values, Py_ssize_t start, int size) noexcept nogil:
-    cdef const char* ahead = <const char*> values + start * size + FETCH_DISTANCE
-    cdef int line
-    for line in range(ceiling(TILE * LANES * size, CACHE_LINE)):
-        prefetch(ahead + line * CACHE_LINE)
-
-
-cdef inline void prefetch_tile(const Block* block, Py_ssize_t start, int mode) noexcept nogil:
-    """Ask for a tile's worth of memory well ahead, because the steps keep few loads in flight."""
-    prefetch_values(block.truth, start, 4 if mode & FLOAT32 else 8)
-    prefetch_values(block.prediction, start, 4 if mode & FLOAT32 else 8)
-    if mode & WEIGHTED:
-        prefetch_values(block.weights, start, 8)
 
 
 cdef inline void add_variable(
@@ -159,7 +65,7 @@ cdef inline void add_tile(
 ) noexcept nogil:
     if mode & MASKED:
         mask_lanes(validation, tile, mode)
-    validation.residuals = validation.residuals + sum_tile(signed_error, tile, NULL, mode)
+    validation.error_sizes = validation.error_sizes + sum_error_sizes(tile)
     if is_weighted:
         add_weights(validation, tile)
     run_steps(steps, tile, running, mode)
@@ -278,6 +184,8 @@ cdef void sweep_panel(
         pitches = Pitches(n_values, n_values, n_values)
     if sweep.steps.is_costly:
         sweep_costly_steps(sweep, block, pitches, is_masked)
+    elif sweep.steps.usual and sweep.period == 1 and not block.weights and not is_masked:
+        sweep_usual_steps(sweep, block)
     elif block.is_float32 and block.weights:
         sweep_cheap_steps(sweep, block, pitches, is_masked, FLOAT32 | WEIGHTED)
     elif block.is_float32:
@@ -297,101 +205,6 @@ cdef void sweep_block(Sweep* sweep, const Block* block) noexcept nogil:
     if whole_tiles.n < block.n:
         count_block(sweep, block, block.n - whole_tiles.n)
         sweep_down(sweep, block[0], whole_tiles.n, block.n, GENERAL | COSTLY)
-
-
-# ---- From lanes to totals ----
-
-cdef enum class Combination:
-    ADD, MIN, MAX
-
-
-cdef inline double lane_of(const vec* first, size_t stride, size_t lane) noexcept nogil:
-    return (<const double*> (<const char*> first + lane // LANES * stride))[lane % LANES]
-
-
-cdef inline double combine_lanes(
-    const Sweep* sweep, const vec* first, size_t stride, Py_ssize_t output, Combination how
-) noexcept nogil:
-    """Combine one output's lanes of a running value, whose vectors are `stride` bytes apart."""
-    cdef size_t lane = output
-    cdef double value, total = 0
-    if sweep.n_outputs == 1:
-        if how == Combination.ADD:
-            return reduce_add(first[0])
-        return reduce_min(first[0]) if how == Combination.MIN else reduce_max(first[0])
-    if sweep.is_band:
-        if output >= (sweep.period - 1) * LANES:
-            lane += sweep.period * LANES - sweep.n_outputs
-        return lane_of(first, stride, lane)
-    while lane < <size_t> (sweep.period * LANES):
-        value = lane_of(first, stride, lane)
-        if lane == <size_t> output:
-            total = value
-        elif how == Combination.ADD:
-            total += value
-        else:
-            total = min(total, value) if how == Combination.MIN else max(total, value)
-        lane += sweep.n_outputs
-    return total
-
-
-cdef inline void finish_validation(
-    Sweep* sweep, Py_ssize_t output, double n_unweighted_rows
-) noexcept nogil:
-    cdef const RunningValidation* running = running_validation(sweep)
-    cdef Validation* found = sweep.validation + output
-    cdef size_t stride = sizeof(RunningValidation)
-    found.residuals = combine_lanes(sweep, &running.residuals, stride, output, Combination.ADD)
-    found.n_missing = combine_lanes(
-        sweep, &running.n_missing_unweighted, stride, output, Combination.ADD
-    )
-    found.weight = found.n_rows = n_unweighted_rows - found.n_missing
-    found.least_weight = 1 if found.n_rows else INFINITY
-    if not sweep.is_weighted:
-        return
-    found.n_missing += combine_lanes(
-        sweep, &running.n_missing_weighted, stride, output, Combination.ADD
-    )
-    found.weight += combine_lanes(sweep, &running.weight, stride, output, Combination.ADD)
-    found.n_rows += combine_lanes(sweep, &running.n_rows, stride, output, Combination.ADD)
-    found.least_weight = min(
-        found.least_weight,
-        combine_lanes(sweep, &running.least_weight, stride, output, Combination.MIN),
-    )
-
-
-cdef inline void finish_step(Sweep* sweep, Py_ssize_t output, int step) noexcept nogil:
-    cdef const RunningStep* running = running_steps(sweep) + step
-    cdef Totals* totals = sweep.totals + output * sweep.steps.n + step
-    cdef size_t stride = sweep.steps.n * sizeof(RunningStep)
-    cdef Reduction reduction = sweep.steps.step[step].reduction
-    totals.sum = totals.squares = totals.smallest = totals.largest = 0
-    if reduction == Reduction.EXTREMES:
-        totals.smallest = combine_lanes(
-            sweep, &running.extremes.smallest, stride, output, Combination.MIN
-        )
-        totals.largest = combine_lanes(
-            sweep, &running.extremes.largest, stride, output, Combination.MAX
-        )
-    elif reduction == Reduction.VARIANCE:
-        totals.sum = combine_lanes(
-            sweep, &running.moments.deviations, stride, output, Combination.ADD
-        )
-        totals.squares = combine_lanes(
-            sweep, &running.moments.squares, stride, output, Combination.ADD
-        )
-    else:
-        totals.sum = combine_lanes(sweep, &running.sum.total, stride, output, Combination.ADD)
-
-
-cdef void finish_sweep(Sweep* sweep) noexcept nogil:
-    cdef Py_ssize_t output
-    cdef double n_unweighted_rows = <double> sweep.n_unweighted / sweep.n_outputs
-    cdef int step
-    for output in range(sweep.n_outputs):
-        finish_validation(sweep, output, n_unweighted_rows)
-        for step in range(sweep.steps.n):
-            finish_step(sweep, output, step)
 
 
 # ---- Second looks at a block of one output, when its totals are in doubt ----

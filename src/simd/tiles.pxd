@@ -1,7 +1,8 @@
 # Loading a block's rows into vectors, and tiles of vectors, which stay in the registers while
 # every step of a plan uses them.
 
-from _fastmetrics_native.blocks cimport FETCH_DISTANCE, Block, has_low_parts
+from _fastmetrics_native.blocks cimport CACHE_LINE, FETCH_DISTANCE, Block, has_low_parts
+from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.portability cimport prefetch
 from _fastmetrics_native.simd.vectors cimport (
     LANES, Unaligned, first_lanes, fma, load, load_singles, one_where, rounding_error, select,
@@ -86,6 +87,21 @@ cdef inline Py_ssize_t count_plain(const Block* block, Py_ssize_t multiple) noex
 cdef inline void prefetch_rows(const Block* block, Py_ssize_t i) noexcept nogil:
     prefetch(<const char*> (block.truth + i) + FETCH_DISTANCE)
     prefetch(<const char*> (block.prediction + i) + FETCH_DISTANCE)
+
+
+cdef inline void prefetch_values(const double* values, Py_ssize_t start, int size) noexcept nogil:
+    cdef const char* ahead = <const char*> values + start * size + FETCH_DISTANCE
+    cdef int line
+    for line in range(ceiling(TILE * LANES * size, CACHE_LINE)):
+        prefetch(ahead + line * CACHE_LINE)
+
+
+cdef inline void prefetch_tile(const Block* block, Py_ssize_t start, int mode) noexcept nogil:
+    """Ask for a tile's worth of memory well ahead, because the steps keep few loads in flight."""
+    prefetch_values(block.truth, start, 4 if mode & FLOAT32 else 8)
+    prefetch_values(block.prediction, start, 4 if mode & FLOAT32 else 8)
+    if mode & WEIGHTED:
+        prefetch_values(block.weights, start, 8)
 
 
 cdef inline vec value_of(Variable variable, RowVector rows) noexcept nogil:
