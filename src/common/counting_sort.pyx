@@ -15,7 +15,6 @@ import numpy as np
 
 cdef enum:
     VALUES_PER_LINE = 8
-    VALUES_AHEAD = 48  # at which `scatter` asks for a destination
 
 
 cdef void take_positions(
@@ -46,6 +45,41 @@ cdef void scatter(
             out[positions[first + i]] = values[first + i]
     for i in range(n - n % VALUES_PER_LINE, n):
         out[positions[i]] = values[i]
+
+
+cdef inline void place_pair(
+    int32_t* keys, Py_ssize_t i, uint32_t* cursors, ColumnPair values, ColumnPair out
+) noexcept nogil:
+    cdef int32_t key = keys[i]
+    cdef uint32_t position = cursors[key]
+    cursors[key], keys[i] = position + 1, position
+    out.first[position] = values.first[i]
+    out.second[position] = values.second[i]
+
+
+cdef void scatter_pair(
+    int32_t* keys, Py_ssize_t n, uint32_t* cursors, ColumnPair values, ColumnPair out,
+    bint is_cached,
+) noexcept nogil:
+    """`take_positions` and `scatter` in one loop, so that their waits overlap.
+
+    Each key is replaced by its position. VALUES_AHEAD more keys must follow the last one.
+    """
+    cdef Py_ssize_t i, line, first
+    cdef uint32_t position
+    for line in range(n // VALUES_PER_LINE):
+        first = line * VALUES_PER_LINE
+        prefetch(<const char*> (values.first + first) + FETCH_DISTANCE)
+        prefetch(<const char*> (values.second + first) + FETCH_DISTANCE)
+        if not is_cached:
+            for i in range(VALUES_PER_LINE):
+                position = cursors[keys[first + i + VALUES_AHEAD]]
+                prefetch(out.first + position)
+                prefetch(out.second + position)
+        for i in range(VALUES_PER_LINE):
+            place_pair(keys, first + i, cursors, values, out)
+    for i in range(n - n % VALUES_PER_LINE, n):
+        place_pair(keys, i, cursors, values, out)
 
 
 @cython.final

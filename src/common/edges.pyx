@@ -3,13 +3,16 @@
 cimport cython
 from libc.math cimport INFINITY, isfinite, nextafter
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t
+from libc.string cimport memset
 from libcpp.algorithm cimport upper_bound
 from libcpp.vector cimport vector
 
-from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK
+from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK, PADDING
 from _fastmetrics_native.columns cimport Column, ColumnView, read_values, values_in_place
 from _fastmetrics_native.memory cimport new_doubles
-from _fastmetrics_native.portability cimport FloatMode, prefetch
+from _fastmetrics_native.portability cimport FloatMode
+from _fastmetrics_native.simd.classify cimport Grid, cells_from_values, find_extremes_above
+from _fastmetrics_native.state cimport Extremes
 
 import numpy as np
 
@@ -43,18 +46,6 @@ cdef inline void read_block(
             block.low = block.low_storage
 
 
-# Equal cells from the first edge to the last. Cell 0 is for NaN alone.
-cdef struct Grid:
-    double origin, cells_per_unit, last_cell
-
-
-cdef inline int32_t cell_of(Grid grid, double value) noexcept nogil:
-    cdef double position = (value - grid.origin) * grid.cells_per_unit
-    position = 1 if position < 1 else position
-    position = grid.last_cell if position > grid.last_cell else position
-    return <int32_t> (position if position > 0 else 0)
-
-
 @cython.final
 cdef class Edges:
     """A value's code is the number of edges at or below it. A missing value has the code -1.
@@ -65,7 +56,7 @@ cdef class Edges:
     cdef vector[double] edges
     cdef vector[int32_t] edges_before  # each cell, and the end of the last
     cdef vector[int32_t] code_of_cell
-    cdef Grid grid
+    cdef Grid grid  # from the first edge to the last
 
     def __cinit__(self, const double[::1] edges not None):
         cdef FloatMode float_mode
@@ -87,11 +78,19 @@ cdef class Edges:
         self.edges_before.resize(n_cells + 1)
         self.code_of_cell.resize(n_cells)
         for i in range(n):
-            self.edges_before[cell_of(self.grid, edges[i]) + 1] += 1
+            self.edges_before[self.cell_of(edges[i]) + 1] += 1
         for i in range(n_cells):
             self.code_of_cell[i] = HAS_EDGE if self.edges_before[i + 1] else self.edges_before[i]
             self.edges_before[i + 1] += self.edges_before[i]
         self.code_of_cell[0] = MISSING
+
+    cdef int32_t cell_of(self, double value) noexcept nogil:
+        cdef double[PADDING] padded_value
+        cdef int32_t cell
+        memset(padded_value, 0, sizeof(padded_value))
+        padded_value[0] = value
+        cells_from_values(padded_value, 1, self.grid, &cell)
+        return cell
 
     cdef int32_t search(self, const ValueBlock* block, Py_ssize_t i, int32_t cell) noexcept nogil:
         cdef double* edges = self.edges.data()
@@ -106,14 +105,10 @@ cdef class Edges:
     cdef void classify_block(self, const ValueBlock* block, Py_ssize_t n, Code* out) noexcept nogil:
         cdef int32_t[BLOCK] cells
         cdef const int32_t* code_of_cell = self.code_of_cell.data()
-        cdef const double* values = block.values
-        cdef Grid grid = self.grid
         cdef Py_ssize_t i
         cdef int32_t code
+        cells_from_values(block.values, n, self.grid, cells)
         for i in range(n):
-            cells[i] = cell_of(grid, values[i])
-        for i in range(n):
-            prefetch(<const char*> (values + i) + BLOCK * sizeof(double))
             code = code_of_cell[cells[i]]
             out[i] = self.search(block, i, cells[i]) if code == HAS_EDGE else code
 
@@ -166,17 +161,16 @@ def extremes_above(Column column not None, Py_ssize_t start, Py_ssize_t stop, do
     """The least and greatest of the values above `floor`, or (inf, -inf) if there are none."""
     cdef FloatMode float_mode
     cdef ValueBlock block
-    cdef Py_ssize_t i, n
-    cdef double value, least = INFINITY, greatest = -INFINITY
+    cdef Extremes found
+    cdef Py_ssize_t n
+    cdef double least = INFINITY, greatest = -INFINITY
     float_mode.use_default()
     column.check_range(start, stop)
     with nogil:
         while start < stop:
             n = min(stop - start, <Py_ssize_t> BLOCK)
             read_block(&column.view, start, n, &block)
-            for i in range(n):
-                value = block.values[i]
-                if (value < least or value > greatest) and value > floor:
-                    least, greatest = min(least, value), max(greatest, value)
+            found = find_extremes_above(block.values, n, floor)
+            least, greatest = min(least, found.smallest), max(greatest, found.largest)
             start += n
     return least, greatest

@@ -14,7 +14,7 @@ from _fastmetrics_native.rows cimport Range, Rows
 import numpy as np
 
 cdef enum:
-    VALUES_AHEAD = 16  # within a segment, at which `copy_rows` asks for memory
+    SEGMENT_AHEAD = 16  # values within a segment, at which `copy_rows` asks for memory
 
 
 cdef int check_outputs(Rows rows, Range outputs) except -1:
@@ -88,7 +88,7 @@ cdef inline void copy_values(
         return
     if is_cached:
         for i in range(n):
-            prefetch(out + positions[i] + VALUES_AHEAD)
+            prefetch(out + positions[i] + SEGMENT_AHEAD)
     scatter(values, n, positions, out, is_cached)
 
 

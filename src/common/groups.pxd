@@ -16,8 +16,7 @@ cdef enum:
 # Room for the rows that are sorted by group at one time.
 cdef struct Window:
     Py_ssize_t max_rows
-    int32_t* groups  # for each row
-    uint32_t* positions  # for each row, in order of group
+    int32_t* groups  # for each row, until the first gathering replaces it by the row's position
     uint32_t* bounds  # Group g has positions bounds[g]:bounds[g + 1].
     Buffers buffers
 

@@ -6,7 +6,9 @@ So a group's result is as accurate as a call on that group alone.
 from libc.string cimport memset
 
 from _fastmetrics_native.blocks cimport BLOCK, N_BUFFERS, Block, buffers_in, empty_block, padded
-from _fastmetrics_native.counting_sort cimport MAX_CACHED_KEYS, scatter, take_positions
+from _fastmetrics_native.counting_sort cimport (
+    MAX_CACHED_KEYS, VALUES_AHEAD, ColumnPair, scatter, scatter_pair,
+)
 from _fastmetrics_native.masks cimport weighs_outputs_apart
 from _fastmetrics_native.reader cimport (
     Reader, advance, find_groups, open_reader, read_codes, read_prediction, read_truth,
@@ -25,11 +27,9 @@ cdef int prepare_window(
 ) except -1:
     cdef Py_ssize_t wanted = max(n_groups * ROWS_PER_GROUP, <Py_ssize_t> MIN_WINDOW)
     window.max_rows = min(wanted, <Py_ssize_t> MAX_WINDOW, max_rows)
-    cdef Py_ssize_t size = padded(window.max_rows)
+    cdef Py_ssize_t size = padded(window.max_rows + VALUES_AHEAD)
     window.buffers = buffers_in(<double*> arena.allocate(N_BUFFERS * size * sizeof(double)), size)
-    # The codes are not gathered, so their buffer has room for these two.
-    window.groups = <int32_t*> window.buffers.codes
-    window.positions = <uint32_t*> (window.groups + size)
+    window.groups = <int32_t*> window.buffers.codes  # The codes themselves are not gathered.
     window.bounds = <uint32_t*> arena.allocate((n_groups + 1) * sizeof(uint32_t))
     return 0
 
@@ -136,25 +136,43 @@ cdef Py_ssize_t add_ordered_rows(Grouping* grouping, Range within) noexcept nogi
 
 # ---- Rows in any order ----
 
-cdef void find_positions(Grouping* grouping, Range within) noexcept nogil:
-    """Find each row's position in order of group, and the groups' bounds."""
+cdef void count_groups(Grouping* grouping, Range within) noexcept nogil:
+    """Find each row's group, and set bounds[g + 1] to where group g starts.
+
+    The first gathering advances that bound with each row, and so leaves it at the group's end.
+    """
     cdef Reader* reader = grouping.reader
     cdef int32_t* groups = grouping.window.groups
-    cdef uint32_t* positions = grouping.window.positions
-    cdef uint32_t* bounds = grouping.window.bounds
-    cdef Py_ssize_t i, at, n_groups = grouping.rows.n_groups
-    memset(bounds, 0, (n_groups + 1) * sizeof(uint32_t))
+    cdef uint32_t* cursors = grouping.window.bounds + 1
+    cdef Py_ssize_t i, n_groups = grouping.rows.n_groups
+    cdef uint32_t size, start = 0
+    memset(grouping.window.bounds, 0, (n_groups + 1) * sizeof(uint32_t))
     seek(reader, within, only(0))
     while advance(reader):
-        at = reader.block_rows.start - within.start
         read_codes(reader)
-        find_groups(reader, groups + at)
-        take_positions(groups + at, reader.block.n, bounds + 1, positions + at)
-    # So far, `bounds` holds the groups' sizes, and each position counts from its group's start.
+        find_groups(reader, groups)
+        for i in range(reader.block.n):
+            cursors[groups[i]] += 1
+        groups += reader.block.n
+    memset(groups, 0, VALUES_AHEAD * sizeof(int32_t))
     for i in range(n_groups):
-        bounds[i + 1] += bounds[i]
-    for i in range(within.stop - within.start):
-        positions[i] += bounds[groups[i]]
+        size, cursors[i] = cursors[i], start
+        start += size
+
+
+cdef inline void place_first_output(
+    Grouping* grouping, Range within, Block* gathered
+) noexcept nogil:
+    """Give the rows of the reader's block their positions, and scatter truth and prediction."""
+    cdef Window* window = grouping.window
+    cdef const Block* block = &grouping.reader.block
+    scatter_pair(
+        window.groups + (grouping.reader.block_rows.start - within.start), block.n,
+        window.bounds + 1, ColumnPair(<double*> block.truth, <double*> block.prediction),
+        ColumnPair(window.buffers.truth, window.buffers.prediction),
+        grouping.rows.n_groups <= MAX_CACHED_KEYS,
+    )
+    gathered.truth, gathered.prediction = window.buffers.truth, window.buffers.prediction
 
 
 cdef inline void place_values(
@@ -165,7 +183,7 @@ cdef inline void place_values(
     if values:
         scatter(
             values, reader.block.n,
-            <const uint32_t*> grouping.window.positions + (reader.block_rows.start - within.start),
+            <const uint32_t*> grouping.window.groups + (reader.block_rows.start - within.start),
             buffer, grouping.rows.n_groups <= MAX_CACHED_KEYS,
         )
         placed[0] = buffer
@@ -201,8 +219,11 @@ cdef void gather(
         if needs_weights:
             read_weights(reader)
         read_prediction(reader)
-        place_values(grouping, within, block.truth, out.truth, &gathered.truth)
-        place_values(grouping, within, block.prediction, out.prediction, &gathered.prediction)
+        if is_first:
+            place_first_output(grouping, within, gathered)
+        else:
+            place_values(grouping, within, block.truth, out.truth, &gathered.truth)
+            place_values(grouping, within, block.prediction, out.prediction, &gathered.prediction)
         place_values(grouping, within, block.weights, out.weights, &gathered.weights)
         place_low_parts(grouping, within, block.truth_low, out.truth_low, &gathered.truth_low)
         place_low_parts(
@@ -215,7 +236,7 @@ cdef bint add_window(Grouping* grouping, Range within) noexcept nogil:
     cdef const uint32_t* bounds = grouping.window.bounds
     cdef Block gathered = empty_block()
     cdef Py_ssize_t output, model, group, place
-    find_positions(grouping, within)
+    count_groups(grouping, within)
     for output in range(grouping.outputs.start, grouping.outputs.stop):
         for model in range(rows.n_models):
             gather(grouping, within, model * rows.outputs_per_model + output, &gathered)

@@ -6,12 +6,15 @@ from libcpp.vector cimport vector
 
 from _fastmetrics_native.chunks cimport Chunk, describe_buffer
 from _fastmetrics_native.memory cimport Arena, new_doubles
+from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.passes cimport BRIEF_VALUES, run_pass
+from _fastmetrics_native.pool cimport count_workers, new_job, run_job
 from _fastmetrics_native.portability cimport FloatMode
 from _fastmetrics_native.rows cimport Range, Rows
 from _fastmetrics_native.simd.convert cimport Format
 from _fastmetrics_native.state cimport (
-    Header, Statistic, header_of, make_statistic, merge_state, read_statistic, width_of,
+    Header, Statistic, header_of, make_statistic, merge_state, read_from_each, read_statistic,
+    width_of,
 )
 from _fastmetrics_native.steps cimport (
     IS_COSTLY, Reduction, Step, Steps, Variable, find_usual_steps, make_step,
@@ -19,11 +22,34 @@ from _fastmetrics_native.steps cimport (
 
 import numpy as np
 
+cdef enum:
+    STATES_PER_TASK = 1 << 11  # They stay in the cache while each statistic is read from them.
+
 
 # The domain of a metric, as a statistic that must be above some value.
 cdef struct LowerBound:
     Statistic statistic
     double value
+
+
+cdef struct Reading:
+    const Statistic* statistics
+    const double* states
+    Py_ssize_t n_statistics, n_states
+    int width
+    double* out  # statistics by states
+
+
+cdef bint read_states(void* context, Py_ssize_t task, int worker) noexcept nogil:
+    cdef const Reading* reading = <const Reading*> context
+    cdef Py_ssize_t i, first = task * STATES_PER_TASK
+    cdef Py_ssize_t n = min(reading.n_states - first, <Py_ssize_t> STATES_PER_TASK)
+    for i in range(reading.n_statistics):
+        read_from_each(
+            reading.statistics[i], reading.states + first * reading.width, n, reading.width,
+            reading.out + i * reading.n_states + first,
+        )
+    return True
 
 
 @cython.final
@@ -204,18 +230,17 @@ cdef class Plan:
     def read(self, const double[:, :, ::1] states):
         """An array of statistics by groups by outputs."""
         cdef FloatMode float_mode
-        cdef Py_ssize_t group, output
-        cdef size_t i
+        cdef Reading reading
         float_mode.use_default()
         if states.shape[2] != self.steps.width:
             raise ValueError("The states belong to another plan.")
-        result = np.empty((self.statistics.size(), states.shape[0], states.shape[1]))
-        cdef double[:, :, ::1] out = result
-        with nogil:
-            for group in range(states.shape[0]):
-                for output in range(states.shape[1]):
-                    for i in range(self.statistics.size()):
-                        out[i, group, output] = read_statistic(
-                            self.statistics[i], &states[group, output, 0]
-                        )
+        reading.statistics, reading.n_statistics = self.statistics.data(), self.statistics.size()
+        reading.states, reading.n_states = &states[0, 0, 0], states.shape[0] * states.shape[1]
+        reading.width = self.steps.width
+        result = new_doubles((reading.n_statistics, states.shape[0], states.shape[1]), &reading.out)
+        cdef Py_ssize_t n_tasks = ceiling(reading.n_states, STATES_PER_TASK)
+        if n_tasks > 1:
+            run_job(new_job(read_states, &reading, n_tasks, count_workers(n_tasks)))
+        else:
+            read_states(&reading, 0, 0)
         return result

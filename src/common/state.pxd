@@ -74,4 +74,7 @@ cdef struct Statistic:
 
 cdef Statistic make_statistic(quantity, const Step* step) except *
 cdef double read_statistic(Statistic statistic, const double* state) noexcept nogil
+cdef void read_from_each(
+    Statistic statistic, const double* states, Py_ssize_t n, int width, double* out
+) noexcept nogil
 cdef void merge_state(const Steps* steps, double* state, const double* other) noexcept nogil

@@ -126,7 +126,7 @@ cdef inline double average_or_nan(DoubleDouble sum, const Header* header) noexce
     return finite_or_nan(average)
 
 
-cdef double read_statistic(Statistic statistic, const double* state) noexcept nogil:
+cdef inline double statistic_of(Statistic statistic, const double* state) noexcept nogil:
     """NaN if there are no rows, or if the statistic left float64's range."""
     cdef const Header* header = header_of(state)
     cdef Quantity quantity = statistic.quantity
@@ -153,3 +153,15 @@ cdef double read_statistic(Statistic statistic, const double* state) noexcept no
     if quantity == Quantity.MEAN_LOW:
         return finite_or_nan(moments_of(state, statistic.step).mean.low)
     return NAN
+
+
+cdef double read_statistic(Statistic statistic, const double* state) noexcept nogil:
+    return statistic_of(statistic, state)
+
+
+cdef void read_from_each(
+    Statistic statistic, const double* states, Py_ssize_t n, int width, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = statistic_of(statistic, states + i * width)

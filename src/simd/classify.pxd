@@ -1,8 +1,9 @@
-# Giving each row of a block a number: its group, bucket, histogram bin or pixel.
+# Giving each row of a block a number: its group, bucket, histogram bin, cell or pixel.
 
 from libc.stdint cimport int32_t, int64_t
 
 from _fastmetrics_native.blocks cimport Block
+from _fastmetrics_native.state cimport Extremes
 from _fastmetrics_native.steps cimport Variable
 
 
@@ -24,6 +25,11 @@ cdef inline int64_t bin_number(int64_t key, int bits) noexcept nogil:
     return -(-key >> bits)  # This rounds up.
 
 
+# Equal cells along a line. Cell 0 is for NaN alone.
+cdef struct Grid:
+    double origin, cells_per_unit, last_cell
+
+
 # The pixels along one side of a picture.
 cdef struct Axis:
     double start, pixels_per_unit
@@ -39,6 +45,12 @@ cdef Py_ssize_t count_changes(const int32_t* groups, Py_ssize_t n) noexcept nogi
 cdef void buckets_from_errors(
     const double* errors, Py_ssize_t n, SizeBuckets sizes, int32_t* buckets
 ) noexcept nogil
+
+cdef void cells_from_values(
+    const double* values, Py_ssize_t n, Grid grid, int32_t* cells
+) noexcept nogil
+
+cdef Extremes find_extremes_above(const double* values, Py_ssize_t n, double floor) noexcept nogil
 
 cdef void pixels_from_rows(
     const Block* block, Variable vertical, Axis across, Axis up, int32_t* pixels

@@ -1,9 +1,15 @@
-"""Giving each row of a block a number: its group, bucket, histogram bin or pixel."""
+"""Giving each row of a block a number: its group, bucket, histogram bin, cell or pixel."""
 
-from _fastmetrics_native.blocks cimport PADDED_BLOCK
+from libc.math cimport INFINITY
+
+from _fastmetrics_native.blocks cimport FETCH_DISTANCE, PADDED_BLOCK
 from _fastmetrics_native.numerics cimport ceiling, order_key
+from _fastmetrics_native.portability cimport prefetch
 from _fastmetrics_native.simd.tiles cimport RowVector, load_any_rows, value_of
-from _fastmetrics_native.simd.vectors cimport LANES, any_lane, load, select, splat, vec, vmin
+from _fastmetrics_native.simd.vectors cimport (
+    LANES, any_lane, first_lanes, load, mask, reduce_max, reduce_min, select, splat, vec, vmax,
+    vmin,
+)
 
 
 cdef void groups_from_codes(
@@ -49,6 +55,36 @@ cdef void bins_from_errors(
         key = order_key(errors[i])
         clipped = min(max(key, binning.lowest_key), binning.highest_key)
         numbers[i] = bin_number(clipped if key > 0 else key, binning.bits)
+
+
+cdef void cells_from_values(
+    const double* values, Py_ssize_t n, Grid grid, int32_t* cells
+) noexcept nogil:
+    """Of a padded block. Values beyond either end go to the nearest cell."""
+    cdef double[PADDED_BLOCK] in_range
+    cdef vec value, cell
+    cdef Py_ssize_t i
+    for i in range(ceiling(n, LANES)):
+        prefetch(<const char*> (values + i * LANES) + 2 * FETCH_DISTANCE)
+        value = load(values + i * LANES)
+        cell = (value - splat(grid.origin)) * splat(grid.cells_per_unit)
+        cell = vmin(vmax(cell, splat(1)), splat(grid.last_cell))
+        select(value == value, cell, splat(0)).store(in_range + i * LANES)
+    for i in range(n):
+        cells[i] = <int32_t> in_range[i]
+
+
+cdef Extremes find_extremes_above(const double* values, Py_ssize_t n, double floor) noexcept nogil:
+    """Of a padded block. They are inf and -inf if no value is above the floor."""
+    cdef vec value, smallest = splat(INFINITY), largest = splat(-INFINITY)
+    cdef mask counts
+    cdef Py_ssize_t i
+    for i in range(ceiling(n, LANES)):
+        value = load(values + i * LANES)
+        counts = first_lanes(n - i * LANES) & (value > splat(floor))
+        smallest = vmin(smallest, select(counts, value, splat(INFINITY)))
+        largest = vmax(largest, select(counts, value, splat(-INFINITY)))
+    return Extremes(reduce_min(smallest), reduce_max(largest))
 
 
 cdef inline vec pixel_along(vec value, Axis axis) noexcept nogil:
