@@ -182,9 +182,13 @@ def _rank_values(values: Array) -> tuple[Integers, int]:
 def _rank_objects(values: Array) -> tuple[Integers, int]:
     """By Python's own equality and order, which are also several times quicker than NumPy's."""
     items = values.tolist()
+    distinct = list(dict.fromkeys(items))
     try:
-        distinct = sorted(set(items))
+        if len(distinct) == len(items):  # Their order then gives their places, with no lookups.
+            order = np.array(sorted(range(len(items)), key=items.__getitem__), np.int64)
+            return order.argsort(), len(items)
+        distinct.sort()
     except TypeError:  # they have no common order
-        distinct = sorted(set(items), key=lambda item: (type(item).__name__, str(item)))
+        distinct.sort(key=lambda item: (type(item).__name__, str(item)))
     place_of = dict(zip(distinct, range(len(distinct)), strict=True))
     return np.fromiter(map(place_of.__getitem__, items), np.int64, len(items)), len(distinct)

@@ -14,7 +14,7 @@ from fastmetrics._data.batch import Batch
 from fastmetrics._reducers.gathering import Segments, as_batch, gather
 from fastmetrics._reducers.protocol import Reducer, read, read_whole
 from fastmetrics._runtime.threads import Item, Result, cut, parallel_map
-from fastmetrics._runtime.typing import Floats, Integers
+from fastmetrics._runtime.typing import Array, Floats, Integers
 from fastmetrics._sources.source import Access
 
 MAX_GATHERED_VALUES = 50_000_000  # rows times models times outputs, from files or Dask
@@ -130,9 +130,11 @@ class _Ranked:
         return None if weights is None else np.ldexp(weights, -self._exponents(weights))
 
     @cached_property
-    def _ranks(self) -> list[Floats]:
+    def _ranks(self) -> list[Array]:
         weights = self._weights
-        return self._map(lambda order: order.centred_ranks(weights), self._orders)
+        if weights is None:
+            return self._map(Order.centred_ranks, self._orders)
+        return self._map(lambda order: order.weighted_ranks(weights), self._orders)
 
     def _map(self, task: Callable[[Item], Result], columns: list[Item]) -> list[Result]:
         if self._bounds[-1] < _MIN_ROWS_FOR_TWO_THREADS:
@@ -144,5 +146,5 @@ class _Ranked:
         _, exponents = np.frexp(np.maximum.reduceat(sizes, self._bounds[:-1]))
         return np.asarray(exponents.repeat(self._sizes))
 
-    def _sum_products(self, a: Floats, b: Floats) -> Floats:
+    def _sum_products(self, a: Array, b: Array) -> Floats:
         return sum_products(a, b, self._weights, self._bounds)

@@ -165,7 +165,7 @@ cdef class BinTable:
         cdef Entries entries
         cdef bint is_filtered = within is not None
         cdef bint has_one_cell = rows.view.n_groups * rows.view.n_outputs == 1
-        cdef bint is_dense = has_one_cell and not is_filtered and stop - start >= 8 * N_DENSE
+        cdef bint is_dense = has_one_cell and not is_filtered and stop - start >= N_DENSE
         float_mode.use_default()
         rows.check_range(start, stop)
         with nogil:

@@ -1,6 +1,6 @@
 """The sums and the counts of pairs that rank correlations take, for each segment of an array."""
 
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from _fastmetrics_native.numerics cimport DoubleDouble, add_to, rounded
@@ -13,20 +13,29 @@ cdef enum:
     TERMS_PER_BLOCK = 64  # that are added plainly, before their sum joins a compensated one
     MAX_COMPARED_IN_PAIRS = 48  # So few ranks are quicker to compare than to partition.
 
+ctypedef fused First:
+    int32_t
+    double
+
+ctypedef fused Second:
+    int32_t
+    double
+
 
 def sum_products(
-    const double[::1] a not None, const double[::1] b not None, const double[::1] weights,
+    const First[::1] a not None, const Second[::1] b not None, const double[::1] weights,
     const int64_t[::1] bounds not None,
 ):
     """The weighted sums of a * a, a * b and b * b: an array of 3 by segments."""
     cdef FloatMode float_mode
     cdef Py_ssize_t segment, i, start, stop, n = a.shape[0]
-    cdef const double* second = optional(b, n)
     cdef const double* weight_of = optional(weights, n)
     cdef DoubleDouble total_aa, total_ab, total_bb
     cdef double aa, ab, bb, weight
     float_mode.use_default()
     check_bounds(bounds, n)
+    if b.shape[0] != n:
+        raise ValueError("The arrays differ in length.")
     result = np.empty((3, bounds.shape[0] - 1))
     cdef double[:, ::1] sums = result
     with nogil:
@@ -39,8 +48,8 @@ def sum_products(
                 for i in range(start, stop):
                     weight = weight_of[i] if weight_of else 1
                     aa += weight * a[i] * a[i]
-                    ab += weight * a[i] * second[i]
-                    bb += weight * second[i] * second[i]
+                    ab += weight * a[i] * b[i]
+                    bb += weight * b[i] * b[i]
                 add_to(&total_aa, aa, 0)
                 add_to(&total_ab, ab, 0)
                 add_to(&total_bb, bb, 0)

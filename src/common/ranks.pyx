@@ -6,23 +6,21 @@ are then compared in full.
 """
 
 cimport cython
-from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
-from _fastmetrics_native.numerics cimport (
-    DoubleDouble, add_to, difference, minus, order_key, rounded,
-)
+from _fastmetrics_native.numerics cimport DoubleDouble, add_to, difference, minus, rounded
 from _fastmetrics_native.portability cimport FloatMode, prefetch
 from _fastmetrics_native.segments cimport bit_length, check_bounds, optional
+from _fastmetrics_native.simd.sort_keys cimport (
+    KeyLayout, entries_from_keys, find_tied, tied, write_keys,
+)
 
 import numpy as np
 
 cdef enum:
-    ROWS_AHEAD = 32  # at which a loop in the order of the values asks for memory
-
-# In a finished order, an entry is a row, with this bit set if it ties with the one before.
-cdef uint64_t TIED = <uint64_t> 1 << 32
+    ROWS_AHEAD = 64  # at which a loop in the order of the values asks for memory
 
 
 cdef struct Exact:
@@ -41,76 +39,64 @@ cdef class Order:
     cdef uint64_t[::1] entries
     cdef const int64_t[::1] bounds
     cdef Py_ssize_t n, n_segments
-    cdef int row_bits
 
     def __cinit__(
         self, const double[::1] values not None, const double[::1] low,
         const int64_t[::1] bounds not None,
     ):
         cdef FloatMode float_mode
-        cdef bint are_whole
+        cdef KeyLayout layout
+        cdef Py_ssize_t segment
+        cdef bint keys_are_exact = low is None
         float_mode.use_default()
         self.n, self.n_segments, self.bounds = values.shape[0], bounds.shape[0] - 1, bounds
         check_bounds(bounds, self.n)
         cdef const double* low_parts = optional(low, self.n)
-        self.row_bits = bit_length(self.n - 1)
+        layout.row_bits = bit_length(self.n - 1)
+        layout.value_bits = 63 - layout.row_bits - bit_length(self.n_segments - 1)
         self.entries = entries = np.empty(self.n, np.uint64)
         with nogil:
-            are_whole = self.write_keys(&values[0])
+            for segment in range(self.n_segments):
+                keys_are_exact &= write_keys(
+                    &values[0], segment, bounds[segment], bounds[segment + 1], layout,
+                    &self.entries[0],
+                )
         entries.sort()
         with nogil:
-            self.finish(&values[0], low_parts, are_whole and low_parts == NULL)
+            entries_from_keys(&self.entries[0], self.n, layout)
+            if not keys_are_exact:
+                self.check_ties(&values[0], low_parts)
 
-    cdef bint write_keys(self, const double* values) noexcept nogil:
-        """Returns whether the keys kept every bit in which the values differ."""
-        cdef uint64_t* keys = &self.entries[0]
-        cdef int row_bits = self.row_bits
-        cdef int value_bits = 63 - row_bits - bit_length(self.n_segments - 1), shift
-        cdef Py_ssize_t segment, i, start, stop
-        cdef int64_t key, least, greatest
-        cdef uint64_t offset, prefix, bits_in_use, lost = 0
-        for segment in range(self.n_segments):
-            start, stop = self.bounds[segment], self.bounds[segment + 1]
-            least, greatest = INT64_MAX, INT64_MIN
-            for i in range(start, stop):
-                key = order_key(values[i])
-                least, greatest = min(least, key), max(greatest, key)
-            shift = max(bit_length(<uint64_t> greatest - <uint64_t> least) - value_bits, 0)
-            prefix, bits_in_use = <uint64_t> segment << (value_bits + row_bits), 0
-            for i in range(start, stop):
-                offset = <uint64_t> order_key(values[i]) - <uint64_t> least
-                bits_in_use |= offset
-                keys[i] = prefix | (offset >> shift << row_bits) | <uint64_t> i
-            lost |= bits_in_use & ((<uint64_t> 1 << shift) - 1)
-        return lost == 0
-
-    cdef int finish(self, const double* values, const double* low, bint are_whole) except -1 nogil:
-        """Turn the sorted keys into entries."""
+    cdef int check_ties(self, const double* values, const double* low) except -1 nogil:
+        """Compare in full the values whose keys tied."""
         cdef uint64_t* entries = &self.entries[0]
-        cdef int row_bits = self.row_bits
-        cdef uint64_t row_mask = (<uint64_t> 1 << row_bits) - 1, leading, before = ~(<uint64_t> 0)
-        cdef Py_ssize_t i, start = 0, stop, n = self.n
+        cdef Py_ssize_t start, stop = 0, n = self.n
         cdef vector[Exact] run
-        for i in range(n):
-            leading = entries[i] >> row_bits
-            entries[i] = (entries[i] & row_mask) | (TIED if leading == before else 0)
-            before = leading
-        if are_whole:
-            return 0
-        while start < n:
+        while True:
+            start = find_tied(entries, stop, n) - 1
+            if start == n - 1:
+                return 0
             stop = end_of_tie(entries, start, n)
-            if stop - start > 1 and not are_equal(entries, start, stop, n, values, low):
+            if not are_equal(entries, start, stop, n, values, low):
                 order_exactly(entries + start, stop - start, values, low, run)
-            start = stop
-        return 0
 
     def median_rows(self):
         """A row from the middle of each segment's order."""
         bounds = np.asarray(self.bounds)
         return np.asarray(self.entries)[(bounds[: self.n_segments] + bounds[1:]) // 2].astype("u4")
 
-    def centred_ranks(self, const double[::1] weights):
-        """For each row, the weight below it less that above: twice its mid-rank less their mean."""
+    def centred_ranks(self):
+        """For each row, the rows below it less those above: twice its mid-rank less their mean."""
+        cdef Py_ssize_t segment
+        result = np.empty(self.n, np.int32)
+        cdef int32_t[::1] ranks = result
+        with nogil:
+            for segment in range(self.n_segments):
+                self.write_ranks(segment, &ranks[0])
+        return result
+
+    def weighted_ranks(self, const double[::1] weights not None):
+        """For each row, the weight below it less that above."""
         cdef FloatMode float_mode
         cdef const double* weight_of = optional(weights, self.n)
         cdef Py_ssize_t segment
@@ -119,19 +105,18 @@ cdef class Order:
         cdef double[::1] ranks = result
         with nogil:
             for segment in range(self.n_segments):
-                if weight_of:
-                    self.write_weighted_ranks(segment, weight_of, &ranks[0])
-                else:
-                    self.write_ranks(segment, &ranks[0])
+                self.write_weighted_ranks(segment, weight_of, &ranks[0])
         return result
 
-    cdef void write_ranks(self, Py_ssize_t segment, double* ranks) noexcept nogil:
+    cdef void write_ranks(self, Py_ssize_t segment, int32_t* ranks) noexcept nogil:
         cdef const uint64_t* entries = &self.entries[0]
         cdef Py_ssize_t first = self.bounds[segment], end = self.bounds[segment + 1]
         cdef Py_ssize_t i, stop, start = first, last = self.n - 1
         while start < end:
+            prefetch(ranks + <uint32_t> entries[min(start + ROWS_AHEAD, last)])
             stop = end_of_tie(entries, start, end)
-            for i in range(start, stop):
+            ranks[<uint32_t> entries[start]] = (start - first) - (end - stop)
+            for i in range(start + 1, stop):
                 prefetch(ranks + <uint32_t> entries[min(i + ROWS_AHEAD, last)])
                 ranks[<uint32_t> entries[i]] = (start - first) - (end - stop)
             start = stop
@@ -171,7 +156,7 @@ cdef class Order:
                 n_tied = 0
                 for i in range(self.bounds[segment], self.bounds[segment + 1]):
                     prefetch(&ranks[<uint32_t> entries[min(i + ROWS_AHEAD, last)]])
-                    start = start if entries[i] & TIED else i
+                    start = start if entries[i] & tied() else i
                     ranks[<uint32_t> entries[i]] = start
                     n_tied += i - start
                 ties[segment] = n_tied
@@ -182,7 +167,7 @@ cdef inline Py_ssize_t end_of_tie(
     const uint64_t* entries, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil:
     cdef Py_ssize_t stop = start + 1
-    while stop < end and entries[stop] & TIED:
+    while stop < end and entries[stop] & tied():
         stop += 1
     return stop
 
@@ -216,5 +201,5 @@ cdef int order_exactly(
     sort(run.begin(), run.end(), is_less)
     entries[0] = run[0].row
     for i in range(1, n):
-        entries[i] = run[i].row | (0 if is_less(run[i - 1], run[i]) else TIED)
+        entries[i] = run[i].row | (0 if is_less(run[i - 1], run[i]) else tied())
     return 0
