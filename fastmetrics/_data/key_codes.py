@@ -147,9 +147,10 @@ def _encode_range(
     if n_values <= min(max(column.n_rows // 4, _FEW_SLOTS), _MAX_SPARSE_SLOTS):
         return Groups(column, low, labels_at(np.arange(n_values)))
     slots = find_slots(column, low, n_values + 1)
-    renamed = np.zeros(n_values + 1, np.int32)  # only the pages in use take memory
-    renamed[slots] = renamed[-1] = 1
-    used = np.flatnonzero(renamed)
+    is_used = np.zeros(n_values + 1, bool)
+    is_used[slots] = is_used[-1] = True
+    used = np.flatnonzero(is_used)
+    renamed = np.empty(n_values + 1, np.int32)  # only the pages in use take memory
     renamed[used] = np.arange(len(used))
     rename_codes(slots, renamed)
     return coded(slots, labels_at(used[:-1]))

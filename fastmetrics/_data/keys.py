@@ -63,7 +63,12 @@ def group_rows(keys: Mapping[str, ArrayLike], n_rows: int) -> Groups:
     check_lengths([n_rows, *(key.codes.n_rows for key in groups)], "y_true and the keys")
     combined = groups[0]
     for key in groups[1:]:
-        pairs = encode(combined.slots() * np.int64(len(key)) + key.slots(), "by")
+        numbers = combined.slots()
+        if len(combined) * len(key) > np.iinfo(numbers.dtype).max:
+            numbers = numbers.astype(np.int64)
+        numbers *= len(key)
+        numbers += key.slots()
+        pairs = encode(numbers, "by")
         left, right = np.divmod(pairs.labels[0].values, len(key))
         labels = [*(known.take(left) for known in combined.labels), key.labels[0].take(right)]
         combined = replace(pairs, labels=labels)

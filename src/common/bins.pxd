@@ -41,23 +41,32 @@ cdef inline uint64_t scramble(uint64_t value) noexcept nogil:
     return (value ^ (value >> 32)) * 0xD6E8FEB86659FD93ULL
 
 
-cdef inline uint32_t* find_slot(const Table* table, int64_t cell, int64_t number) noexcept nogil:
-    """The bin's slot, or the empty one where it belongs.
+cdef inline uint64_t region_of(int64_t cell, int64_t number) noexcept nogil:
+    return scramble((<uint64_t> cell << 40) + <uint64_t> (number >> NEIGHBOUR_BITS))
 
-    The first try keeps neighbours together, so that a dense histogram has hardly any collisions.
-    Further tries take steps of a size that depends on the bin.
-    """
-    cdef uint64_t region = scramble((<uint64_t> cell << 40) + <uint64_t> (number >> NEIGHBOUR_BITS))
-    cdef size_t at = (region >> 32) + <uint64_t> number
-    cdef uint32_t* slot = table.slots + (at & (table.n_slots - 1))
+
+cdef inline size_t first_try(const Table* table, int64_t cell, int64_t number) noexcept nogil:
+    """It keeps neighbours together, so that one cell's histogram has hardly any collisions."""
+    return ((region_of(cell, number) >> 32) + <uint64_t> number) & (table.n_slots - 1)
+
+
+cdef inline size_t next_try(
+    const Table* table, int64_t cell, int64_t number, size_t at
+) noexcept nogil:
+    cdef size_t step = (scramble(region_of(cell, number) + <uint64_t> number) >> 32) | 1
+    return (at + step) & (table.n_slots - 1)
+
+
+cdef inline uint32_t* find_slot(const Table* table, int64_t cell, int64_t number) noexcept nogil:
+    """The bin's slot, or the empty one where it belongs."""
+    cdef size_t at = first_try(table, cell, number)
     cdef const Bin* bin
-    while slot[0]:
-        bin = table.bins + (slot[0] - 1)
+    while table.slots[at]:
+        bin = table.bins + (table.slots[at] - 1)
         if bin.number == number and bin.cell == cell:
             break
-        at += (scramble(region + <uint64_t> number) >> 32) | 1
-        slot = table.slots + (at & (table.n_slots - 1))
-    return slot
+        at = next_try(table, cell, number, at)
+    return table.slots + at
 
 
 cdef inline size_t dense_index(const Table* table, int64_t number) noexcept nogil:

@@ -4,7 +4,12 @@ from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memset
 
+from _fastmetrics_native.numerics cimport ceiling
+from _fastmetrics_native.portability cimport prefetch
+
 cdef enum:
+    MAX_CACHED_BINS = 1 << 13
+    TRIES_TOGETHER = 128
     MIN_SLOTS = 1 << 6
     MAX_SPARSE_SLOTS = 1 << 18  # A table up to this size is kept sparse, for fewer collisions.
 
@@ -90,13 +95,58 @@ cdef Py_ssize_t insert(Table* table, int64_t cell, int64_t number) except -1 nog
     return table.n_bins - 1
 
 
+cdef int index_together(
+    Table* table, const int64_t* cells, int64_t* numbers, Py_ssize_t n
+) except -1 nogil:
+    """`index_all` for at most TRIES_TOGETHER bins of a large table.
+
+    Each try waits twice for memory. All searches make their tries together, and so share the wait.
+    """
+    cdef size_t[TRIES_TOGETHER] at
+    cdef uint32_t[TRIES_TOGETHER] occupants
+    cdef int[TRIES_TOGETHER] searching
+    cdef const Bin* bin
+    cdef Py_ssize_t i, k, n_searching = n, n_left
+    for i in range(n):
+        searching[i], at[i] = i, first_try(table, cells[i], numbers[i])
+        prefetch(table.slots + at[i])
+    while n_searching:
+        n_left = 0
+        for k in range(n_searching):
+            i = searching[k]
+            occupants[i] = table.slots[at[i]]
+            prefetch(table.bins + occupants[i] - (occupants[i] > 0))
+            searching[n_left] = i
+            n_left += occupants[i] > 0
+        n_searching = 0
+        for k in range(n_left):
+            i = searching[k]
+            bin = table.bins + (occupants[i] - 1)
+            searching[n_searching] = i
+            n_searching += ((bin.number ^ numbers[i]) | (bin.cell ^ cells[i])) != 0
+        for k in range(n_searching):
+            i = searching[k]
+            at[i] = next_try(table, cells[i], numbers[i], at[i])
+            prefetch(table.slots + at[i])
+    for i in range(n):
+        numbers[i] = occupants[i] - 1 if occupants[i] else index_of(table, cells[i], numbers[i])
+    return 0
+
+
 cdef int index_all(
     Table* table, const int64_t* cells, int64_t* numbers, Py_ssize_t n, bint all_in_cell_0
 ) except -1 nogil:
-    """Replace each number by the index of its bin: `index_of`, with its first test made quick."""
+    """Replace each number by the index of its bin: `index_of`, made quick for many."""
     cdef uint64_t index, first = table.first_dense_number
     cdef size_t n_dense = table.n_dense if all_in_cell_0 else 0
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, start
+    if n_dense == 0 and table.n_bins - table.n_dense > MAX_CACHED_BINS:
+        for i in range(ceiling(n, TRIES_TOGETHER)):
+            start = i * TRIES_TOGETHER
+            index_together(
+                table, cells + start, numbers + start, min(n - start, <Py_ssize_t> TRIES_TOGETHER)
+            )
+        return 0
     for i in range(n):
         index = <uint64_t> numbers[i] - first
         numbers[i] = index if index < n_dense else <uint64_t> index_of(table, cells[i], numbers[i])

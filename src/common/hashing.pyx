@@ -7,6 +7,9 @@ from libcpp.vector cimport vector
 
 import numpy as np
 
+cdef enum:
+    MAX_SPARSE_SLOTS = 1 << 15  # A smaller table is kept sparse, for fewer collisions.
+
 ctypedef fused Offset:
     int32_t
     int64_t
@@ -89,11 +92,12 @@ cdef class KeyIndex:
 
     cdef int32_t insert(self, const uint8_t* key, uint32_t size) except -1 nogil:
         cdef size_t code = self.offsets.size() - 1, earlier
+        cdef size_t slots_per_key = 16 if self.slots.size() < MAX_SPARSE_SLOTS else 2
         cdef vector[Slot] larger
         if code == INT32_MAX:
             with gil:
                 raise MemoryError("Too many distinct keys.")
-        if 2 * code > self.last_slot:
+        if slots_per_key * code > self.last_slot:
             larger.resize(2 * self.slots.size())
             self.slots.swap(larger)
             self.last_slot = self.slots.size() - 1
@@ -115,7 +119,10 @@ cdef class KeyIndex:
         check_length(keys.shape[0], codes.shape[0])
         with nogil:
             for i in range(keys.shape[0]):
-                codes[i] = self.code_of(&keys[i, 0], keys.shape[1])
+                if keys.shape[1] == 8:  # As a constant, the usual size takes far less work.
+                    codes[i] = self.code_of(&keys[i, 0], 8)
+                else:
+                    codes[i] = self.code_of(&keys[i, 0], keys.shape[1])
 
     def add_strings(
         self, const Offset[::1] offsets not None, const uint8_t[::1] text not None,

@@ -199,35 +199,53 @@ cdef class BinTable:
                 self.table.bins[index].count += counts[i]
             self.extend_extremes()
 
+    cdef int find_targets(
+        self, BinTable other, const int64_t* new_cells, Py_ssize_t n_cells, uint32_t* targets
+    ) except -1 nogil:
+        """For each of the other's listed bins in turn, find or insert the bin that takes it.
+
+        `n_cells` is the length of `new_cells`, or -1 if the cells stay as they are.
+        """
+        cdef int64_t[BLOCK] cells, numbers
+        cdef const Bin* source
+        cdef size_t at = 0
+        cdef Py_ssize_t i, n
+        while at < other.table.n_bins:
+            n = 0
+            while at < other.table.n_bins and n < BLOCK:
+                if is_listed(&other.table, at):
+                    source = other.table.bins + at
+                    if n_cells >= 0 and not 0 <= source.cell < n_cells:
+                        raise IndexError
+                    cells[n] = new_cells[source.cell] if n_cells >= 0 else source.cell
+                    numbers[n] = bin_number(source.number, self.bits - other.bits)
+                    n += 1
+                at += 1
+            index_all(&self.table, cells, numbers, n, False)
+            for i in range(n):
+                targets[i] = numbers[i]
+            targets += n
+        return self.extend_extremes()
+
     def merge(self, BinTable other not None, const int64_t[::1] new_cells=None):
         """Add bins that are at most as wide, moving cell i to new_cells[i]. All or nothing."""
         cdef FloatMode float_mode
         cdef vector[uint32_t] targets
-        cdef size_t i, n_before = self.table.n_bins
+        cdef size_t i, n_added = 0, n_before = self.table.n_bins
         cdef const Bin* source
         cdef Bin* target
-        cdef int64_t cell
-        cdef bint moves_cells = new_cells is not None
+        cdef const int64_t* moved = NULL
+        cdef Py_ssize_t n_cells = -1
         float_mode.use_default()
+        if new_cells is not None:
+            moved, n_cells = &new_cells[0], new_cells.shape[0]
         if other is self or other.bits > self.bits or other.has_extremes != self.has_extremes:
             raise ValueError("These histograms cannot be merged.")
         other.extend_extremes()
         targets.resize(other.table.n_bins)
         try:
             with nogil:
-                for i in range(other.table.n_bins):
-                    if not is_listed(&other.table, i):
-                        continue
-                    source = other.table.bins + i
-                    cell = source.cell
-                    if moves_cells:
-                        if not 0 <= cell < new_cells.shape[0]:
-                            raise IndexError
-                        cell = new_cells[cell]
-                    targets[i] = index_of(
-                        &self.table, cell, bin_number(source.number, self.bits - other.bits)
-                    )
-                self.extend_extremes()
+                self.find_targets(other, moved, n_cells, targets.data())
         except BaseException:
             truncate(&self.table, n_before)
             raise
@@ -235,11 +253,12 @@ cdef class BinTable:
             for i in range(other.table.n_bins):
                 if not is_listed(&other.table, i):
                     continue
-                source, target = other.table.bins + i, self.table.bins + targets[i]
+                source, target = other.table.bins + i, self.table.bins + targets[n_added]
                 target.weight = plus(target.weight, source.weight)
                 target.count += source.count
                 if self.has_extremes:
-                    widen(&self.extremes[targets[i]], other.extremes[i])
+                    widen(&self.extremes[targets[n_added]], other.extremes[i])
+                n_added += 1
 
     cdef Py_ssize_t count_occupied(self) noexcept:
         cdef size_t i

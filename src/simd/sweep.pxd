@@ -1,5 +1,5 @@
 # The sweep: the one loop over memory. Call `start_sweep`, then `sweep_block` or `sweep_panel` for
-# each block, and then `finish_sweep`.
+# each block, and then `finish_sweep`. The first and the last are in `lanes`.
 
 from _fastmetrics_native.blocks cimport Block
 from _fastmetrics_native.numerics cimport DoubleDouble

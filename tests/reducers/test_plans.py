@@ -118,3 +118,55 @@ def test_threads_can_add_to_one_state():
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(lambda _: PLAN.try_add(rows, state), range(2000)))
     assert row_counts(state) == total_weights(state) == 10**7
+
+
+USUAL = [
+    *(statistics.largest(own) for own in (Variable.TRUTH, Variable.RESIDUAL)),
+    *(statistics.variance(own) for own in (Variable.TRUTH, Variable.RESIDUAL)),
+    *map(statistics.mean, [Term.SIGNED, Term.ABSOLUTE, Term.SQUARED, Term.TRUTH_SIZE]),
+    *map(statistics.mean, [Term.PERCENTAGE, Term.SYMMETRIC_PERCENTAGE]),
+    statistics.count(Term.MISSED_ZERO),
+]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("shape", [(700,), (20_003,), (5001, 2)])
+def test_the_loop_for_usual_steps_gives_the_bits_of_the_general_loop(rng, shape, dtype):
+    y, p = rng.normal(1, 2, (2, *shape)).round(1).astype(dtype)
+    rows = kernels.Rows(column(y), column(p), None, False, None, None, 0, 1)
+
+    def measure(wanted):
+        plan = Plan(wanted)._kernel
+        return plan.read(plan.summarise(rows))
+
+    general = measure([*USUAL, statistics.mean(Term.OVER)])
+    everything = list(range(len(USUAL)))
+    for chosen in [everything, [2, 3, 4, 5, 6], everything[1:], *([i] for i in everything)]:
+        np.testing.assert_array_equal(measure([USUAL[i] for i in chosen]), general[chosen])
+
+
+@pytest.mark.parametrize("shape", [(301,), (3001,), (301, 2), (301, 3), (7, 40), (301, 40)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_each_of_the_last_rows_counts_once_although_their_tiles_overlap(rng, shape, dtype):
+    y, p = rng.normal(size=(2, *shape)).astype(dtype)
+    for last in range(1, min(len(y), 40)):
+        with_gap = p.copy()
+        with_gap[-last] = np.nan
+        rows = kernels.Rows(column(y), column(with_gap), None, True, None, None, 0, 1)
+        states = PLAN._kernel.summarise(rows)
+        assert (row_counts(states) == len(y) - 1).all()
+        assert (missing_counts(states) == 1).all()
+        weights = (np.arange(len(y)) != len(y) - last).astype(float)
+        wanted = expected(y.reshape(len(y), -1), p.reshape(len(y), -1), weights)
+        np.testing.assert_allclose(PLAN._kernel.read(states)[:, 0], wanted, rtol=1e-12, atol=1e-14)
+
+
+def test_errors_of_zero_are_told_from_squares_that_underflow():
+    y, p = np.zeros((2, 400, 64))
+    p[123, 5] = 1e-200
+    plan = Plan([statistics.mean(Term.SQUARED), statistics.variance(Variable.RESIDUAL)])._kernel
+    found = plan.read(
+        plan.summarise(kernels.Rows(column(y), column(p), None, False, None, None, 0, 1))
+    )
+    wanted = np.where(np.arange(64) == 5, np.nan, 0)
+    np.testing.assert_array_equal(found[:, 0], [wanted, wanted])
