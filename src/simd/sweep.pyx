@@ -1,6 +1,6 @@
 """The sweep runs every step of a plan on each tile, so any mix of metrics reads the rows once."""
 
-from _fastmetrics_native.blocks cimport CACHE_LINE, FETCH_DISTANCE
+from _fastmetrics_native.blocks cimport FETCH_DISTANCE
 from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.portability cimport prefetch
 from _fastmetrics_native.simd.reductions cimport (
@@ -160,6 +160,8 @@ cdef void sweep_costly_steps(
         sweep_across(sweep, block[0], pitches, COSTLY | WEIGHTED | MASKED)
     elif block.weights:
         sweep_across(sweep, block[0], pitches, COSTLY | WEIGHTED)
+    elif sweep.period == 1:
+        sweep_down(sweep, block[0], 0, block.n, COSTLY)
     else:
         sweep_across(sweep, block[0], pitches, COSTLY)
 
