@@ -28,6 +28,7 @@ cdef struct Table:
 
 cdef int open_table(Table* table, size_t max_bins) except -1
 cdef void close_table(Table* table) noexcept
+cdef int copy_table(Table* table, const Table* source) except -1 nogil
 cdef int lay_out_dense_bins(Table* table, int64_t first_number, size_t n) except -1 nogil
 cdef Py_ssize_t insert(Table* table, int64_t cell, int64_t number) except -1 nogil
 cdef int index_all(

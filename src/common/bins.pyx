@@ -2,7 +2,7 @@
 
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from _fastmetrics_native.numerics cimport ceiling
 from _fastmetrics_native.portability cimport prefetch
@@ -50,6 +50,18 @@ cdef int reserve(Table* table, size_t capacity) except -1 nogil:
     if bins == NULL:
         raise MemoryError
     table.bins, table.capacity = bins, capacity
+    return 0
+
+
+cdef int copy_table(Table* table, const Table* source) except -1 nogil:
+    """Into an empty table, whose limit allows for the source's bins. There must be some."""
+    reserve(table, source.n_bins)
+    resize_slots(table, source.n_slots)
+    memcpy(table.bins, source.bins, source.n_bins * sizeof(Bin))
+    memcpy(table.slots, source.slots, source.n_slots * sizeof(uint32_t))
+    table.first_dense_number, table.n_dense = source.first_dense_number, source.n_dense
+    table.first_number, table.last_number = source.first_number, source.last_number
+    table.n_bins = source.n_bins
     return 0
 
 

@@ -11,8 +11,8 @@ from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from _fastmetrics_native.bins cimport (
-    Bin, Table, close_table, index_all, index_of, is_listed, is_occupied, lay_out_dense_bins,
-    open_table, truncate,
+    Bin, Table, close_table, copy_table, index_all, index_of, is_listed, is_occupied,
+    lay_out_dense_bins, open_table, truncate,
 )
 from _fastmetrics_native.blocks cimport BLOCK, PADDED_BLOCK
 from _fastmetrics_native.numerics cimport add_to, from_order_key, order_key, plus, rounded
@@ -227,6 +227,21 @@ cdef class BinTable:
             targets += n
         return self.extend_extremes()
 
+    cdef bint can_copy(self, BinTable other, const int64_t* new_cells, Py_ssize_t n_cells) noexcept:
+        """Whether a merge would only repeat the other's bins."""
+        cdef size_t i
+        cdef int64_t cell
+        if self.table.n_bins or self.has_extremes or other.bits != self.bits:
+            return False
+        if other.table.n_bins == 0 or other.table.max_bins > self.table.max_bins:
+            return False
+        if n_cells >= 0:
+            for i in range(other.table.n_bins):
+                cell = other.table.bins[i].cell
+                if not 0 <= cell < n_cells or new_cells[cell] != cell:
+                    return False
+        return True
+
     def merge(self, BinTable other not None, const int64_t[::1] new_cells=None):
         """Add bins that are at most as wide, moving cell i to new_cells[i]. All or nothing."""
         cdef FloatMode float_mode
@@ -241,6 +256,9 @@ cdef class BinTable:
             moved, n_cells = &new_cells[0], new_cells.shape[0]
         if other is self or other.bits > self.bits or other.has_extremes != self.has_extremes:
             raise ValueError("These histograms cannot be merged.")
+        if self.can_copy(other, moved, n_cells):
+            copy_table(&self.table, &other.table)
+            return
         other.extend_extremes()
         targets.resize(other.table.n_bins)
         try:

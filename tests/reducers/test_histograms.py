@@ -52,3 +52,20 @@ def test_a_curve_of_tied_errors_by_either_sort(rng, share_untied):
     distinct, places = np.unique(errors, return_inverse=True)
     np.testing.assert_array_equal(tolerance, distinct)
     np.testing.assert_allclose(accuracy, np.bincount(places, weights).cumsum() / weights.sum())
+
+
+@pytest.mark.parametrize("n_outputs", [1, 50])
+def test_merged_histograms_have_the_bins_of_all_their_errors(rng, n_outputs):
+    """The first merge is a copy. With many outputs, the later ones search a large table."""
+    errors = rng.standard_cauchy((90_000 // n_outputs, n_outputs))
+    parts = [of_errors(part) for part in np.split(errors, 3)]
+    first_before = parts[0].bins()
+    merged = Histograms()
+    for part in parts:
+        merged.merge(part, np.arange(n_outputs))
+    found, wanted = (
+        bins.where(np.lexsort([bins.edges, bins.cells]))
+        for bins in (merged.bins(), of_errors(errors).bins())
+    )
+    np.testing.assert_array_equal(found, wanted)
+    np.testing.assert_array_equal(parts[0].bins(), first_before)
