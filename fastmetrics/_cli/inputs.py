@@ -2,15 +2,12 @@
 
 import argparse
 import contextlib
-import importlib.util
-import sys
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmetrics._cli.output import progress_bar
 from fastmetrics._cli.paired_files import FileColumn, PairedFiles
 from fastmetrics._cli.paths import names_files, split_column
 from fastmetrics._cli.predictions import Predicted, is_distribution, parse_prediction
@@ -146,7 +143,7 @@ class Opener:
     def open(self, *paths: str) -> Files:
         options = self._options
         if paths not in self._opened:
-            self._opened[paths] = files = Files(
+            self._opened[paths] = Files(
                 paths,
                 separator=options.separator,
                 decimal=options.decimal,
@@ -155,8 +152,6 @@ class Opener:
                 header=options.header,
                 sheet=options.sheet,
             )
-            if sys.stderr.isatty() and importlib.util.find_spec("tqdm"):
-                files.progress = progress_bar
         return self._opened[paths]
 
     def column(self, text: str, ids: Sequence[str] = ()) -> FileColumn:

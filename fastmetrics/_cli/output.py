@@ -1,6 +1,5 @@
-"""Results on standard output, and progress on standard error."""
+"""Results on standard output, and notes on standard error."""
 
-import contextlib
 import csv
 import errno
 import io
@@ -8,13 +7,12 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 from fastmetrics._present.result import list_notes
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import format_label, printable
-from fastmetrics._runtime.errors import require
 
 # What could drive a terminal, break a line or reverse the text after it.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -93,11 +91,3 @@ def _cell(label: Any) -> str:
 
 def _is_formula(cell: str) -> bool:
     return bool(_FORMULA.match(cell)) and not _SIGNED_NUMBER.fullmatch(cell)
-
-
-@contextlib.contextmanager
-def progress_bar(n_bytes: float) -> Iterator[Callable[[float], object]]:
-    """For one pass over the files. It appears only if that takes a while."""
-    options = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False, "desc": "Reading"}
-    with require("tqdm", "files").tqdm(total=n_bytes, file=sys.stderr, **options) as bar:
-        yield lambda done: bar.update(min(done, n_bytes - bar.n))

@@ -56,6 +56,7 @@ class Batch:
     locate: Callable[[int], str] = describe_row_number  # describes one of its rows to the user
     number: Hashable = 0  # tells it from its source's other batches
     first_row: int = 0  # among all of its source's rows, where that is known
+    n_source_rows: int | None = None  # if that and `first_row` are known before any pass
     # A value takes no part where this is False. Like the weights, it has one output or all.
     where: Input | None = None
     # If set, each output keeps its own rows: those that all points and these columns have.

@@ -50,14 +50,31 @@ class Sample(NamedTuple):
     n_represented: int
 
 
+class _PartialSample(NamedTuple):
+    """The sampled rows of some batches."""
+
+    sample: Sample
+    n_drawn: int  # whether they count or not
+    n_source_rows: int | None  # if it is known, the rows were drawn as if from one batch
+
+
 def take_sample(size: int) -> Reducer[Sample]:
     """All rows if there are no more than `size`. It does not look for bad input."""
-    return read(partial(_sample_batch, size), partial(_merge_samples, size))
+    drawing: Reducer[_PartialSample]
+    drawing = read(partial(_sample_batch, size), partial(_merge_samples, size))
+    found = yield from drawing
+    if found.n_source_rows is None:
+        return found.sample
+    n_represented = found.n_source_rows * len(found.sample.y_true) // max(found.n_drawn, 1)
+    return found.sample._replace(n_represented=n_represented)
 
 
-def _sample_batch(size: int, batch: Batch) -> Sample:
-    n_rows = batch.n_rows
-    rows = sample_rows(n_rows, size)
+def _sample_batch(size: int, batch: Batch) -> _PartialSample:
+    if batch.n_source_rows is None:
+        rows = sample_rows(batch.n_rows, size)
+    else:
+        rows = sample_rows(batch.n_source_rows, size) - batch.first_row
+        rows = rows[(rows >= 0) & (rows < batch.n_rows)]
     y_true, y_pred = batch.truth.values_at(rows)[0], batch.points[0].values_at(rows)[0]
     weights = batch.weights.values_at(rows)[0] if batch.weights else np.ones(len(rows))
     counts = np.isfinite(y_true) & np.isfinite(y_pred) & (weights > 0)
@@ -65,16 +82,20 @@ def _sample_batch(size: int, batch: Batch) -> Sample:
         counts &= batch.where.values_at(rows)[0] > 0
     if batch.skip is not None:
         counts &= ~batch.skip[rows]
-    n_represented = n_rows * int(counts.sum()) // max(len(rows), 1)
-    return Sample(y_true[counts], y_pred[counts], weights[counts], n_represented)
+    n_represented = batch.n_rows * int(counts.sum()) // max(len(rows), 1)
+    sample = Sample(y_true[counts], y_pred[counts], weights[counts], n_represented)
+    return _PartialSample(sample, len(rows), batch.n_source_rows)
 
 
-def _merge_samples(size: int, *samples: Sample) -> Sample:
-    total = sum(sample.n_represented for sample in samples)
+def _merge_samples(size: int, earlier: _PartialSample, later: _PartialSample) -> _PartialSample:
+    total = earlier.sample.n_represented + later.sample.n_represented
     columns = []
-    for sample in samples:
-        share = -(-size * sample.n_represented // max(total, 1))
+    for sample in (earlier.sample, later.sample):
+        share = size
+        if earlier.n_source_rows is None:  # each is thinned to its part of the rows so far
+            share = -(-size * sample.n_represented // max(total, 1))
         rows = sample_rows(len(sample.y_true), share)
-        columns.append([array[rows] for array in sample[:3]])
+        columns.append([sample.y_true[rows], sample.y_pred[rows], sample.weights[rows]])
     y_true, y_pred, weights = map(np.concatenate, zip(*columns, strict=True))
-    return Sample(y_true, y_pred, weights, total)
+    merged = Sample(y_true, y_pred, weights, total)
+    return _PartialSample(merged, earlier.n_drawn + later.n_drawn, earlier.n_source_rows)

@@ -1,12 +1,12 @@
 """From the arguments of a call, with or without `data=`, to a source of batches."""
 
-from collections.abc import Hashable, KeysView, Mapping, Sequence
+from collections.abc import Callable, Hashable, KeysView, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._data.batch import AxisNames, Batch
+from fastmetrics._data.batch import AxisNames, Batch, Result
 from fastmetrics._data.binding import Binding, Bound, Columns
 from fastmetrics._data.derived_keys import column_of, with_column
 from fastmetrics._data.distributions import has_point
@@ -19,7 +19,10 @@ from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.derived_keys import open_with_keys
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._sources.frames import read_frame
-from fastmetrics._sources.opening import TRUTH, WEIGHTS, open_columns, open_data
+from fastmetrics._sources.opening import TRUTH, WEIGHTS, open_columns, open_data, wanted_columns
+from fastmetrics._sources.queries.kept import keep_rows
+from fastmetrics._sources.queries.libraries import as_query
+from fastmetrics._sources.queries.opening import fold_query, open_query
 from fastmetrics._sources.source import Source
 
 _WHERE = Bound("where", "where")
@@ -49,17 +52,32 @@ class Arguments(NamedTuple):
     axis: Axis = None
     where: Any = None
 
-    def open(self) -> Source:
+    def open(self, one_pass: bool = False) -> Source:
+        """`one_pass` promises to read the source only once, so a query's rows need not be kept."""
         if self.data is None:
             binding, columns = self._bind_arrays()
             return open_with_keys(binding, lambda own: open_columns(own, columns))
+        if query := as_query(self.data):
+            return open_query(query, self._bind_names(), one_pass)
         date_format = self.data.date_format if isinstance(self.data, Files) else None
         return open_with_keys(
             self._bind_names(), lambda own: open_data(own, self.data), date_format
         )
 
+    @property
+    def is_query(self) -> bool:
+        return self.data is not None and as_query(self.data) is not None
+
+    def fold_query(
+        self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        """What `read` gives, a batch at a time."""
+        query = as_query(self.data)
+        assert query
+        return fold_query(query, self._bind_names(), update, merge)
+
     def read(self) -> Batch:
-        """All rows, which must be in memory. There may be none."""
+        """All rows, which must be in memory or come from a query. There may be none."""
         if self.data is None:
             binding, columns = self._bind_arrays()
             return read_batch(binding, columns, is_whole=True)
@@ -67,7 +85,7 @@ class Arguments(NamedTuple):
         frame = read_frame(self.data, [*binding.number_columns, *binding.key_columns])
         if frame is None:
             kind = type(self.data).__name__
-            raise TypeError(f"Here data must be a data frame or a mapping, not {kind}.")
+            raise TypeError(f"Here data must be a data frame, a mapping or a query, not {kind}.")
         return read_batch(binding, frame, is_whole=True)
 
     def models(self) -> dict[Hashable, Any] | None:
@@ -192,6 +210,15 @@ def _is_plain_text(value: object) -> bool:
     if type(value) is list:
         return all(type(name) is str for name in value)
     return value is None or type(value) is str
+
+
+def open_together(calls: Sequence[Arguments]) -> list[Source]:
+    """For columns of the same `data`, which must come from the same run if it is a query."""
+    if query := as_query(calls[0].data):
+        wanted = [name for call in calls for name in wanted_columns(call._bind_names())]
+        rows = keep_rows(query, wanted)
+        calls = [call._replace(data=rows) for call in calls]
+    return [call.open() for call in calls]
 
 
 def require_one_model(function: str, arguments: Arguments) -> Arguments:

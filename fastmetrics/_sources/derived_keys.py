@@ -27,10 +27,13 @@ class FittedKey(DerivedKey):
         raise NotImplementedError
 
 
+def all_keys(binding: Binding) -> list[Hashable]:
+    return [*binding.keys.values(), *binding.cluster_keys.values()]
+
+
 def open_with_keys(binding: Binding, open_source: Opener, date_format: str | None = None) -> Source:
     """`date_format` is that of the files, for the keys that have none of their own."""
-    keys = [*binding.keys.values(), *binding.cluster_keys.values()]
-    if not any(isinstance(key, DerivedKey) for key in keys):
+    if not any(isinstance(key, DerivedKey) for key in all_keys(binding)):
         return open_source(binding)
 
     def prepare(name: str, key: Hashable) -> Hashable:
@@ -42,9 +45,12 @@ def open_with_keys(binding: Binding, open_source: Opener, date_format: str | Non
             return replace(key, date_format=key.date_format or date_format)
         return key
 
-    binding = _with_keys(binding, prepare)
+    return open_with_dates(_with_keys(binding, prepare), open_source)
+
+
+def open_with_dates(binding: Binding, open_source: Opener) -> Source:
     source = open_source(binding)
-    has_dates = any(isinstance(key, Every) for key in keys)
+    has_dates = any(isinstance(key, Every) for key in all_keys(binding))
     has_whole_keys = source.access.in_memory or source.tiling is not None
     if has_dates and source.access.rereadable and not has_whole_keys:
         return _WithDates(binding, open_source)

@@ -6,12 +6,14 @@ from typing import Any
 
 from fastmetrics._data.adapters import adapter_for
 from fastmetrics._data.adapters.base import TableAdapter
-from fastmetrics._data.adapters.pyarrow import column_of
 from fastmetrics._data.batch import Result
 from fastmetrics._data.column_names import find_columns
 from fastmetrics._data.columns import is_dask
 from fastmetrics._runtime.errors import require
+from fastmetrics._runtime.progress import show_progress
 from fastmetrics._runtime.typing import ArrayLike
+from fastmetrics._sources.queries.batches import collect
+from fastmetrics._sources.queries.libraries import as_query
 from fastmetrics._sources.source import READ_ONCE, RawBatch, TableReader
 
 
@@ -28,13 +30,14 @@ def match_columns(
 
 
 def read_frame(data: Any, wanted: Collection[Hashable]) -> dict[Hashable, ArrayLike] | None:
-    """The wanted columns of a mapping or a data frame; None if `data` is neither."""
+    """The wanted columns of a mapping, a data frame or a query; None for any other `data`."""
     if isinstance(data, Mapping):
         if all(name in data for name in wanted):  # an xarray Dataset lists only some that it has
             return {name: data[name] for name in wanted}
         return {name: data[own] for name, own in match_columns(wanted, list(data)).items()}
     if not isinstance(adapter_for(data), TableAdapter):
-        data = _through_narwhals(data, wanted)
+        query = as_query(data)
+        data = collect(query, wanted) if query else _through_narwhals(data)
     adapter = adapter_for(data)
     if not isinstance(adapter, TableAdapter):
         return None
@@ -46,15 +49,22 @@ def read_frame(data: Any, wanted: Collection[Hashable]) -> dict[Hashable, ArrayL
     return {name: adapter.column(data, own) for name, own in names.items()}
 
 
-def _through_narwhals(data: Any, wanted: Collection[Hashable]) -> Any:
+def batch_of_table(table: Any, names: Mapping[Hashable, Hashable], first_row: int) -> RawBatch:
+    """Some rows of a longer table. `names` is what `match_columns` gives."""
+    adapter = adapter_for(table)
+    assert isinstance(adapter, TableAdapter)
+    columns = {name: adapter.column(table, own) for name, own in names.items()}
+    return RawBatch(
+        columns, lambda row: f"row {first_row + row}", number=first_row, first_row=first_row
+    )
+
+
+def _through_narwhals(data: Any) -> Any:
     """A frame of a library that has no adapter, as one that has. Anything else is unchanged."""
     if hasattr(data, "read_next_batch") or is_dask(data) or isinstance(data, str):
         return data
     narwhals = require("narwhals", "frames")
     frame = narwhals.from_native(data, pass_through=True)
-    if isinstance(frame, narwhals.LazyFrame) and frame.implementation.is_polars():
-        names = match_columns(wanted, frame.collect_schema().names())
-        return frame.select(list(names.values())).collect()
     return frame if isinstance(frame, narwhals.DataFrame) else data
 
 
@@ -66,8 +76,8 @@ class ArrowStream(TableReader):
     def __init__(self, data: Any, wanted: Collection[Hashable]) -> None:
         if not hasattr(data, "__arrow_c_stream__"):
             raise TypeError(
-                "data must be a data frame, a mapping of arrays, an Arrow stream or paths, "
-                f"not {type(data).__name__}."
+                "data must be a data frame, a mapping of arrays, a query, an Arrow stream or "
+                f"paths, not {type(data).__name__}."
             )
         self._pyarrow = require("pyarrow", "frames")
         self._reader = self._pyarrow.RecordBatchReader.from_stream(data)
@@ -77,16 +87,14 @@ class ArrowStream(TableReader):
         self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         # On the calling thread: whatever feeds the stream may belong to it.
-        return functools.reduce(merge, map(update, self._batches()))
+        with show_progress() as advance:
+            return functools.reduce(merge, map(update, self._batches(advance)))
 
-    def _batches(self) -> Iterator[RawBatch]:
+    def _batches(self, advance: Callable[[float], object]) -> Iterator[RawBatch]:
         n_before = 0
         for batch in self._reader:
-            yield self._batch(batch, n_before)
+            yield batch_of_table(batch, self._names, n_before)
             n_before += batch.num_rows
+            advance(batch.num_rows)
         if n_before == 0:
-            yield self._batch(self._reader.schema.empty_table(), 0)
-
-    def _batch(self, batch: Any, n_before: int) -> RawBatch:
-        columns = {name: column_of(batch, own) for name, own in self._names.items()}
-        return RawBatch(columns, lambda row: f"row {n_before + row}")
+            yield batch_of_table(self._reader.schema.empty_table(), self._names, 0)

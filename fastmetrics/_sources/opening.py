@@ -1,9 +1,10 @@
-"""Opening the source that a binding's columns are in: memory, files, Dask or a stream."""
+"""Opening the source that a binding's columns are in: memory, files, a query, Dask or a stream."""
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+from fastmetrics._data.batch import Batch, Result
 from fastmetrics._data.binding import Binding, Bound, Columns
 from fastmetrics._data.columns import is_dask
 from fastmetrics._data.grid_binding import needs_axes, read_arrays
@@ -15,6 +16,9 @@ from fastmetrics._sources.dask import DaskColumns, DaskFrame, has_unknown_length
 from fastmetrics._sources.dask_arrays import DaskArrays
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._sources.frames import ArrowStream, read_frame
+from fastmetrics._sources.queries.kept import SpillFile, SpillReader
+from fastmetrics._sources.queries.libraries import Query, as_query
+from fastmetrics._sources.queries.stream import QueryStream, ScanReader, StableScan
 from fastmetrics._sources.slabs import with_first_axis_tiled
 from fastmetrics._sources.source import InMemory, Source, TableReader, TableSource
 
@@ -71,15 +75,39 @@ def open_columns(binding: Binding, columns: Columns) -> Source:
 def open_data(binding: Binding, data: Any) -> Source:
     """This is where a new kind of `data` is recognised, and given its TableReader."""
     numbers, keys = binding.number_columns, binding.key_columns
-    wanted = list(dict.fromkeys([*numbers, *keys]))
+    wanted = wanted_columns(binding)
     if isinstance(data, str | os.PathLike | list | tuple | Files):
         files = data if isinstance(data, Files) else Files(data)
         return _open_table(files.reader(numbers, keys), binding)
     if is_dask(data):
         return _open_table(DaskFrame(data, wanted), binding)
+    if isinstance(data, SpillFile):
+        return _open_table(SpillReader(data, wanted), binding)
+    if isinstance(data, StableScan):
+        return _open_table(ScanReader(data, wanted), binding)
+    if query := (data if isinstance(data, Query) else as_query(data)):
+        return _QueryWithRows(QueryStream(query, wanted), binding)
     if (frame := read_frame(data, wanted)) is not None:
         return open_columns(binding, frame)
     return _open_table(ArrowStream(data, wanted), binding)
+
+
+def wanted_columns(binding: Binding) -> list[Hashable]:
+    return list(dict.fromkeys([*binding.number_columns, *binding.key_columns]))
+
+
+class _QueryWithRows(TableSource):
+    """Refuses a query without rows, in the words that its collected frame would get."""
+
+    def fold(
+        self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        def check_and_update(batch: Batch) -> Result:
+            if batch.n_rows == 0:
+                raise empty_input(batch.truth.name)
+            return update(batch)
+
+        return super().fold(check_and_update, merge)
 
 
 def _open_table(reader: TableReader, binding: Binding) -> Source:

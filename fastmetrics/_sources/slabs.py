@@ -14,9 +14,13 @@ from fastmetrics._runtime.wording import option
 from fastmetrics._sources.source import IN_MEMORY, Source, Tiling
 
 
+def keeps_first_axis(binding: Binding) -> bool:
+    return binding.axis is not None and 0 not in binding.axis
+
+
 def with_first_axis_tiled(source: Source, binding: Binding) -> Source:
     """For a source whose batches are cut along the first axis, which the call may keep."""
-    if binding.axis is None or 0 in binding.axis:
+    if not keeps_first_axis(binding):
         return source
     if not source.access.rereadable:
         raise ValueError(

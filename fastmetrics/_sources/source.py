@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from fastmetrics._data.adapters.base import NotANumberError
 from fastmetrics._data.batch import AxisNames, Batch, Result
 from fastmetrics._data.binding import Binding
 from fastmetrics._data.grid_binding import read_batch
@@ -85,6 +86,8 @@ class RawBatch(NamedTuple):
     number: Hashable = 0  # tells it from the table's other batches
     keys: Mapping[Hashable, ArrayLike] | None = None  # if they are read apart from `columns`
     repeated: tuple[Hashable, ...] = ()  # the columns that have one row, for all batches
+    first_row: int = 0  # see Batch
+    n_source_rows: int | None = None
 
 
 class TableReader:
@@ -141,8 +144,13 @@ def _bind_and_update(binding: Binding, update: Callable[[Batch], Result], raw: R
     for own in binding.numbers():
         if own.column in raw.repeated and own not in (binding.weights, binding.where):
             raise ValueError(f"{own.name} has only one row. Give it the rows of the truth.")
-    batch = read_batch(binding, raw.columns, raw.keys)
+    try:
+        batch = read_batch(binding, raw.columns, raw.keys)
+    except NotANumberError as error:
+        place = raw.locate(error.row) if raw.locate else None
+        raise NotANumberError(error.complaint, error.row, place) from None
     if raw.locate:
         batch.locate = batch.layout.located_by(raw.locate) if batch.layout else raw.locate
-    batch.number = raw.number
+    batch.number, batch.first_row = raw.number, raw.first_row
+    batch.n_source_rows = raw.n_source_rows
     return update(batch)

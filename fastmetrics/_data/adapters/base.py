@@ -9,6 +9,7 @@ from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.time_columns import TimeColumn
 from fastmetrics._runtime.backend import kernels
+from fastmetrics._runtime.errors import InvalidParameterError
 from fastmetrics._runtime.typing import Array
 
 # An ndarray that needs no decoding stays bare, which saves time on short input.
@@ -24,6 +25,17 @@ class Lists(NamedTuple):
 
     values: Array  # all lists end to end, with NaN for a missing value
     lengths: Array  # 0 for a missing list
+
+
+class NotANumberError(InvalidParameterError):
+    """`place` is how the user knows the row, if that is not by its number among these rows."""
+
+    def __init__(self, complaint: str, row: int, place: str | None = None) -> None:
+        super().__init__(complaint, row, place)
+        self.complaint, self.row, self.place = complaint, row, place or f"row {row}"
+
+    def __str__(self) -> str:
+        return f"{self.complaint}; see {self.place}."
 
 
 class Adapter:

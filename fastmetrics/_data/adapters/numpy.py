@@ -9,7 +9,14 @@ from typing import Any
 import numpy as np
 from _fastmetrics_native.sequences import read_list
 
-from fastmetrics._data.adapters.base import Adapter, Lists, Numbers, not_numbers, to_column
+from fastmetrics._data.adapters.base import (
+    Adapter,
+    Lists,
+    NotANumberError,
+    Numbers,
+    not_numbers,
+    to_column,
+)
 from fastmetrics._data.chunks import EXACT_INTEGERS, Chunk, as_pairs
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.key_codes import encode_fixed, encode_objects
@@ -194,8 +201,7 @@ def _convert_objects(array: Array, name: str) -> Array:
     except OverflowError:
         raise out_of_range(f"A value in {name}") from None
     except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"{error}: {name} must hold numbers; see row {_first_bad_row(array)}.") from None
+        raise NotANumberError(f"{error}: {name} must hold numbers", _first_bad_row(array)) from None
     if not types or not is_beyond_exact_integers(high):
         return high
     low = [_lost_digits(*pair) for pair in zip(array.flat, high.flat, strict=True)]

@@ -81,7 +81,9 @@ def _match(pattern: Path, base: Path) -> Iterator[Path]:
     def is_passed_over(name: str, is_folder: bool) -> bool:
         return _is_hidden(name, is_folder) and not any(fnmatch.fnmatch(name, p) for p in spelt_out)
 
-    for path in sorted(map(Path, glob.iglob(str(pattern), recursive=True))):  # noqa: PTH207
+    found = map(Path, glob.iglob(str(pattern), recursive=True))  # noqa: PTH207
+    # On Windows, paths themselves would sort regardless of case, unlike the names in a folder.
+    for path in sorted(found, key=lambda path: path.parts):
         is_folder = path.is_dir()
         below = path.parts[len(base.parts) :]
         if any(is_passed_over(folder, True) for folder in below[:-1]):

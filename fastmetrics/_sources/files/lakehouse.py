@@ -14,6 +14,11 @@ _MARKERS = {
     "snapshot/snapshot-*": "a Paimon table",
     "_spark_metadata": "the output of a Spark stream",
 }
+_ROUTES = {
+    "a Delta Lake table": "the Dataset from DeltaTable(path).to_pyarrow_dataset()",
+    "an Iceberg table": "the LazyFrame from polars.scan_iceberg(table)",
+}
+_OTHER_ROUTE = "its rows as a pyarrow Dataset, a polars LazyFrame or a DuckDB relation"
 
 
 def check_not_in_table(locations: Sequence[Location]) -> None:
@@ -40,8 +45,9 @@ def check_not_in_table(locations: Sequence[Location]) -> None:
             table = path.parent, "a DuckLake table"
         if table and (table in seen or not location.is_named):
             folder, kind = table
+            route = _ROUTES.get(kind, _OTHER_ROUTE)
             raise ValueError(
                 f"{folder} is {kind}, whose files may hold rows that were deleted or never "
-                "committed. Read it with its own library, and score the rows that it gives."
+                f"committed. Read it with its own library, and pass {route} as data=."
             )
         seen.add(table)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from fastmetrics._data.batch import Result
 from fastmetrics._data.groups import Groups
 from fastmetrics._runtime.errors import UnknownNameError
+from fastmetrics._runtime.progress import show_progress
 from fastmetrics._runtime.threads import parallel_fold
 from fastmetrics._sources.files.discovery import Location
 from fastmetrics._sources.files.file_keys import as_text, constant_key, partition_values
@@ -92,7 +93,8 @@ class FileReader(TableReader):
         progress: Progress | None,
         keys_are_ids: bool = False,
     ) -> None:
-        self._locations, self._keys, self.progress = locations, keys, progress
+        self._locations, self._keys = locations, keys
+        self.progress: Progress | None = progress or show_progress
         self._files: list[_File] = []
         self._empty_files: dict[str, EmptyFileError] = {}
         for location in locations:

@@ -94,7 +94,7 @@ class Accumulator:
 
         Args:
             y_pred: A prediction or several models, as in `evaluate`.
-            data: A data frame or a mapping of arrays. The other arguments then name its columns.
+            data: A data frame, a mapping of arrays or a query, whose columns the others then name.
             where: A boolean mask. A value where it is False counts as neither used nor missing.
             by: The keys to group by, as in `evaluate`.
         """
@@ -121,10 +121,9 @@ class Accumulator:
             where=where,
         )
         request = self._request_for(arguments.kinds())
-        batch = arguments.read()
-        if batch.n_rows == 0:
+        summary = _summarise(arguments, request)
+        if summary is None:
             return
-        summary = summarise(batch, request.plan, request.uses_histograms)
         # An overflow would be permanent. An underflow is harmless once ordinary errors arrive.
         if not np.isfinite(summary.states).all():
             measured = Measured.of(request.plan, summary.states, summary.names.models)
@@ -274,6 +273,18 @@ class Accumulator:
             direct_state = np.zeros(summary.plan.width) if is_one_state else None
             self._request = request
             self._seen = _Seen(RunningSummary(summary), direct_state)
+
+
+def _summarise(arguments: Arguments, request: Request) -> Summary | None:
+    """None if there are no rows."""
+    plan, with_histograms = request.plan, request.uses_histograms
+    if not arguments.is_query:
+        batch = arguments.read()
+        return summarise(batch, plan, with_histograms) if batch.n_rows else None
+    summary = arguments.fold_query(
+        lambda batch: RunningSummary(summarise(batch, plan, with_histograms)), RunningSummary.merge
+    ).total()
+    return summary if summary.has_input else None
 
 
 def _settings(request: Request) -> tuple[object, ...]:

@@ -6,7 +6,7 @@ from fastmetrics._data.layout import AxisLike, check_axis
 from fastmetrics._data.parameters import check_flag, omits_missing
 from fastmetrics._engine.executor import both, by_tile, run
 from fastmetrics._engine.request import Measurement, Request
-from fastmetrics._metrics.names import MetricsLike, make_request
+from fastmetrics._metrics.names import MetricsLike, list_metrics, make_request
 from fastmetrics._reducers.protocol import Reducer
 from fastmetrics._reducers.summary import check_size
 from fastmetrics._runtime.typing import ArrayLike
@@ -83,9 +83,13 @@ def evaluate(
     arguments = Arguments(
         y_true, y_pred, data, sample_weight, by, omit=omit, any_shape=True, axis=axes, where=where
     )
-    source = arguments.open()
-    request = make_request(metrics, streams=not source.access.rereadable, kinds=arguments.kinds())
-    if source.tiling and any(metric.further_needs for metric in request.metrics.values()):
+    listed = None if metrics is None else list_metrics(metrics)
+    request = make_request(listed, kinds=arguments.kinds())
+    has_further_needs = any(metric.further_needs for metric in request.metrics.values())
+    source = arguments.open(one_pass=not has_further_needs and not baselines)
+    if not source.access.rereadable:
+        request = make_request(listed, streams=True, kinds=arguments.kinds())
+    if source.tiling and has_further_needs:
         source = source.with_whole_outputs()
     constants = None if y_train is None else training_constants(y_train, omit, axes)
     return run(source, make_report(source, request, constants, baselines))

@@ -23,6 +23,7 @@ from fastmetrics._runtime.typing import ArrayLike, Integers
 from fastmetrics._sources.files.file_set import Files
 from fastmetrics._sources.files.reader import count_rows
 from fastmetrics._sources.frames import read_frame
+from fastmetrics._sources.queries.libraries import as_query
 from fastmetrics._sources.source import RawBatch, TableReader
 
 
@@ -62,10 +63,12 @@ def read_tables(
 
 def find_absent_column(table: Any, y_true: Hashable, numbers: list[Hashable]) -> Hashable | None:
     """The first of these columns that the table lacks, if there is one."""
-    files = _as_files(table)
+    files, query = _as_files(table), as_query(table)
     for name in (y_true, *numbers):
         try:
-            if files is None:
+            if query:
+                find_columns([name], query.column_names())
+            elif files is None:
                 read_frame(table, [name])
             else:
                 find_columns([name], files.layout([y_true]).columns)
@@ -91,7 +94,7 @@ def _read_table(table: Any, name: str, numbers: list[Hashable], keys: list[Hasha
         raise UnknownNameError(f"In {name}: {error}") from None
     if columns is None:
         raise TypeError(
-            f"{name} must be a data frame, a mapping of arrays or paths, "
+            f"{name} must be a data frame, a mapping of arrays, a query or paths, "
             f"not {type(table).__name__}."
         )
     check_row_order((f"column {column!r} of {name}", own) for column, own in columns.items())

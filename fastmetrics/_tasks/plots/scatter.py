@@ -21,7 +21,7 @@ from fastmetrics._reducers.protocol import Reducer
 from fastmetrics._reducers.statistics import Variable
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.typing import ArrayLike, Floats, Integers
-from fastmetrics._sources.arguments import Arguments, require_one_model
+from fastmetrics._sources.arguments import Arguments, open_together, require_one_model
 from fastmetrics._sources.source import Access, Source
 from fastmetrics._tasks.plots.clouds import (
     GRID,
@@ -93,12 +93,12 @@ def _open(
         isinstance(pairs, Mapping) and pairs and all(len(pair) == 2 for pair in pairs.values())
     ):
         raise TypeError(f"{function} takes y_true and y_pred, or a mapping of names to such pairs.")
-    omit, sources = omits_missing(function, nan_policy), {}
-    for name, (truth, prediction) in pairs.items():
-        arguments = require_one_model(function, Arguments(truth, prediction, data, omit=omit))
-        sources[name] = arguments.open()
-        require_rereadable(function, sources[name].access)
-    return sources
+    omit = omits_missing(function, nan_policy)
+    calls = [Arguments(truth, prediction, data, omit=omit) for truth, prediction in pairs.values()]
+    sources = open_together([require_one_model(function, call) for call in calls])
+    for source in sources:
+        require_rereadable(function, source.access)
+    return dict(zip(pairs, sources, strict=True))
 
 
 class _Axes(NamedTuple):

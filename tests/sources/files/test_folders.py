@@ -81,7 +81,7 @@ def test_a_delta_table_is_refused_however_it_is_reached(data):
     Path("link").symlink_to("lake/t/g=a")
     files = sorted(Path("lake/t/g=a").iterdir())
     for paths in (data, files):
-        with pytest.raises(ValueError, match="lake/t is a Delta Lake table"):
+        with pytest.raises(ValueError, match=r"lake.t is a Delta Lake table.*to_pyarrow_dataset"):
             score(paths)
     assert score(files[0]).n == 4
 
