@@ -26,7 +26,7 @@ def lazy_frame(table, folder):
 
 
 def relation(table, folder):
-    query = pytest.importorskip("duckdb").connect().read_parquet(str(saved(table, folder)))
+    query = pytest.importorskip("duckdb").read_parquet(str(saved(table, folder)))
     return query, query.to_arrow_table()
 
 

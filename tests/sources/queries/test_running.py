@@ -68,6 +68,12 @@ def test_a_scanner_that_can_run_only_once():
     assert fm.evaluate("y", "q", data=scanner, metrics="medae")["medae"] == expected
 
 
+def test_a_union_of_datasets(tmp_path):
+    query = ds.dataset([dataset(ROWS, tmp_path)[0], ds.dataset(ROWS.select(["y", "q"]))])
+    found, expected = (TASKS["all"](data) for data in (query, query.to_table()))
+    assert_alike(found.to_dict(), expected.to_dict())
+
+
 def test_a_delta_table_gives_its_current_rows(tmp_path):
     deltalake = pytest.importorskip("deltalake")
     for error in (9.0, 1.0):
@@ -134,11 +140,16 @@ def test_one_pass_keeps_nothing(as_query, temporary_files):
     assert not temporary_files
 
 
-def test_the_temporary_file_ends_with_the_call(temporary_files, tmp_path):
+def test_the_temporary_file_ends_with_the_call(temporary_files):
+    def fail_once_rows_are_kept():
+        while len(temporary_files) < 2:
+            yield from ROWS.to_batches()
+        raise ValueError("The source failed.")
+
     fm.evaluate("y", "q", data=ds.dataset(ROWS), metrics="medae")
-    failing = with_unreadable_column("pyarrow", tmp_path).filter(ds.field("y") > 0)
-    with pytest.raises(pa.ArrowInvalid):
-        fm.evaluate("y", "bad", data=failing, metrics="medae")
+    failing = ds.Scanner.from_batches(fail_once_rows_are_kept(), schema=ROWS.schema)
+    with pytest.raises(ValueError, match="The source failed"):
+        fm.evaluate("y", "q", data=failing, metrics="medae")
     assert [file.closed for file in temporary_files] == [True, True]
 
 
