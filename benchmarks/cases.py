@@ -6,6 +6,7 @@ from benchmarks import (
     files,
     functions,
     grids,
+    lazy,
     models,
     reports,
     segments,
@@ -20,5 +21,5 @@ SECTIONS = {
     "Groups and ranks": segments.CASES,
     "Comparing": analysis.CASES,
     "Forecasts": backtests.CASES,
-    "Files": files.CASES,
+    "Files": [*files.CASES, *lazy.CASES],
 }

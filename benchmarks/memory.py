@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import fastmetrics as fm
+from benchmarks import lazy
 from benchmarks.data import ROWS, THREE, predictions, with_missing_values
 from benchmarks.data_files import parquet_file, score_npy_arguments
 from benchmarks.models import CUBED
@@ -70,6 +71,10 @@ def on_file(write, allowed):
     return measure
 
 
+def on_query(name):
+    return lazy.peak_bytes(name), 400 * MB
+
+
 def on_npy_files():
     """Mapped pages are the file cache's, so here only private memory counts."""
     command = [sys.executable, "-c", PRIVATE_PEAK, *score_npy_arguments()]
@@ -118,6 +123,9 @@ FAMILIES = {
     "Parquet of 2e7 or 2e8 rows": {
         "Parquet, 2e7 rows": on_file(parquet_file, 400 * MB),
         "Parquet, 2e8 rows": on_file(partial(parquet_file, 10), 400 * MB),
+    },
+    "The whole process, for an exact median of a query of 6e7 rows": {
+        f"{name}, 6e7 rows, whole process": partial(on_query, name) for name in lazy.QUERIES
     },
     "The whole command on NPY files of 1e9 rows": {
         "NPY, 1e9 float32 rows, whole process": on_npy_files
