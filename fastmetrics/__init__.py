@@ -13,9 +13,9 @@ Args:
         count.
     multioutput: How the scores of several outputs, the columns of 2-D input, are combined:
         "uniform_average", an array of weights, or "raw_values" to keep them apart.
-    data: A data frame, a mapping of arrays, a lazy or streaming source, or a path, glob or list of
-        paths (see `Files`). The truth, predictions, weights and keys are then the names of its
-        columns.
+    data: A data frame, a mapping of arrays, a query (a polars LazyFrame, a DuckDB relation or a
+        pyarrow Dataset), an Arrow stream, a Dask frame, or a path, glob or list of paths (see
+        `Files`). The truth, predictions, weights and keys are then the names of its columns.
     nan_policy: "raise" makes a missing value an error, and "omit" leaves out its row.
     confidence: The level of the intervals and verdicts, between 0 and 1.
     n_resamples: The number of bootstrap resamples.

@@ -35,7 +35,7 @@ def rank_scores(scores: Sequence[RankScore], access: Access, n_values: int) -> R
         return (yield from read_whole(partial(_score_batch, scores)))
     if n_values > MAX_GATHERED_VALUES:
         raise ValueError(
-            f"Ranks need all their rows in memory, and from files or Dask the limit is "
+            f"Ranks need all their rows in memory, and from a query, files or Dask the limit is "
             f"{MAX_GATHERED_VALUES:,} predictions, not {n_values:,}. Score fewer rows or models at "
             f"a time by {' and '.join(score.value for score in scores)}, or load the columns."
         )
