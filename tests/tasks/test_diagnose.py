@@ -86,9 +86,9 @@ def test_a_real_fault_is_found(rng, name):
 
 
 def test_only_faults_of_the_model_are_faults():
-    kinds = [*PLANTED, "targets_near_zero"]
+    kinds = [*PLANTED, "targets_near_zero", "spread", "possible_bias"]
     found = {kind for kind in kinds if fm.Finding(kind, 1, "").is_fault}
-    assert found == {"worse_than_mean", "bias", "slope", "curvature"}
+    assert found == {"worse_than_mean", "bias", "slope", "curvature", "spread"}
 
 
 @pytest.mark.parametrize("slope", [2, 1.002, 0.7, -1])

@@ -9,8 +9,6 @@ from statsmodels.datasets import co2, randhie
 import fastmetrics as fm
 from tests.tasks import simulated_models as models
 
-ONLY_THESE_ROWS = "This describes these rows"
-
 
 def faults(y_true, y_pred, **options):
     return {f.kind: f for f in fm.diagnose(y_true, y_pred, **options) if f.is_fault}
@@ -49,11 +47,14 @@ def test_a_forecast_that_misses_the_trend_has_a_wrong_slope(carbon, factor, quan
     assert "slope" in faults(y, p, quantile=quantile)
 
 
-def test_a_message_says_when_it_speaks_only_for_these_rows(rng, carbon):
-    y, forecasts = carbon
-    assert ONLY_THESE_ROWS in faults(y, forecasts["last value"])["bias"].message
-    many_stretches = models.time_series(rng, 5000, lambda p: p + 5)
-    assert ONLY_THESE_ROWS not in faults(**many_stretches)["bias"].message
+@pytest.mark.parametrize("quantile", [None, 0.5])
+def test_what_slow_noise_could_explain_is_named_but_is_no_fault(rng, quantile):
+    p, walk = rng.normal(100, 15, 400), rng.normal(size=400).cumsum()
+    y = p + 3 + (walk - walk.mean()) / walk.std()
+    found = {f.kind: f for f in fm.diagnose(y, p, quantile=quantile)}
+    assert found["possible_bias"].size == pytest.approx(-3, abs=0.5)
+    assert "may be chance" in found["possible_bias"].message
+    assert faults(y, p, quantile=quantile) == {}
 
 
 def test_visits_in_the_order_of_their_sites_and_patients():
@@ -74,7 +75,7 @@ def test_a_fault_does_not_widen_its_own_allowance(rng, shape, n):
         y += np.linspace(0, 40, n)
     else:
         walk = rng.normal(size=n).cumsum()
-        y = p + 4 + (walk - walk.mean()) / walk.std()
+        y = p + 10 + (walk - walk.mean()) / walk.std()
     assert "bias" in faults(y, p)
 
 
@@ -84,9 +85,24 @@ def test_a_level_that_shifts_halfway_is_a_bias(rng):
     assert "bias" in faults(y, p)
 
 
-@pytest.mark.parametrize(("correlation", "n"), [(0.9, 100), (0.9, 300), (0.95, 400), (0.99, 2000)])
+@pytest.mark.parametrize(
+    ("correlation", "n"), [(0.9, 100), (0.9, 300), (0.95, 400), (0.99, 400), (0.99, 2000)]
+)
 @pytest.mark.parametrize("rise", [0, 40])
 def test_slow_noise_about_a_right_forecast_is_rarely_a_fault(rng, rise, correlation, n):
     p = np.linspace(100, 100 + rise, n)
     truths = (p + 5 * models.autoregressive(rng, n, correlation) for _ in range(150))
     assert np.mean([bool(faults(y, p)) for y in truths]) <= 0.05
+
+
+@pytest.mark.parametrize("quantile", [None, 0.5])
+def test_nor_is_noise_whose_memory_is_longer_than_the_rows(rng, quantile):
+    p = np.full(50, 100.0)
+    truths = (p + 5 * models.autoregressive(rng, 50, 0.99) for _ in range(150))
+    assert np.mean([bool(faults(y, p, quantile=quantile)) for y in truths]) <= 0.05
+
+
+def test_an_r2_of_minus_78_is_a_fault_even_on_a_random_walk(rng):
+    walks = rng.normal(size=(20, 400)).cumsum(axis=1)
+    found = [faults(y, np.full(400, y.mean() + np.sqrt(78) * y.std())) for y in walks]
+    assert sum("worse_than_mean" in own for own in found) >= 15

@@ -86,11 +86,12 @@ def _models(columns: Floats, estimator: Floats) -> _Models:
     n_columns, n_blocks = columns.shape
     covariances = np.concatenate([_memories(n_blocks), _changes(n_blocks)])
     contrasts = np.linalg.svd(columns)[2][n_columns:]  # they cancel whatever the columns explain
+    is_change = np.arange(len(covariances)) >= _N_MEMORIES  # then only the noise about it counts
     roots = np.linalg.cholesky(contrasts @ covariances @ contrasts.T)
     return _Models(
         np.linalg.solve(roots, contrasts[None]),
         2 * np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1),
-        covariances @ estimator @ estimator,
+        np.where(is_change, estimator @ estimator, covariances @ estimator @ estimator),
     )
 
 
@@ -121,7 +122,9 @@ def _fit(series: Floats, models: _Models) -> tuple[Floats, Floats]:
     n_contrasts = models.whiteners.shape[1]
     log_likelihoods = -(models.log_determinants[:, None] + n_contrasts * log_scales) / 2
     weights = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
-    weights[_N_MEMORIES:] *= _N_MEMORIES / (len(weights) - _N_MEMORIES)  # even odds of a change
+    # Beforehand, noise alone has the chance 1/2, and a drift and a step have 1/4 each.
+    counts = np.array([_N_MEMORIES, len(_POWERS_OF_DRIFT), 2 * series.shape[1] - 1])
+    weights *= np.repeat([2, 1, 1] / counts, counts)[:, None]
     log_errors = np.log(sizes) + (log_scales + np.log(models.variances)[:, None]) / 2
     return weights / weights.sum(axis=0), log_errors
 

@@ -1,13 +1,12 @@
 """Advice that is possible on the data at hand, and that rewards the right model."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmetrics._reducers.sampling import Sample
-from fastmetrics._tasks.diagnose.estimate import Scope
+from fastmetrics._tasks.diagnose.estimate import Certainty
 from fastmetrics._tasks.diagnose.evidence import Evidence
 from fastmetrics._tasks.diagnose.finding import Finding
 
@@ -62,13 +61,14 @@ def are_probabilities(sample: Sample) -> bool:
     return bool(is_binary and sample.y_pred.min() >= 0 and sample.y_pred.max() <= 1)
 
 
-def with_scope(finding: Finding, scope: Scope) -> Finding:
-    if scope is Scope.GENERAL:
+def with_certainty(finding: Finding, certainty: Certainty) -> Finding:
+    if certainty is Certainty.CERTAIN:
         return finding
-    return replace(
-        finding,
-        message=f"{finding.message} This describes these rows: neighbours have such similar "
-        "errors that another period may differ.",
+    return Finding(
+        f"possible_{finding.kind}",
+        finding.size,
+        "Neighbouring rows have such similar errors that the following may be chance, so check it "
+        f"on a longer period. {finding.message}",
     )
 
 

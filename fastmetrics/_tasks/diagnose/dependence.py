@@ -59,15 +59,6 @@ def variance_inflation(values: Floats, n_fitted: int) -> float:
     return min(inflation, len(values))
 
 
-def least_gross_level(n_rows: int) -> float:
-    """In standard deviations of the noise: a bias that no dependence excuses.
-
-    It is 3.4 for 50 rows and 2 for 400, since a short stretch of slow noise shows little of its
-    spread.
-    """
-    return max(1.5, 9 / math.sqrt(math.sqrt(n_rows)))
-
-
 def _neighbour_correlation(values: Floats) -> float:
     total = dot(values, values)
     return dot(values[1:], values[:-1]) / total if total else 0.0

@@ -1,17 +1,20 @@
 """What a residual plot would show, in words."""
 
+from fastmetrics._data.batch import Batch
 from fastmetrics._data.parameters import check_share, omits_missing
 from fastmetrics._data.roles import POINT, Kind, Role
-from fastmetrics._engine.executor import run
+from fastmetrics._engine.executor import applied_to, both, run
+from fastmetrics._reducers.protocol import Reducer
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.arguments import Arguments, require_one_model
 from fastmetrics._tasks.diagnose.advice import suitable_scores
 from fastmetrics._tasks.diagnose.dependence import is_sorted_by_outcome
-from fastmetrics._tasks.diagnose.evidence import Evidence, collect_evidence
+from fastmetrics._tasks.diagnose.evidence import collect_evidence
 from fastmetrics._tasks.diagnose.finding import Finding, Findings
 from fastmetrics._tasks.diagnose.mean_faults import find_mean_faults
 from fastmetrics._tasks.diagnose.noise import describe_noise
 from fastmetrics._tasks.diagnose.quantile_faults import find_quantile_faults
+from fastmetrics._tasks.diagnose.spread import collect_coverage, find_spread_fault
 from fastmetrics._tasks.diagnose.trend import Design
 
 _MIN_ROWS = 8
@@ -52,19 +55,18 @@ def diagnose(
         "diagnose", Arguments(y_true, y_pred, data, sample_weight, omit=omit)
     )
     (kind,) = arguments.kinds()
-    if quantile is None:
-        quantile = level_of_point(kind)
-    elif kind != POINT:
+    if quantile is not None and kind != POINT:
         raise ValueError("With quantile, give diagnose the predictions of that quantile alone.")
-    return Findings(draw_findings(run(arguments.open(), collect_evidence()), quantile))
+    return Findings(run(arguments.open(), read_findings(kind, quantile)))
 
 
-def level_of_point(kind: Kind) -> float | None:
-    """Which quantile stands for a kind of prediction as its point; None if its mean does."""
-    return 0.5 if Role.QUANTILES in kind.roles else None
-
-
-def draw_findings(evidence: Evidence, quantile: float | None = None) -> list[Finding]:
+def read_findings(kind: Kind, quantile: float | None = None) -> Reducer[list[Finding]]:
+    """Of a source's only model, from one pass."""
+    evidence, coverage = yield from both(
+        applied_to(_as_point, collect_evidence()), collect_coverage(kind)
+    )
+    if Role.QUANTILES in kind.roles:
+        quantile = 0.5  # their median stands for them
     totals, sample = evidence
     if len(sample.y_true) < _MIN_ROWS or totals.mse == 0:
         return []
@@ -75,4 +77,12 @@ def draw_findings(evidence: Evidence, quantile: float | None = None) -> list[Fin
     else:
         faults = find_quantile_faults(evidence, design, quantile)
     scores = suitable_scores(evidence, quantile)
-    return [*faults, *describe_noise(evidence, scores, may_be_dependent)]
+    findings = list(faults)
+    if coverage:
+        findings += find_spread_fault(coverage, sample, may_be_dependent)
+    findings += describe_noise(evidence, scores, may_be_dependent)
+    return sorted(findings, key=lambda finding: not finding.is_fault)
+
+
+def _as_point(batch: Batch) -> Batch:
+    return batch.with_points(batch.points)

@@ -1,6 +1,7 @@
 """An effect with its uncertainty, and the rules by which it is beyond chance."""
 
 import math
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,18 +11,18 @@ from fastmetrics._runtime.typing import Floats
 from fastmetrics._tasks.diagnose.distributions import t_from_normal
 
 Z = 4.0  # Gaussian noise passes this many standard errors about once in 15,000 times
-_Z_IF_LARGE = 3.0  # for a large effect among dependent rows, where evidence is scarce
 LARGE = 3.0  # an effect is large at this many times the least that matters
-_MIN_SOUND_ROWS, _MIN_SOUND_STRETCHES = 250, 6  # in degrees of freedom
+_Z_IF_LARGE = 3.0  # for a large effect among dependent rows, where evidence is scarce
+_MIN_STRETCHES = 20  # in degrees of freedom
 _MIN_DF_WITH_OUTLIERS = 4.0
 _MIN_DF_WITH_DEPENDENCE = 3.0
 
 
-class Scope(Enum):
-    """How far the evidence for a fault reaches."""
+class Certainty(Enum):
+    """How sure it is that an effect is a fault."""
 
-    GENERAL = auto()
-    THESE_ROWS = auto()  # they have too few independent stretches to speak for other rows
+    CERTAIN = auto()
+    POSSIBLE = auto()  # it is large, but noise with a long memory could look the same
 
 
 class Estimate(NamedTuple):
@@ -39,31 +40,28 @@ class Estimate(NamedTuple):
         )
 
     @property
-    def is_beyond_chance(self) -> bool:
-        return self._exceeds(Z)
-
-    @property
     def is_beyond_chance_if_independent(self) -> bool:
         return (self.if_independent or self).is_beyond_chance
 
-    def scope(self, *, is_large: bool, is_gross: bool) -> Scope | None:
-        """None if chance may explain the effect. The larger it is, the less dependence excuses.
+    def judge(self, *, is_large: bool, outlasts_memory: Callable[[], bool]) -> Certainty | None:
+        """None if there is nothing to report.
 
-        What skewness or rare events can explain is never a fault, however large.
+        What skewness or rare events can explain is never reported, however large. The usual
+        allowance for dependence needs several independent stretches of rows. Where there are
+        fewer, or it falls short, `outlasts_memory` decides.
         """
-        if self.is_beyond_chance:
-            return Scope.GENERAL
         if not self.is_beyond_chance_if_independent:
             return None
-        if is_gross or (is_large and self._has_sound_allowance and self._exceeds(_Z_IF_LARGE)):
-            return Scope.THESE_ROWS
-        return None
+        if self.if_independent is None:
+            return Certainty.CERTAIN
+        is_clear = self.df >= _MIN_STRETCHES and self._exceeds(_Z_IF_LARGE if is_large else Z)
+        if is_clear or outlasts_memory():
+            return Certainty.CERTAIN
+        return Certainty.POSSIBLE if is_large else None
 
     @property
-    def _has_sound_allowance(self) -> bool:
-        """Few rows or few stretches understate their dependence, and need the full margin of Z."""
-        rows_df = (self.if_independent or self).df
-        return rows_df >= _MIN_SOUND_ROWS and self.df >= _MIN_SOUND_STRETCHES
+    def is_beyond_chance(self) -> bool:
+        return self._exceeds(Z)
 
     def _exceeds(self, z: float) -> bool:
         """Student's test, after Hall's (1992) correction for skewness.

@@ -9,10 +9,10 @@ import numpy as np
 
 from fastmetrics._present.table import Table
 
-_FAULTS = frozenset({"worse_than_mean", "bias", "slope", "curvature"})
+_FAULTS = frozenset({"worse_than_mean", "bias", "slope", "curvature", "spread"})
 _HEADINGS = {
     True: "Faults of the model:",
-    False: "Not faults, but traits of the noise or the targets:",
+    False: "Not shown to be faults of the model:",
 }
 _NOTHING = "No pattern in the errors is both large enough to matter and beyond chance."
 _WIDTH = 100
@@ -28,12 +28,16 @@ class Finding:
     - `bias`: `mean(y_pred - y_true)`, or how far a predicted quantile is above the true one
     - `slope`: the slope of the truth on the prediction, which should be 1
     - `curvature`: how far the residuals' trend bends, in their standard deviations
+    - `spread`: the share of truths inside a predicted distribution's central interval
 
     These describe the noise or the targets, and a perfect model can show them too:
 
     - `heavy_tails`: RMSE / MAE
     - `funnel`: the residuals' widest spread over their narrowest, among fifths of the predictions
     - `targets_near_zero`: the share of rows that make MAPE meaningless
+
+    `possible_bias`, `possible_slope` and `possible_spread` are large effects that dependent rows
+    cannot tell from chance. They do not count as faults.
 
     Attributes:
         kind: One of the names above.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -11,20 +12,20 @@ from fastmetrics._tasks.diagnose.advice import (
     are_probabilities,
     curvature_finding,
     slope_finding,
-    with_scope,
+    with_certainty,
 )
 from fastmetrics._tasks.diagnose.dependence import variance_inflation
 from fastmetrics._tasks.diagnose.estimate import (
     LARGE,
+    Certainty,
     Estimate,
-    Scope,
     degrees_of_freedom,
     dot,
     effective_count,
 )
 from fastmetrics._tasks.diagnose.evidence import Evidence, Totals
 from fastmetrics._tasks.diagnose.finding import Finding
-from fastmetrics._tasks.diagnose.trend import Design, Response, Trend
+from fastmetrics._tasks.diagnose.trend import LEVEL, SLOPE, Design, Response, Trend
 
 # A fault matters if mending it would move the predictions by either of two amounts: a share of the
 # residuals' standard deviation, or a share of the mean target. The second serves noisy targets such
@@ -43,20 +44,20 @@ def find_mean_faults(evidence: Evidence, design: Design) -> Iterator[Finding]:
         _least_variance(evidence),
     )
     trend = _allow_for_unseen_events(design.fit(response), evidence, design)
-    bias_scope = _scope_of_bias(evidence, design, response, trend)
-    slope_scope = _scope_of_wrong_slope(totals, design, response, trend)
+    bias = _judge_bias(evidence, design, response, trend)
+    slope = _judge_slope(totals, design, response, trend)
 
     # MSE - var(y) = bias² + (1 - 2 slope) var(p), so one of those two faults is always the cause.
-    is_worse = bool(bias_scope or slope_scope) and (
+    is_worse = Certainty.CERTAIN in (bias, slope) and (
         totals.mse > _WORSE_THAN_MEAN * totals.truth_variance > 0
     )
     if is_worse:
         yield _worse_than_mean_finding(totals)
-    if bias_scope:
-        yield with_scope(_bias_finding(totals), bias_scope)
+    if bias:
+        yield with_certainty(_bias_finding(totals), bias)
     # Rescaling cannot mend predictions that have nothing to do with the truth.
-    if slope_scope and not (is_worse and _are_unrelated(totals)):
-        yield with_scope(_slope_finding(totals), slope_scope)
+    if slope and not (is_worse and _are_unrelated(totals)):
+        yield with_certainty(_slope_finding(totals), slope)
     if _has_curvature(evidence, design, trend):
         noise = max(trend.noise, totals.resolution / totals.rmse)
         yield curvature_finding(trend.bend / noise)
@@ -122,28 +123,26 @@ def _least_shift_that_matters(totals: Totals) -> float:
     return shift
 
 
-def _scope_of_bias(
+def _judge_bias(
     evidence: Evidence, design: Design, response: Response, trend: Trend
-) -> Scope | None:
+) -> Certainty | None:
     """The damped sample sees past a few huge rows, and the totals see every rare event."""
     totals = evidence.totals
     least = _least_shift_that_matters(totals)
     if abs(totals.mean_residual) <= least:
         return None
     is_large = abs(totals.mean_residual) > LARGE * least
+    outlasts_memory = partial(design.outlasts_memory, LEVEL, trend.level.value, response.values)
     in_sample = None
     if trend.level.value * totals.mean_residual > 0:
-        is_gross = trend.has_dependent_rows and design.is_gross_level(
-            trend.level.value, response.values
-        )
-        in_sample = trend.level.scope(is_large=is_large, is_gross=is_gross)
-    if in_sample is Scope.GENERAL or not _sample_represents_weights(evidence):
+        in_sample = trend.level.judge(is_large=is_large, outlasts_memory=outlasts_memory)
+    if in_sample is Certainty.CERTAIN or not _sample_represents_weights(evidence):
         return in_sample
     of_all_rows = _mean_residual(evidence, response, dependent=False)
     if trend.has_dependent_rows:
         with_allowance = _mean_residual(evidence, response, dependent=True)
         of_all_rows = with_allowance._replace(if_independent=of_all_rows)
-    return of_all_rows.scope(is_large=is_large, is_gross=False) or in_sample
+    return of_all_rows.judge(is_large=is_large, outlasts_memory=outlasts_memory) or in_sample
 
 
 def _sample_represents_weights(evidence: Evidence) -> bool:
@@ -199,9 +198,9 @@ def _slope(totals: Totals) -> float:
     return totals.covariance / totals.prediction_variance
 
 
-def _scope_of_wrong_slope(
+def _judge_slope(
     totals: Totals, design: Design, response: Response, trend: Trend
-) -> Scope | None:
+) -> Certainty | None:
     if totals.prediction_variance == 0:
         return None
     excess = _slope(totals) - 1
@@ -210,10 +209,8 @@ def _scope_of_wrong_slope(
     matters = shift > least and abs(excess) > 1e-6  # more than rounding to float32 explains
     if not matters or excess * trend.slope.value <= 0:
         return None
-    is_gross = trend.has_dependent_rows and design.is_gross_slope(
-        trend.slope.value, response.values
-    )
-    return trend.slope.scope(is_large=shift > LARGE * least, is_gross=is_gross)
+    outlasts_memory = partial(design.outlasts_memory, SLOPE, trend.slope.value, response.values)
+    return trend.slope.judge(is_large=shift > LARGE * least, outlasts_memory=outlasts_memory)
 
 
 def _are_unrelated(totals: Totals) -> bool:

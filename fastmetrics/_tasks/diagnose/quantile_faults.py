@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from fastmetrics._reducers.sampling import Sample
 from fastmetrics._runtime.typing import Floats
-from fastmetrics._tasks.diagnose.advice import curvature_finding, slope_finding, with_scope
-from fastmetrics._tasks.diagnose.estimate import LARGE, Estimate, Scope, dot
+from fastmetrics._tasks.diagnose.advice import curvature_finding, slope_finding, with_certainty
+from fastmetrics._tasks.diagnose.estimate import LARGE, Certainty, Estimate, dot
 from fastmetrics._tasks.diagnose.evidence import Evidence, Totals
 from fastmetrics._tasks.diagnose.finding import Finding
-from fastmetrics._tasks.diagnose.trend import Design, Response, Trend
+from fastmetrics._tasks.diagnose.trend import LEVEL, SLOPE, Design, Response, Trend
 
 # How far the share of truths above the prediction must stray to matter, relative to the smaller
 # tail. For the 0.9 quantile it may lie between 8.5% and 11.5%.
@@ -32,10 +33,18 @@ def find_quantile_faults(evidence: Evidence, design: Design, quantile: float) ->
     def may_be_fault(term: Estimate) -> bool:
         return term.is_beyond_chance_if_independent and abs(term.value) > tolerance
 
-    def scope_of(term: Estimate, is_gross: bool) -> Scope | None:
+    def judge(term: Estimate, degree: int, size: float) -> Certainty | None:
+        """Slow errors can stay on one side throughout, so only their sizes show the memory."""
         if not may_be_fault(term):
             return None
-        return term.scope(is_large=abs(term.value) > LARGE * tolerance, is_gross=is_gross)
+        of_sizes = design.fit(Response(residuals / totals.rmse))
+        if of_sizes.has_dependent_rows:
+            df = min(term.df, (of_sizes.level, of_sizes.slope)[degree].df)
+            term = term._replace(df=df, if_independent=term.if_independent or term)
+        outlasts_memory = partial(design.outlasts_memory, degree, size, residuals)
+        return term.judge(
+            is_large=abs(term.value) > LARGE * tolerance, outlasts_memory=outlasts_memory
+        )
 
     def is_bent(trend: Trend) -> bool:
         return trend.bend > 2 * tolerance and any(term.is_beyond_chance for term in trend.bends)
@@ -43,12 +52,9 @@ def find_quantile_faults(evidence: Evidence, design: Design, quantile: float) ->
     residuals = sample.y_true - sample.y_pred
     trend = fit_exceedances(residuals)
     shift = _weighted_quantile(residuals, sample.weights, quantile)
-    # A share cannot grow past 100%, so what is gross is judged from the residuals themselves.
-    in_rmses = residuals / totals.rmse
-    is_gross = trend.has_dependent_rows and design.is_gross_level(shift / totals.rmse, in_rmses)
-    scope = scope_of(trend.level, is_gross)
-    if scope and shift * trend.level.value > 0:
-        yield with_scope(_bias_finding(totals, quantile, shift), scope)
+    certainty = judge(trend.level, LEVEL, shift)
+    if certainty and shift * trend.level.value > 0:
+        yield with_certainty(_bias_finding(totals, quantile, shift), certainty)
         trend = fit_exceedances(residuals - shift)
     if not (may_be_fault(trend.slope) or is_bent(trend)):
         return
@@ -56,14 +62,14 @@ def find_quantile_faults(evidence: Evidence, design: Design, quantile: float) ->
     about_line = fit_exceedances(sample.y_true - (intercept + slope * sample.y_pred))
     offsets = (sample.y_pred - dot(design.weights, sample.y_pred)) / totals.rmse
     correction = (slope - 1) * math.sqrt(dot(design.weights, offsets**2))
-    scope = scope_of(trend.slope, design.is_gross_slope(correction, in_rmses))
-    if not (scope or is_bent(trend)):
+    certainty = judge(trend.slope, SLOPE, correction * totals.rmse)
+    if not (certainty or is_bent(trend)):
         return
-    if not scope and not is_bent(about_line) and abs(slope - 1) > _CLEARLY_WRONG_SLOPE:
-        scope = Scope.GENERAL  # the line mends the bend
-    if scope:
+    if is_bent(trend) and not is_bent(about_line) and abs(slope - 1) > _CLEARLY_WRONG_SLOPE:
+        certainty = Certainty.CERTAIN  # the line mends the bend
+    if certainty:
         subject = f"the truth's {quantile:g} quantile"
-        yield with_scope(slope_finding(slope, intercept, subject), scope)
+        yield with_certainty(slope_finding(slope, intercept, subject), certainty)
     if is_bent(about_line):
         yield curvature_finding(about_line.bend / math.sqrt(quantile * (1 - quantile)))
 

@@ -12,11 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmetrics._runtime.typing import Floats
-from fastmetrics._tasks.diagnose.dependence import (
-    is_dependent,
-    least_gross_level,
-    variance_inflation,
-)
+from fastmetrics._tasks.compare.persistence import margin_of_coefficient, sum_in_blocks
+from fastmetrics._tasks.diagnose.dependence import is_dependent, variance_inflation
 from fastmetrics._tasks.diagnose.estimate import (
     Estimate,
     degrees_of_freedom,
@@ -26,7 +23,8 @@ from fastmetrics._tasks.diagnose.estimate import (
 )
 
 _NO_EFFECT = Estimate(0.0, 0.0, 0.0)
-_GROSS_SLOPE = 0.6  # of a gross level, since slow noise mimics a slope less well than a level
+LEVEL, SLOPE = 0, 1  # the degrees of the first two terms
+_CHANCE_WITH_MEMORY = 0.007
 _COLLINEAR = 1e-5  # a column adds nothing if earlier ones leave only this share of its length
 
 
@@ -91,45 +89,23 @@ class Design:
         has_noise = noise > max(1e-12 * norm(scaled), norm(line.residuals) / 20)
         dependent = self._may_be_dependent and has_noise and is_dependent(line.residuals)
         estimate = partial(self._estimate, response=response, dependent=dependent)
-        # The level is judged about the line and any clear drift, or those faults would hide it.
-        about_level = line.residuals
-        drift = self._add_drift(line) if dependent else None
-        if drift is not None and estimate(drift).is_beyond_chance:
-            about_level = drift.residuals
         return Trend(
-            level=estimate(level._replace(residuals=about_level, leverage=line.leverage)),
+            # It is judged about the line, or a wrong slope would hide it.
+            level=estimate(level._replace(residuals=line.residuals, leverage=line.leverage)),
             slope=_NO_EFFECT if line is level else estimate(line),
             bends=[estimate(term) for term in terms],
             noise=noise,
             has_dependent_rows=dependent,
         )
 
-    def is_gross_level(self, level: float, residuals: Floats) -> bool:
-        """Whether it dwarfs the noise that these residuals have about their line and drift."""
-        line = self._fit_line(residuals)
-        noise = norm((self._add_drift(line) or line).residuals)
-        return abs(level) > least_gross_level(len(residuals)) * noise
+    def outlasts_memory(self, degree: int, size: float, residuals: Floats) -> bool:
+        """Whether a level or slope of this size is beyond noise of any memory that fits the rows.
 
-    def is_gross_slope(self, shift: float, residuals: Floats) -> bool:
-        """Whether the root mean square shift that mends a slope dwarfs the noise about the line."""
-        noise = norm(self._fit_line(residuals).residuals)
-        return abs(shift) > _GROSS_SLOPE * least_gross_level(len(residuals)) * noise
-
-    def _fit_line(self, values: Floats) -> _Term:
-        scaled = self._scales * values
-        *_, line = self._add_terms(scaled, [dot(column, scaled) for column in self._basis[:2]])
-        return line
-
-    def _add_drift(self, line: _Term) -> _Term | None:
-        """A steady rise or fall from the first row to the last; None if the line holds it."""
-        positions = np.linspace(-1, 1, len(self._scales))
-        remainder = self._fit_line(positions).residuals
-        if norm(remainder) <= _COLLINEAR:
-            return None
-        column = remainder / norm(remainder)
-        coefficient = dot(column, line.residuals)
-        residuals = line.residuals - coefficient * column
-        return _Term(column, coefficient, residuals, line.leverage + column**2, line.n_fitted + 1)
+        A step or a drift along the rows is no such noise, so it does not widen its own allowance.
+        """
+        scaled = np.vstack([self._scales * residuals, self._basis[: SLOPE + 1]])
+        sums = sum_in_blocks(self._scales * scaled)
+        return abs(size) > margin_of_coefficient(sums[0], sums[1:], degree, _CHANCE_WITH_MEMORY)
 
     def _add_terms(self, residuals: Floats, coefficients: list[float]) -> Iterator[_Term]:
         leverage = np.zeros(len(residuals))
@@ -158,21 +134,22 @@ class Design:
         )
         if not dependent:
             return independent
-        inflation = _inflation(term, influences)
+        inflation = _inflation(term, influences, self._scales)
         df = degrees_of_freedom(variances, inflation, term.n_fitted)
         return independent.widened(math.sqrt(inflation), df)._replace(if_independent=independent)
 
 
-def _inflation(term: _Term, influences: Floats) -> float:
+def _inflation(term: _Term, influences: Floats, scales: Floats) -> float:
     """A term can absorb the very cluster that it rests on, and leave its influences independent.
 
     So if both its column and the residuals are dependent, it is taken to be as much so as the
     lesser of them.
     """
-    shared = min(
-        variance_inflation(term.column - term.column.mean(), n_fitted=1),
-        variance_inflation(term.residuals, term.n_fitted),
-    )
+    # Uneven scales would make smooth residuals look rough.
+    residuals = np.divide(term.residuals, scales, out=np.zeros(len(scales)), where=scales > 0)
+    shared = variance_inflation(residuals - residuals.mean(), term.n_fitted)
+    if term.n_fitted > 1:  # the level's column is constant, which is as dependent as can be
+        shared = min(shared, variance_inflation(term.column - term.column.mean(), n_fitted=1))
     return max(variance_inflation(influences, term.n_fitted), shared)
 
 

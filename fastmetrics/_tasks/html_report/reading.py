@@ -17,8 +17,7 @@ from fastmetrics._tasks.calibration.calibration import measure_calibration
 from fastmetrics._tasks.compare.compare import make_comparison
 from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.compare.settings import Settings
-from fastmetrics._tasks.diagnose.diagnose import draw_findings, level_of_point
-from fastmetrics._tasks.diagnose.evidence import collect_evidence
+from fastmetrics._tasks.diagnose.diagnose import read_findings
 from fastmetrics._tasks.diagnose.finding import Finding
 from fastmetrics._tasks.evaluate.baselines import Constants
 from fastmetrics._tasks.evaluate.evaluate import make_report
@@ -94,8 +93,7 @@ def _alone(model: int, batch: Batch) -> Batch:
 
 
 def _read_findings(model: int, kind: Kind) -> Reducer[list[Finding]]:
-    evidence = yield from applied_to(partial(_alone, model), collect_evidence())
-    return draw_findings(evidence, level_of_point(kind))
+    return applied_to(partial(one_model, model), applied_to(ungrouped, read_findings(kind)))
 
 
 def _read_details(model: int, access: Access) -> Reducer[Details]:
