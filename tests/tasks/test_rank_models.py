@@ -79,6 +79,27 @@ def test_the_direction(score, best, winner):
     assert ("no relative score" in str(ranking)) == (score != "bias")
 
 
+@pytest.mark.parametrize(
+    ("best", "columns"),
+    [
+        ("high", ["r2_score", "val_r2", "Test R²", "mean_test_r2", "explained_variance_score"]),
+        ("high", ["test_score", "mean_test_score", "mean_test_neg_mae", "val/accuracy"]),
+        ("high", ["d2_absolute_error_score", "split0_test_d2_tweedie(1.5)", "Pearson r"]),
+        ("low", ["val_loss", "mean_squared_error", "eval_metrics/MASE[0.5]", "score", "RMSE (m)"]),
+        ("zero", ["test_bias"]),
+    ],
+)
+def test_the_direction_of_columns_as_people_name_them(best, columns):
+    found = {name: fm.rank_models(long([[0.1, 0.9]], name), score=name).best for name in columns}
+    assert found == dict.fromkeys(columns, best)
+
+
+def test_a_model_that_lacks_a_repeat_is_noted():
+    scores = {"dataset": [0] * 5, "model": list("aaabb"), "rmse": [1, 1, 5, 1.2, 1.2]}
+    assert "On 1 task, some models have fewer repeats" in str(fm.rank_models(scores))
+    assert "fewer repeats" not in str(fm.rank_models({k: v[1:] for k, v in scores.items()}))
+
+
 def test_folds_are_averaged_first():
     scores = {"dataset": [0] * 4, "model": list("aaab"), "rmse": [1, 1, 10, 2]}
     ranking = fm.rank_models(scores)
@@ -123,6 +144,8 @@ def test_the_plot_joins_models_that_cannot_be_told_apart(matrix):
         ),
         ({"dataset": [0] * 3, "model": list("aab"), "rmse": [1, None, 2]}, {}, "'a' is missing"),
         ({"dataset": [0, 0], "model": ["a", None], "rmse": [1, 2]}, {}, "'model' has a missing"),
+        (long([[1, 2]], "r2_loss"), {"score": "r2_loss"}, "does not tell whether"),
+        (long([[-1, -2]], "test_rmse"), {"score": "test_rmse"}, "all its scores are negative"),
         (long([[1], [2]]), {}, "at least two models"),
         (long([[1, 2]]), {"baseline": "z"}, "baseline 'z' is none of the models"),
         (long([[1, 2]]), {"best": "max"}, "'best' parameter"),

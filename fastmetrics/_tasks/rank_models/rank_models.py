@@ -8,12 +8,12 @@ import numpy as np
 
 from fastmetrics._data.parameters import check_option
 from fastmetrics._engine.definition import Definition, Direction
-from fastmetrics._metrics.names import define
 from fastmetrics._present.table import Table
 from fastmetrics._present.text import count
 from fastmetrics._runtime.typing import Floats, Integers
 from fastmetrics._tasks.compare.settings import check_judging
 from fastmetrics._tasks.compare.verdicts import judge
+from fastmetrics._tasks.rank_models.direction import direction_of
 from fastmetrics._tasks.rank_models.ranking import Ranking
 from fastmetrics._tasks.rank_models.scores import read_scores
 from fastmetrics._tasks.rank_models.statistics import count_wins, holm, relative_scores, sign_test
@@ -43,7 +43,7 @@ def rank_models(
         score: The column of scores.
         baseline: The model that the others are judged against. The default is the best-ranked one.
         best: Whether a "low" or a "high" score is best, or one near "zero". By default, a column
-            with the name of a metric follows that metric, and in any other column low is best.
+            whose name holds that of a metric follows it, and in any other column low is best.
 
     Returns:
         A `Ranking`.
@@ -53,11 +53,12 @@ def rank_models(
     >>> table["model"].tolist(), table["mean_rank"], table["verdict"].tolist()
     (['b', 'a'], array([1.25, 1.75]), ['reference', 'unclear'])
     """
+    if best is not None:
+        check_option("rank_models", "best", best, ("low", "high", "zero"))
+    names, values, n_repeats = read_scores(scores, task, model, score)
     if best is None:
         stated = scores.directions if isinstance(scores, Table) else {}
-        best = stated.get(str(score)) or _direction_of(str(score))
-    check_option("rank_models", "best", best, ("low", "high", "zero"))
-    names, values = read_scores(scores, task, model, score)
+        best = stated.get(str(score)) or direction_of(str(score), values)
     if len(names) < 2:
         raise ValueError(f"A ranking needs at least two models, and there is only {names[0]!r}.")
     if baseline is not None and baseline not in names:
@@ -87,7 +88,7 @@ def rank_models(
         "verdict": judge(clear_leads, clear_leads, "high", reference),
     }
     n_tests = math.comb(n_models, 2) if baseline is None else n_models - 1
-    notes = _notes(relative, n_tasks, n_tests, judging.confidence)
+    notes = _notes(relative, n_repeats, n_tests, judging.confidence)
     return Ranking(
         Table(table),
         str(score),
@@ -99,16 +100,6 @@ def rank_models(
         wins,
         p_values,
     )
-
-
-def _direction_of(score: str) -> Direction:
-    name = score.lower().replace("²", "2").removeprefix("test_")
-    if name.startswith("neg_"):  # as scikit-learn's scorers give a loss
-        return "high"
-    try:
-        return define(name).best
-    except ValueError:
-        return "low"
 
 
 def _test_pairs(wins: Integers, baseline: int | None) -> Floats:
@@ -123,8 +114,13 @@ def _test_pairs(wins: Integers, baseline: int | None) -> Floats:
     return p_values
 
 
-def _notes(relative: Floats, n_tasks: int, n_tests: int, confidence: float) -> list[str]:
-    notes = []
+def _notes(relative: Floats, n_repeats: Floats, n_tests: int, confidence: float) -> list[str]:
+    notes, n_tasks = [], len(n_repeats)
+    if n_uneven := np.count_nonzero(np.ptp(n_repeats, axis=1)):
+        notes.append(
+            f"On {count(n_uneven, 'task')}, some models have fewer repeats than others. That is "
+            "fair for seeds, but not if a model lacks a fold that the others were scored on."
+        )
     if n_undefined := np.isnan(relative).sum():
         notes.append(
             f"There is no relative score for {count(n_undefined, 'model')}: a geometric mean needs "

@@ -13,7 +13,7 @@ from fastmetrics._engine.baselines import Constant, predict_constants
 from fastmetrics._engine.executor import applied_to, run
 from fastmetrics._present.table import keyed_table
 from fastmetrics._reducers.moments import Plan
-from fastmetrics._reducers.states import missing_counts
+from fastmetrics._reducers.states import missing_counts, row_counts
 from fastmetrics._reducers.statistics import MEAN_RESIDUAL
 from fastmetrics._reducers.summary import summarise_rows
 from fastmetrics._runtime.typing import Floats
@@ -26,10 +26,14 @@ _MEAN = Plan([MEAN_RESIDUAL])  # from a prediction of 0, the mean residual is th
 class Scores(NamedTuple):
     models: list[Hashable]
     values: Floats  # tasks by models
+    n_repeats: Floats  # how many scores each value is the mean of
 
 
 def read_scores(data: Any, task: Any, model: Hashable, score: Hashable) -> Scores:
     """The mean of each model's scores on each task. Every model must have one on every task."""
+    for parameter, column in {"model": model, "score": score}.items():
+        if isinstance(column, list):
+            raise TypeError(f"{parameter} must name one column, not a list. Rank by each in turn.")
     tasks = column_names(task, "task")
     columns = [*tasks, *column_names([model], "model"), *column_names([score], "score")]
     if len(set(columns)) < len(columns):
@@ -61,6 +65,7 @@ def read_scores(data: Any, task: Any, model: Hashable, score: Hashable) -> Score
             f"A score of model {models[absent[0]]!r} is missing on the task '{called}'. Give every "
             "model a score on every task, or leave that task or that model out."
         )
-    matrix = np.empty((len(n_scores), len(models)))
+    matrix, n_repeats = np.empty((2, len(n_scores), len(models)))
     matrix[task_of, model_of] = means
-    return Scores(models, matrix)
+    n_repeats[task_of, model_of] = row_counts(summary.states)[:, 0, 0]
+    return Scores(models, matrix, n_repeats)
