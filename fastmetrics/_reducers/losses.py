@@ -123,8 +123,10 @@ def _call(loss: UserLoss, truth: Floats, prediction: Floats) -> Floats:
     except MemoryError:
         raise
     except Exception as error:
-        message = f"The loss of metric {loss.name!r} raised {type(error).__name__}: {error}"
-        raise ValueError(message) from error
+        raise ValueError(
+            f"The loss of metric {loss.name!r} raised {type(error).__name__}: {error}\n"
+            "It was called with the truth and the predictions as read-only NumPy arrays."
+        ) from error
     if losses.shape != truth.shape or losses.dtype.kind not in "biuf":
         raise ValueError(
             f"The loss of metric {loss.name!r} must return a real number for each row. For "
