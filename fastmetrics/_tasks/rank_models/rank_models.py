@@ -116,7 +116,7 @@ def _test_pairs(wins: Integers, baseline: int | None) -> Floats:
 
 def _notes(relative: Floats, n_repeats: Floats, n_tests: int, confidence: float) -> list[str]:
     notes, n_tasks = [], len(n_repeats)
-    if n_uneven := np.count_nonzero(np.ptp(n_repeats, axis=1)):
+    if n_uneven := int(np.count_nonzero(np.ptp(n_repeats, axis=1))):
         notes.append(
             f"On {count(n_uneven, 'task')}, some models have fewer repeats than others. That is "
             "fair for seeds, but not if a model lacks a fold that the others were scored on."
