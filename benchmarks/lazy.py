@@ -81,7 +81,7 @@ def peak_bytes(name):
     """Of a whole process that finds an exact median of 6e7 rows."""
     module, query = QUERIES[name]
     command = [sys.executable, "-c", PEAK.format(module=module, query=query), parquet_file(3)]
-    return int(subprocess.check_output(command)) * 1024
+    return int(subprocess.check_output(command).split()[-1]) * 1024  # after any bar of DuckDB's
 
 
 BUILDERS = {"LazyFrame": lazy_frame, "DuckDB relation": relation, "Dataset": dataset}

@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from fastmetrics._runtime.errors import require
+from fastmetrics._runtime.threads import cut
 from fastmetrics._sources.queries.tables import ArrowTables, PolarsTables, Table, TableKind
 
 _ROWS_PER_REQUEST = 1 << 17
+_FILES_PER_SCAN = 4
 # The buffer is large enough for one request to an object store.
 _PARQUET_BUFFERING = {"pre_buffer": False, "use_buffered_stream": True, "buffer_size": 1 << 22}
 
@@ -134,23 +136,23 @@ class DatasetQuery(Query):
     def run(self, places: Sequence[int], receive: Callable[[Table], None]) -> None:
         names = self.column_names()
         with _without_pre_buffering(self._native):
-            scanner = self._native.scanner(
-                columns=[names[place] for place in places],
-                batch_size=_ROWS_PER_REQUEST,
-                batch_readahead=1,
-                fragment_readahead=2,
-                use_threads=False,  # its threads run ahead of a slower reader, by a gigabyte or so
-            )
-            _read_arrow(scanner.to_reader(), receive)
+            for part in _few_files_at_a_time(self._native):
+                scanner = part.scanner(
+                    columns=[names[place] for place in places],
+                    batch_size=_ROWS_PER_REQUEST,
+                    batch_readahead=1,
+                    fragment_readahead=2,
+                    use_threads=False,  # its threads can run a gigabyte ahead of a slower reader
+                )
+                _read_arrow(scanner.to_reader(), receive)
 
     def snapshot(self) -> Snapshot | None:
         dataset = self._native
         if _format_of(dataset) not in ("parquet", "arrow") or dataset.filesystem is None:
             return None
-        try:
-            paths = [fragment.path for fragment in dataset.get_fragments()]
-        except ValueError:  # it has a filter, which may be costly, or even random
+        if _filter_of(dataset) is not None:  # it may be costly, or even random
             return None
+        paths = dataset.files
 
         def versions() -> list[tuple[int | None, int | None]]:
             return [(file.size, file.mtime_ns) for file in dataset.filesystem.get_file_info(paths)]
@@ -200,6 +202,29 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 def _format_of(dataset: Any) -> str | None:
     has_files = _is_instance(dataset, "pyarrow.dataset", "FileSystemDataset")
     return dataset.format.default_extname if has_files else None
+
+
+def _filter_of(dataset: Any) -> Any:
+    """pyarrow has no public way to the filter of a Dataset, or to a filtered one's fragments."""
+    return dataset._scan_options.get("filter")
+
+
+def _few_files_at_a_time(dataset: Any) -> Iterator[Any]:
+    """A scan without threads cannot be stopped, so an error or Ctrl-C waits for its last file."""
+    if _format_of(dataset) is None:
+        yield dataset
+        return
+    condition = _filter_of(dataset)
+    fragments = list(dataset._get_fragments(condition))
+    for start, stop in cut(len(fragments), _FILES_PER_SCAN):
+        part = sys.modules["pyarrow.dataset"].FileSystemDataset(
+            fragments[start:stop],
+            dataset.schema,
+            dataset.format,
+            dataset.filesystem,
+            dataset.partition_expression,
+        )
+        yield part if condition is None else part.filter(condition)
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import narwhals as nw
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
+from pyarrow import fs
 
 import fastmetrics as fm
 from tests.sources.files.samples import peak_megabytes
@@ -72,6 +74,31 @@ def test_a_union_of_datasets(tmp_path):
     query = ds.dataset([dataset(ROWS, tmp_path)[0], ds.dataset(ROWS.select(["y", "q"]))])
     found, expected = (TASKS["all"](data) for data in (query, query.to_table()))
     assert_alike(found.to_dict(), expected.to_dict())
+
+
+def test_a_filter_on_the_folders_and_rows_of_many_files(tmp_path):
+    options = {"format": "parquet", "partitioning": ["day"], "partitioning_flavor": "hive"}
+    ds.write_dataset(ROWS.select(["y", "q", "day"]), tmp_path, **options)
+    rows = ds.dataset(tmp_path, partitioning="hive").filter(ds.field("y") > 20)
+    query = rows.filter(ds.field("day") > "2024-01-02")
+    score = partial(fm.evaluate, "y", "q", by="day", metrics=["mae", "medae"])
+    assert_alike(score(data=query).to_dict(), score(data=query.to_table()).to_dict())
+    with pytest.raises(ValueError, match="0 sample"):
+        score(data=rows.filter(ds.field("day") > "2025"))
+
+
+def test_an_error_does_not_wait_for_the_rest_of_a_dataset(tmp_path):
+    class Watched(fs.FSSpecHandler):
+        def open_input_file(self, path):
+            opened.add(path)
+            return super().open_input_file(path)
+
+    opened, paths = set(), [saved(ROWS[:2000], tmp_path).as_posix() for _ in range(12)]
+    files = fs.PyFileSystem(Watched(pytest.importorskip("fsspec").filesystem("file")))
+    with pytest.raises(ValueError, match="row 0"):
+        fm.evaluate("y", "p", data=ds.dataset(paths, filesystem=files))
+    assert paths[0] in opened
+    assert paths[-1] not in opened
 
 
 def test_a_delta_table_gives_its_current_rows(tmp_path):
