@@ -1,7 +1,7 @@
 """What the text formats share: threads parse slices of whole rows, and totals are left out."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from fastmetrics._sources.files.table_file import Section, TableFile, TextOption
 from fastmetrics._sources.files.text import last_rows, numbers, totals
 from fastmetrics._sources.files.text.keys import read_groups, read_ids
 from fastmetrics._sources.files.text.last_rows import LastRow, Place
+from fastmetrics._sources.files.text.running_sums import SliceSums, may_end_in_summary
 from fastmetrics._sources.files.text.stream import Slice, Text
 from fastmetrics._sources.files.text.totals import ColumnSum, Label
 from fastmetrics._sources.source import RawBatch
@@ -31,6 +32,7 @@ class TextFile(TableFile):
 
     options: TextOptions
     text: Text
+    _n_slices: int | None = field(default=None, init=False)  # until the last one has been cut
 
     # Each format provides the following.
 
@@ -60,19 +62,24 @@ class TextFile(TableFile):
     # Reading.
 
     def sections(self) -> Iterator[Section]:
-        _ = self._places, self._decimal  # found here, before threads ask for them
+        _ = self._places, self._decimal, self._slice_sums  # found here, before threads ask for them
         for i, (part, is_at_end) in enumerate(last_rows.marking_the_end(self._slices())):
-            read = partial(self._read, part, is_first=i == 0, is_at_end=is_at_end)
+            if part.is_last:
+                self._n_slices = i + 1
+            read = partial(self._read, part, i, is_at_end=is_at_end)
             yield Section(read, part.n_file_bytes)
 
-    def _read(self, part: Slice, *, is_first: bool, is_at_end: bool) -> Iterator[RawBatch]:
+    def _read(self, part: Slice, index: int, *, is_at_end: bool) -> Iterator[RawBatch]:
         is_at_end = is_at_end and bool(self.numbers)
         if is_at_end and self._has_label_or_text_at_end(part):
             part, is_at_end = self._only_data(part), False
         parsed = self._parse(part)
         columns = self._read_numbers(part, parsed)
-        if is_at_end and totals.may_end_in_total(columns.values(), is_whole_table=is_first):
-            yield from self._read(self._only_data(part), is_first=is_first, is_at_end=False)
+        is_suspect = is_at_end and totals.may_end_in_total(
+            columns.values(), is_whole_table=index == 0
+        )
+        if is_suspect or self._completes_suspect_sums(index, columns):
+            yield from self._read(self._only_data(part), index, is_at_end=False)
             return
         self.n_empty_rows[part.offset] = parsed.n_empty_rows
         read_keys = read_ids if self.keys_are_ids else read_groups
@@ -105,9 +112,35 @@ class TextFile(TableFile):
 
     # Summary rows and footers. Only a file that shows signs of them is read again for its sums.
 
+    @cached_property
+    def _slice_sums(self) -> dict[int, SliceSums]:
+        return {}
+
+    def _completes_suspect_sums(self, index: int, columns: dict[Hashable, Any]) -> bool:
+        """Whether the only slice may end in a summary. In a longer file, such a row is refused.
+
+        There, the row may have been scored by the time that all of the sums are known.
+        """
+        if not columns or "_end_of_data" in vars(self) or index in self._slice_sums:
+            return False
+        self._slice_sums[index] = SliceSums.of(columns.values())
+        if len(self._slice_sums) != self._n_slices:
+            return False
+        if not may_end_in_summary([own for _, own in sorted(self._slice_sums.items())]):
+            return False
+        if self._n_slices > 1 and self._end_of_data is not None:
+            where = self._describe(self.text.line_number(self._end_of_data))
+            raise ValueError(
+                f"The row at {where} is the total, mean or standard deviation of the rows above "
+                "it. Remove it, or label it Total, Mean or std."
+            )
+        return self._n_slices == 1
+
     def _has_label_or_text_at_end(self, part: Slice) -> bool:
         rows = self._last_rows([part])
-        labelled = ((row, label) for row in rows if (label := totals.find_label(row)))
+        # Labels such as SE or Max are common in data, so they count only in the very last row.
+        labels = (totals.find_label(row, any_statistic=row is rows[-1]) for row in rows)
+        labelled = ((row, label) for row, label in zip(rows, labels, strict=True) if label)
         return bool(last_rows.count_text_rows(rows)) or any(
             not self._is_group(row, label, [part]) for row, label in labelled
         )
@@ -148,7 +181,7 @@ class TextFile(TableFile):
     @staticmethod
     def _kind_of_summary(row: LastRow) -> str:
         if totals.find_label(row, any_statistic=True) != totals.find_label(row):
-            return "a statistic beside the total or mean."
+            return "a statistic of the rows above it."
         return "the total or mean of the rows above it."
 
     def _find_summary(self, rows: list[LastRow]) -> int:

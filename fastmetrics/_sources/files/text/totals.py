@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmetrics._runtime.typing import Array
 from fastmetrics._sources.files.text.last_rows import MAX_LAST_ROWS, LastRow, Place
 from fastmetrics._sources.files.text.numbers import Printed, is_missing, read_number
+from fastmetrics._sources.files.text.running_sums import with_zeros_for_missing
 
 _TOTALS = "totals?|totale|totaal|sum|summe|somme|suma|gesamt(summe|ergebnis)?|итого|合计|总计|合計"
 _MEANS = "mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|среднее|平均值?"
@@ -23,6 +23,7 @@ _TOTAL_LABEL = re.compile(rf"\W*((grand )?({_TOTALS})\b.*|({_EITHER})\W*)", re.I
 # A row can be near the mean by chance, so a mean's label has to fill its cell.
 _MEAN_LABEL = re.compile(rf"\W*(overall )?({_MEANS}|{_EITHER}) ?(\(.*\))?\W*", re.IGNORECASE)
 _STATISTIC_LABEL = re.compile(rf"\W*({_STATISTICS}) ?(\(.*\))?\W*", re.IGNORECASE)
+_MEDIAN_LABEL = re.compile(r"\W*median\W*", re.IGNORECASE)
 _MAX_LABEL_LENGTH = 60
 
 
@@ -49,19 +50,35 @@ class ColumnSum:
     n_nonzero: int = 0
     total: float = 0.0
     absolute_total: float = 0.0
-    largest: float = 0.0  # in magnitude
+    lowest: float = math.inf
+    highest: float = -math.inf
+    squares: float = 0.0  # about the mean
+
+    @property
+    def largest(self) -> float:
+        return max(-self.lowest, self.highest, 0)
+
+    @property
+    def variances(self) -> list[float]:
+        """Of a population and of a sample."""
+        return [self.squares / max(self.n - ddof, 1) for ddof in (0, 1)]
 
     def plus(self, column: Any) -> "ColumnSum":
         values = np.asarray(column, np.float64)
         values = values[~np.isnan(values)]
-        sizes = np.abs(values)
+        if not len(values):
+            return self
         with np.errstate(all="ignore"):
+            shift = values.mean() - self.total / max(self.n, 1)
+            between = shift * shift * self.n / (self.n + len(values))
             return ColumnSum(
                 self.n + len(values),
                 self.n_nonzero + int(np.count_nonzero(values)),
                 self.total + float(values.sum()),
-                self.absolute_total + float(sizes.sum()),
-                max(self.largest, float(sizes.max(initial=0))),
+                self.absolute_total + float(np.abs(values).sum()),
+                min(self.lowest, float(values.min())),
+                max(self.highest, float(values.max())),
+                self.squares + float(len(values) * (values.var() + between)),
             )
 
     def tolerance(self, printed: Printed, divisor: int = 1) -> float:
@@ -77,6 +94,19 @@ class ColumnSum:
         if not self.n or not math.isfinite(self.total):
             return False
         return abs(printed.value - self.total / divisor) <= self.tolerance(printed, divisor)
+
+    def is_mean(self, printed: Printed) -> bool:
+        return self.is_printed_as(printed, self.n)
+
+    def is_deviation(self, printed: Printed) -> bool:
+        return self._is_among(printed, map(math.sqrt, self.variances))
+
+    def is_other_statistic(self, printed: Printed) -> bool:
+        return self._is_among(printed, [*self.variances, self.lowest, self.highest, self.n])
+
+    def _is_among(self, printed: Printed, statistics: Iterable[float]) -> bool:
+        tolerance = self.tolerance(printed, max(self.n, 1))
+        return self.n > 1 and any(abs(printed.value - own) <= tolerance for own in statistics)
 
 
 class Label(NamedTuple):
@@ -129,6 +159,28 @@ class _Candidate:
             for number, column in self._numbers
         )
 
+    def is_labelled_statistic(self) -> bool:
+        """Whether it has a label such as std or max, and numbers that bear it out."""
+        return self.is_labelled(_STATISTIC_LABEL) and any(
+            self._holds(statistic)
+            for statistic in (ColumnSum.is_deviation, ColumnSum.is_other_statistic)
+        )
+
+    def count_evident_moments(self) -> int:
+        """In how many columns its numbers alone show it to be a mean or a standard deviation."""
+        if not (self._holds(ColumnSum.is_mean) or self._holds(ColumnSum.is_deviation)):
+            return 0
+        chances = [
+            min(2 * column.tolerance(number, column.n) / math.sqrt(column.variances[0]), 1)
+            for number, column in self._numbers
+            if column.n_nonzero >= _CERTAIN.min_values and column.variances[0] > 0 and number.value
+        ]
+        is_evident = math.prod(chances) <= _CERTAIN.max_chance
+        return sum(chance < 1 for chance in chances) if is_evident else 0
+
+    def _holds(self, statistic: Callable[[ColumnSum, Printed], bool]) -> bool:
+        return bool(self._numbers) and all(statistic(own, number) for number, own in self._numbers)
+
     def is_evident_total(self, bar: _Bar, divisor: int = 1) -> bool:
         """Whether its numbers alone show it to be a total."""
         if not self.is_total(divisor):
@@ -160,9 +212,11 @@ def find_summary(
         return candidate.label is not None and not is_group(candidate.row, candidate.label)
 
     def is_proven(candidate: _Candidate) -> bool:
-        return candidate.is_evident_total(_CERTAIN) or (
-            candidate.is_what_its_label_says() and has_own_label(candidate)
-        )
+        # One column is not enough for a mean, since a missing value may have been filled with it.
+        if candidate.is_evident_total(_CERTAIN) or candidate.count_evident_moments() > 1:
+            return True
+        agrees = candidate.is_what_its_label_says() or candidate.is_labelled_statistic()
+        return agrees and has_own_label(candidate)
 
     def is_statistic(candidate: _Candidate) -> bool:
         return candidate.is_labelled(_STATISTIC_LABEL) and has_own_label(candidate)
@@ -173,7 +227,7 @@ def find_summary(
         if is_proven(first) or first.is_labelled(_STATISTIC_LABEL):
             block = [_Candidate(own, sums, decimal) for own in rows[start:]]
             if any(map(is_proven, block)) and all(
-                own.holds_totals_or_means() or is_statistic(own) for own in block
+                own.holds_totals_or_means() or is_statistic(own) or is_proven(own) for own in block
             ):
                 return start
         doubt = doubt or _doubt_about(first, start == len(rows) - 1, has_own_label)
@@ -192,6 +246,10 @@ def _doubt_about(
         return DoubtfulRowError(
             row, "is half the sum of the rows above it, as if some are subtotals"
         )
+    if (n_columns := candidate.count_evident_moments()) and (is_last or n_columns > 1):
+        return DoubtfulRowError(row, "is the mean or standard deviation of the rows above it")
+    if is_last and candidate.is_labelled(_MEDIAN_LABEL) and has_own_label(candidate):
+        return DoubtfulRowError(row, "may be the median of the rows above it")
     if not candidate.is_evident_total(_DOUBTFUL):
         return None
     if is_last and (not is_called_total or has_own_label(candidate)):
@@ -209,7 +267,7 @@ def _with_cell(column: ColumnSum, row: LastRow, place: Place, decimal: str) -> C
 def may_end_in_total(columns: Iterable[Any], *, is_whole_table: bool) -> bool:
     """A quick look at a slice's Arrow columns, which spares other files a second reading."""
     with np.errstate(all="ignore"):
-        for values in map(_with_zeros_for_missing, columns):
+        for values in map(with_zeros_for_missing, columns):
             last, above = values[-MAX_LAST_ROWS:], values[:-MAX_LAST_ROWS]
             if is_whole_table:
                 sums = above.sum() + last.cumsum() - last
@@ -224,15 +282,3 @@ def may_end_in_total(columns: Iterable[Any], *, is_whole_table: bool) -> bool:
             if (is_suspect & (last != 0)).any():
                 return True
     return False
-
-
-def _with_zeros_for_missing(column: Any) -> Array:
-    """Arrow's parsers leave zeros under nulls. `to_numpy` would import pandas."""
-    chunks = [
-        np.frombuffer(chunk.buffers()[1], str(chunk.type), len(chunk))
-        for chunk in column.chunks
-        if len(chunk)
-    ]
-    values = np.concatenate([np.zeros(0), *chunks])
-    values[np.isnan(values)] = 0
-    return values

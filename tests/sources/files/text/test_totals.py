@@ -162,3 +162,39 @@ def test_summary_rows_so_wide_that_they_are_read_apart(score, n_rows):
     rows = ["a,1.25,2.5"] * n_rows + [f"Razem,{1.25 * n_rows},{2.5 * n_rows}", "min,1.25,2.5"]
     content = "k,y,p,more\n" + "".join(f"{row},{'x' * 40_000}\n" for row in rows)
     assert score(content, metrics="mae").n == n_rows
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"Srednia": "mean"},
+        {"Odchylenie": "std"},
+        {"Srednia": "mean", "Odchylenie": "std"},
+        {"std": "std"},
+        {"min": "min", "max": "max"},
+    ],
+    ids=str,
+)
+def test_statistics_without_a_total_beside_them(score, rng, rows):
+    frame = pd.DataFrame(rng.normal(50, 10, (200, 2)), columns=["y", "p"])
+    summary = frame.agg(list(rows.values())).set_axis(list(rows))
+    assert score(pd.concat([frame, summary]).to_csv(float_format="%.2f"), metrics="mae").n == 200
+
+
+@pytest.mark.parametrize("summary", ["sum", "mean", "std"])
+def test_a_long_file_whose_last_row_only_its_sums_betray(score, rng, summary):
+    frame = pd.DataFrame(rng.normal(size=(30_000, 2)), columns=["y", "p"])
+    frame += np.array([1.5, -0.7]) / len(frame) - frame.mean()
+    frame += 0 if summary == "sum" else 0.3
+    frame.loc["Razem"] = frame.agg(summary)
+    with pytest.raises(ValueError, match=r"line 30002.* total, mean or standard deviation"):
+        score(frame.to_csv(float_format="%.8f"), metrics="mae")
+
+
+def test_a_median_cannot_be_checked_and_is_named(score):
+    with pytest.raises(ValueError, match="may be the median"):
+        score(FIRMS + "median,12.25,14.5\n")
+
+
+def test_a_country_called_se_is_data(score):
+    assert score(FIRMS + "SE,9.5,8.25\n", metrics="mae").n == 6
