@@ -194,7 +194,7 @@ def d2(loss: Definition) -> Definition:
         domain=loss.domain,
         limits=_AT_MOST_ONE,
         best_constant=loss.best_constant,
-        why_not_compared="it ranks them as its loss does",
+        why_not_compared="it ranks them as its loss does, so use mae, pinball or tweedie",
         undefined="the best constant is perfect, or outside the domain of the loss",
     )
 

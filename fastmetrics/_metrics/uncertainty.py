@@ -199,7 +199,11 @@ def is_crps_comparable(kinds: Sequence[Kind]) -> bool:
     distributions = [kind for kind in kinds if kind != POINT]
     if not any(Role.QUANTILES in kind.roles for kind in distributions):
         return True
-    return len({frozenset(kind.levels) for kind in distributions}) == 1
+    if len({frozenset(kind.levels) for kind in distributions}) > 1:
+        return False
+    # A point gets its absolute error, which is twice its pinball loss only at a mean level of 0.5.
+    levels = distributions[0].levels
+    return POINT not in kinds or math.isclose(sum(levels) / len(levels), 0.5, abs_tol=1e-6)
 
 
 def notes_on_unlike_crps(metrics: Mapping[str, Definition], kinds: Sequence[Kind]) -> list[str]:

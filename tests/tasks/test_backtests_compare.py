@@ -36,6 +36,7 @@ def test_it_ranks_the_means_of_the_summary(rng, metric, weights):
         ((40, 12, 4), {"shock": 0.7, "habit": 0.2}, "mae"),
         ((40, 3, 14), {"shock": 1, "memory": 1}, "mae"),
         ((40, 1, 28), {"shock": 1}, "rmse"),
+        ((40, 1, 28), {"shock": 1, "memory": 1}, "mae"),
         ((20, 40, 6), {"shock": 1, "memory": 1, "stride": 1}, "mae"),
         ((1, 12, 7), {"memory": 1}, "rmse"),
         ((1, 200, 6), {"memory": 1, "stride": 1}, "mae"),

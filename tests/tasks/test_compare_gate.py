@@ -130,3 +130,19 @@ def test_the_conclusion_says_if_many_rows_were_left_out(load, n_missing, is_said
 
 def test_the_best_constant_has_no_bias(load):
     assert fm.compare("y", ["old"], data=load, metric="bias").baseline == 0
+
+
+@pytest.mark.parametrize("form", ["names", "columns", "arrays"])
+def test_groups_of_the_truth_do_not_fail_the_right_model(rng, form):
+    rate = rng.lognormal(0, 0.7, 5000)
+    rows = pd.DataFrame({"y": rng.poisson(rate), "right": rate, "flat": rate.mean()})
+    y, edges = rows["y"].to_numpy(), [1, 2, 3]
+    models = {name: rows[name] for name in ("right", "flat")}
+    arguments = {
+        "names": {"y_true": "y", "models": list(models), "data": rows, "by": fm.bins("y", edges)},
+        "columns": {"y_true": rows["y"], "models": models, "by": fm.bins(rows["y"], edges)},
+        "arrays": {"y_true": y, "models": models, "by": fm.bins(y, edges)},
+    }[form]
+    found = fm.compare(**arguments, reference="flat", n_resamples=99)
+    assert not found.any_worse
+    assert "Groups of the truth get no verdicts" in str(found)

@@ -264,7 +264,7 @@ def test_a_shop_closed_on_weekends_keeps_the_week_of_the_others(rng):
     closed = closed[closed["t"].dt.day_of_week < 5]
     assert_as_oracle(pd.concat([closed, whole(rng, dates("2024-01-01", "D"))]), 7)
     assert_as_oracle(closed, 7, freq="D")
-    assert 'season=5 or freq="1d"' in str(evaluate(closed, 7))
+    assert_as_oracle(closed, 7)
 
 
 def test_a_stated_step_may_be_finer_than_any_gap(rng):

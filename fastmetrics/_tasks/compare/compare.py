@@ -136,7 +136,7 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
     if group_units:
         columns = compare_groups(group_units, plan, settings, standings.order, standings.reference)
         groups = tabulate_groups(group_units, standings.names, columns, source.untyped_keys())
-        notes += notes_on_groups(name, metric, columns)
+        notes += notes_on_groups(settings, columns)
     incomplete = _find_incomplete(summaries.runs.sample, settings.judging.names)
     return replace(overall, baseline=baseline, groups=groups, notes=notes, _incomplete=incomplete)
 

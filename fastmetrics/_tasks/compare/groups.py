@@ -48,6 +48,12 @@ def compare_groups(
         for name, values in found.items():
             columns[name][alike] = values
 
+    if settings.grouped_by_truth:
+        # Among rows that were picked for a high truth, a model that is always too high wins.
+        is_judged = np.isfinite(columns["p_value"]) & (np.arange(len(models)) != reference)
+        for name, value in (("diff_low", -np.inf), ("diff_high", np.inf), ("p_value", 1)):
+            columns[name][is_judged] = value
+
     badness = metric.badness(scores)
     compared = np.where(np.isfinite(scores), badness if metric.best == "zero" else scores, np.nan)
     return {

@@ -11,6 +11,7 @@ from fastmetrics._tasks.compare.bootstrap import Groupings
 from fastmetrics._tasks.compare.few_units import FEW_UNITS
 from fastmetrics._tasks.compare.inference import MIN_UNITS, Estimates
 from fastmetrics._tasks.compare.resampling import Resampling
+from fastmetrics._tasks.compare.settings import Settings
 from fastmetrics._tasks.compare.verdicts import UNCLEAR
 
 _MIN_SAMPLE = 40
@@ -62,14 +63,19 @@ def notes_on_panel(groupings: Groupings) -> list[str]:
     ]
 
 
-def notes_on_groups(name: str, metric: Definition, columns: dict[str, Array]) -> list[str]:
+def notes_on_groups(settings: Settings, columns: dict[str, Array]) -> list[str]:
     """The columns are groups by models."""
-    notes = []
+    name, metric, notes = settings.metric_name, settings.metric, []
     if n_undefined := (~np.isfinite(columns["score"])).any(axis=1).sum():
         reason = metric.undefined or "every row has a missing value"
         notes.append(f"{name} is undefined in {count(n_undefined, 'group')}: {reason}.")
     is_unjudged = np.isinf(columns["diff_high"]) & (columns["verdict"] == UNCLEAR)
-    if n_small := is_unjudged.any(axis=1).sum():
+    if settings.grouped_by_truth:
+        notes.append(
+            "Groups of the truth get no verdicts: even the right model loses where the truth "
+            "happens to be high or low. Group by a prediction or an input instead."
+        )
+    elif n_small := is_unjudged.any(axis=1).sum():
         notes.append(f"Too few independent rows to judge in {count(n_small, 'group')}.")
     return notes
 

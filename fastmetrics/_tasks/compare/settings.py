@@ -1,10 +1,12 @@
 """The options of a comparison, checked before any row is read."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from fastmetrics._data.column_names import spelling
+from fastmetrics._data.derived_keys import column_of
 from fastmetrics._data.parameters import (
     check_integer,
     check_share,
@@ -49,6 +51,7 @@ class Settings:
     metric: Definition
     may_cross: bool  # whether any model has quantiles or bounds, which can be out of order
     grouped: bool
+    grouped_by_truth: bool
     clustered: bool
     block_size: int | None  # None if it is to be chosen from the data
     judging: Judging
@@ -81,12 +84,26 @@ def check_settings(
         definition,
         may_cross=CROSSED_ROWS in request.plan.statistics,
         grouped=arguments.by is not None,
+        grouped_by_truth=_has_truth_as_key(arguments),
         clustered=arguments.cluster is not None,
         block_size=None
         if block_size is None
         else check_integer(function, "block_size", block_size, 1),
         judging=judging,
     )
+
+
+def _has_truth_as_key(arguments: Arguments) -> bool:
+    by, truth = arguments.by, arguments.y_true
+    if by is None:
+        return False
+    keys = by.values() if isinstance(by, Mapping) else by if isinstance(by, list | tuple) else [by]
+    columns = [column_of(key) for key in keys]
+    if arguments.data is not None:
+        return any(spelling(column) == spelling(truth) for column in columns)
+    # A frame gives a new object each time that it is asked for a column.
+    name = getattr(truth, "name", None)
+    return any(own is truth or (name and getattr(own, "name", None) == name) for own in columns)
 
 
 def check_judging(

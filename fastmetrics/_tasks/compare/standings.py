@@ -70,15 +70,17 @@ def compare_units(
     judging: Judging,
     *,
     covariances: Sequence[Floats] = (),
+    timeline: Floats | None = None,
     n: int,
     n_missing: int,
     notes: list[str],
 ) -> Comparison:
-    """For a caller that has made its own units, such as series. See Groupings for `covariances`."""
+    """For a caller that has made its own units, such as series. Groupings describes the options."""
     standings = rank_scores(name, metric, units.score(units.sums.sum(axis=0)[None])[0], judging)
     models = standings.estimated_models
     groupings = Groupings(
         Units(units.sums[:, :, models], units.score),
+        timeline=None if timeline is None else timeline[models],
         covariances=[matrix[np.ix_(models, models)] for matrix in covariances],
     )
     rng = np.random.default_rng(judging.seed)

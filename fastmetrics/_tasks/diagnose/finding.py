@@ -32,7 +32,7 @@ class Finding:
 
     These describe the noise or the targets, and a perfect model can show them too:
 
-    - `heavy_tails`: RMSE / MAE
+    - `heavy_tails`: RMSE / MAE, or the same about the mean residual if that is larger
     - `funnel`: the residuals' widest spread over their narrowest, among fifths of the predictions
     - `targets_near_zero`: the share of rows that make MAPE meaningless
 

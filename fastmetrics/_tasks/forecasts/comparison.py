@@ -12,7 +12,7 @@ from fastmetrics._tasks.compare.buckets import MAX_UNITS
 from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.compare.inference import MIN_UNITS
 from fastmetrics._tasks.compare.resampling import Resampling
-from fastmetrics._tasks.compare.settings import check_judging
+from fastmetrics._tasks.compare.settings import check_judging, refuse_unlike_crps
 from fastmetrics._tasks.compare.standings import compare_units
 from fastmetrics._tasks.forecasts.contributions import (
     Contributions,
@@ -24,11 +24,13 @@ from fastmetrics._tasks.forecasts.means import Means
 from fastmetrics._tasks.forecasts.shocks import (
     MIN_BLOCKS,
     TimeBlocks,
+    are_shocks_shared,
     covariance_with_neighbours,
     covariance_with_shocks,
     find_time_blocks,
     renumber,
     sum_by,
+    timeline_of,
 )
 
 
@@ -44,6 +46,8 @@ def compare_models(
     names, windows, notes = _choose_models(means, name, models, reference)
     judging = check_judging("compare", names, reference, confidence, n_resamples, seed)
     metric = _check_metric(means, name, names[0])
+    kinds = [find_lineup(means, name, model).request.kinds[0] for model in names]
+    refuse_unlike_crps(name, metric, kinds)
     backtest, split = means.backtest, split_by_row(means, name, names, windows)
     series, n_series = renumber(backtest.series_of_window[backtest.window_of_row[split.rows]])
     finite = np.where(np.isfinite(split.losses).all(axis=1, keepdims=True), split.losses, 0)
@@ -67,6 +71,11 @@ def compare_models(
                 covariance_with_shocks(series, blocks, split.shares, influence, judging.confidence)
             )
         notes.append(_note_on_shocks(blocks))
+    timeline = None
+    if blocks.has_long_memory and (
+        n_series < MIN_UNITS or are_shocks_shared(series, blocks, influence)
+    ):
+        timeline = timeline_of(blocks, influence)
     return compare_units(
         name,
         metric,
@@ -74,6 +83,7 @@ def compare_models(
         resampling,
         judging,
         covariances=covariances,
+        timeline=timeline,
         n=len(split.rows),
         n_missing=len(backtest.window_of_row) - int(means.n_rows.sum()),
         notes=notes,

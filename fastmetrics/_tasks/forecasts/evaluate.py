@@ -159,7 +159,7 @@ def evaluate_forecasts(
     )
     means = Means.of(backtest, list(predictions), list(seasons), wanted, skip)
     notes = [*test.notes, *past.notes, *notes_on_means(means)]
-    notes += notes_on_panel(panel, positions, season, has_history)
+    notes += notes_on_panel(panel, has_history)
     return ForecastReport(panel, means, notes)
 
 

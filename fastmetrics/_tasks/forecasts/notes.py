@@ -4,12 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmetrics._data.freq import Unit
 from fastmetrics._present.text import count
-from fastmetrics._runtime.wording import option
 from fastmetrics._tasks.forecasts.means import Means
 from fastmetrics._tasks.forecasts.panel import Panel
-from fastmetrics._tasks.forecasts.positions import Positions
 
 
 def notes_on_means(means: Means) -> Iterator[str]:
@@ -25,18 +22,9 @@ def notes_on_means(means: Means) -> Iterator[str]:
     yield from _notes_on_baselines(means)
 
 
-def notes_on_panel(
-    panel: Panel, positions: Positions, season: int, has_history: bool
-) -> Iterator[str]:
-    if not has_history:
-        return
-    if n_new := np.count_nonzero(panel.history.sizes == 0):
+def notes_on_panel(panel: Panel, has_history: bool) -> Iterator[str]:
+    if has_history and (n_new := np.count_nonzero(panel.history.sizes == 0)):
         yield f"There is no history for {n_new:,} series."
-    if season == 7 and (positions.steps.unit == Unit.BUSINESS_DAY).any():
-        yield (
-            "The rows skip weekends, so the season is 7 business days. "
-            f"For a season of one week, pass {option('season', 5)} or {option('freq', '1d')}."
-        )
 
 
 def _notes_on_baselines(means: Means) -> Iterator[str]:

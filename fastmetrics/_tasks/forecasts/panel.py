@@ -13,6 +13,7 @@ from fastmetrics._data.shapes import check_lengths
 from fastmetrics._present.text import format_label
 from fastmetrics._runtime.typing import Array, Integers
 from fastmetrics._runtime.wording import option
+from fastmetrics._tasks.forecasts.lookalikes import KeyedRows, refuse_lookalikes
 from fastmetrics._tasks.forecasts.tables import Frame, KeyColumns
 from fastmetrics._tasks.forecasts.timeline import Timeline, sort_rows
 from fastmetrics._tasks.forecasts.times import TimeColumn, Times, read_times
@@ -73,6 +74,18 @@ class Panel:
         past = _find_series(history, columns.by, n_history_rows)
         past_rows = sort_rows(past.slots, past.n_slots, history_times, n_times)
         past_slots = np.flatnonzero(past_rows.sizes)
+
+        moments = [own for own in (self.time_of_row, cutoff_of_row) if own is not None]
+        past_moments = [] if history_times is None else [history_times]
+        refuse_lookalikes(
+            KeyedRows(
+                scored.keys,
+                np.flatnonzero(np.bincount(windows.series_slots)),
+                scored.slots,
+                moments,
+            ),
+            KeyedRows(past.keys, past_slots, past.slots, past_moments),
+        )
 
         slots, history_slots, ranks = _match_series(scored, windows.series_slots, past, past_slots)
         self.n_series = len(slots)

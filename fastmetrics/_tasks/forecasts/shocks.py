@@ -14,12 +14,14 @@ from fastmetrics._runtime.typing import Array, Floats, Integers
 from fastmetrics._tasks.compare.buckets import MAX_UNITS
 from fastmetrics._tasks.compare.dependence import choose_block_length
 from fastmetrics._tasks.compare.normal import normal_quantile
+from fastmetrics._tasks.compare.persistence import N_BLOCKS, sum_in_blocks
 from fastmetrics._tasks.diagnose.distributions import t_from_normal
 from fastmetrics._tasks.forecasts.scoring import Backtest
 
 MIN_BLOCKS = 3
 _MIN_BLOCKS_TO_RESAMPLE = 5
 _ENOUGH_BLOCKS = 8
+_EVIDENCE_OF_SHARING = 2  # in standard errors
 # Where windows overlap, a block of one horizon shares a good part of its errors with the next.
 _HORIZONS_IF_OVERLAPPING = 4
 
@@ -29,6 +31,8 @@ class TimeBlocks(NamedTuple):
     n_blocks: int
     size: int  # in times
     spans_horizon: bool  # whether a block is as long as a window, whose errors all go together
+    time_of_row: Integers
+    has_long_memory: bool  # whether dependence was found, and few blocks are left
 
 
 def find_time_blocks(
@@ -49,13 +53,27 @@ def find_time_blocks(
     size *= math.ceil(n_times / size / MAX_UNITS)
     sums = sum_by(times // size, influence)
     length = choose_block_length(np.concatenate([sums, np.diff(sums, axis=0)])) or 1
+    is_dependent = length > 1
     if spacing is not None and spacing < horizon:
         length = max(length, min(_HORIZONS_IF_OVERLAPPING, n_times // size // _ENOUGH_BLOCKS))
     size *= length
     if length > 1 and size < horizon and size * _ENOUGH_BLOCKS >= n_times and not to_resample:
         size = max(size, n_times // min_blocks)  # the dependence is as long as the times can show
     n_blocks = max(round(n_times / size), 1)  # a short last block joins the one before
-    return TimeBlocks(np.minimum(times // size, n_blocks - 1), n_blocks, size, size >= horizon)
+    of_row = np.minimum(times // size, n_blocks - 1)
+    has_long_memory = is_dependent and n_blocks < N_BLOCKS
+    return TimeBlocks(of_row, n_blocks, size, size >= horizon, times, has_long_memory)
+
+
+def timeline_of(blocks: TimeBlocks, influence: Floats) -> Floats:
+    return sum_in_blocks(sum_by(blocks.time_of_row, influence))
+
+
+def are_shocks_shared(series: Integers, blocks: TimeBlocks, influence: Floats) -> bool:
+    """Whether the losses of the odd and the even series change together from time to time."""
+    odd, even = (np.diff(sum_by(blocks.time_of_row, influence * (series % 2 == k))) for k in (1, 0))
+    products = (odd * even).sum(axis=0)
+    return bool(products.sum() > _EVIDENCE_OF_SHARING * np.linalg.norm(products))
 
 
 def _spacing_of_cutoffs(backtest: Backtest, rows: Integers, times: Integers) -> int | None:

@@ -71,9 +71,10 @@ def find_steps(calendar: Calendar, times: SeriesTimes, season: int) -> Steps:
                 steps.assign(series, clock, step.unit, calendar.ticks_in(step))
                 uncertain = np.setdiff1d(uncertain, series, assume_unique=True)
 
-    # Among daily series with a season of whole weeks, one without weekends is closed on them.
+    # A series without weekends is closed on them if the season is a calendar week, or if it is
+    # whole weeks and other series have them. Alone, 21 or 252 may well count business days.
     has_weekends = (steps.unit == Unit.DAY) & (steps.n_ticks == 1) & (times.n_gaps >= 5)
-    if season % 7 == 0 and has_weekends.any():
+    if season == 7 or (season % 7 == 0 and has_weekends.any()):
         closed = np.flatnonzero(steps.unit == Unit.BUSINESS_DAY)
         for clock, series in _fitting(calendar, times, Step(Unit.DAY, Fraction(1)), closed):
             steps.assign(series, clock, Unit.DAY, 1)
