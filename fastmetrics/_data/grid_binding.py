@@ -93,7 +93,10 @@ def read_arrays(
     labels = xarray.Labels()
     wide = {own[0] for model in binding.models for role, own in model.items() if role.is_wide}
     values = {own: columns[own.column] for own in binding.numbers()}
-    values |= {own: xarray.with_members_last(values[own], values[binding.truth[0]]) for own in wide}
+    values |= {
+        own: xarray.with_members_last(values[own], values[binding.truth[0]], own.name)
+        for own in wide
+    }
     values = {own: labels.pair(value, own.name, own in wide) for own, value in values.items()}
     key_values = {
         name: labels.pair(find_key_values(column, columns, keys or columns), f"the key {name!r}")

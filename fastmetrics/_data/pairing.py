@@ -19,12 +19,14 @@ def align(value: Any, truth: Any, name: str, *, strict: bool) -> Any:
 def check_row_order(
     values: Iterable[tuple[str, Any]], weights_and_keys: Iterable[tuple[str, Any]] = ()
 ) -> None:
-    """Refuse indexes that hold the same labels in another order. Each value comes with its name.
+    """Refuse labels that show rows or columns to be out of order. Each value comes with its name.
 
     Either way of pairing such rows could be the one that was meant. `values` are the truth and
     then the predictions. A default index on a prediction labels nothing, since a model's output
     gets one by being wrapped; on a weight or key, it comes from the frame before its shuffle.
     """
+    values = list(values)
+    _check_column_order(values)
     indexes_by_name = []
     for place, (name, value) in enumerate(values):
         index = adapter_for(value).row_labels(value)
@@ -41,6 +43,32 @@ def check_row_order(
                 "another order. Use .reindex to pair the rows by label, or .to_numpy() to pair "
                 "them by position."
             )
+
+
+def _check_column_order(values: Sequence[tuple[str, Any]]) -> None:
+    """Frames whose names differ pair by position, so a name that both have must keep its place."""
+    if len(values) < 2:
+        return
+    (truth_name, truth), *predictions = values
+    if (wanted := adapter_for(truth).column_names(truth)) is None:
+        return
+    expected = list(map(spelling, wanted))
+    for name, value in predictions:
+        names = adapter_for(value).column_names(value)
+        if names is None or len(names) != len(wanted):
+            continue
+        found = list(map(spelling, names))
+        if sorted(found) == sorted(expected):
+            continue
+        in_place = {own for own, theirs in zip(found, expected, strict=True) if own == theirs}
+        misplaced = set(expected) - in_place
+        for column, own in zip(names, found, strict=True):
+            if own in misplaced and not own.isdecimal():  # numbers may only count the columns
+                raise ValueError(
+                    f"The column {column!r} has another place in {name} than in {truth_name}, and "
+                    "their other names differ. Give them the same names to pair them by name, or "
+                    "use .to_numpy() to pair them by position."
+                )
 
 
 def order_of_labelled(

@@ -17,6 +17,8 @@ from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Integers
 
 _NAMED_MEMBERS = "<members>"
+# What xarray, the CF conventions, GRIB files and samplers call such a dimension.
+_USUAL_NAMES = ("member", "quantile", "realization", "number", "ensemble", "sample", "draw")
 
 
 class XarrayArray(Adapter):
@@ -102,13 +104,22 @@ def dims_of(value: Any) -> tuple[Hashable, ...] | None:
     return tuple(value.dims) if isinstance(value, xarray.DataArray | xarray.Variable) else None
 
 
-def with_members_last(value: Any, truth: Any) -> Any:
-    """If the truth lacks exactly one of the dimensions, the members or levels lie along that."""
+def with_members_last(value: Any, truth: Any, name: str) -> Any:
+    """The members or levels lie along a dimension that the truth lacks, which must be clear."""
     dims, truth_dims = dims_of(value), dims_of(truth)
     if dims is None or truth_dims is None:
         return value
     further = [dimension for dimension in dims if dimension not in truth_dims]
-    return value.transpose(..., *further) if len(further) == 1 else value
+    if len(further) > 1:
+        named = [own for own in further if str(own).lower().removesuffix("s") in _USUAL_NAMES]
+        chosen = [own for own in further if own == _NAMED_MEMBERS] or named
+        if len(chosen) != 1:
+            raise ValueError(
+                f"The members or quantiles of {name} could lie along any of {further}. Name the "
+                "dimension as the axis of the Ensemble, or rename it 'member' or 'quantile'."
+            )
+        further = chosen
+    return value.transpose(..., *further)
 
 
 def places_of_labels(
