@@ -10,6 +10,15 @@ import numpy as np
 from fastmetrics._runtime.typing import Array
 
 _MAX_COLUMN_WIDTH = 60
+_DURATION_UNITS = {
+    "D": "day",
+    "h": "hour",
+    "m": "minute",
+    "s": "second",
+    "ms": "millisecond",
+    "us": "microsecond",
+    "ns": "nanosecond",
+}
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
@@ -27,7 +36,8 @@ def format_value(value: Any) -> str:
         return "-" if not isinstance(value, float) else "nan"
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e4 <= abs(value) < 1e10 else f"{value:.5g}"
-    return f"{value:,}" if isinstance(value, np.integer) else format_label(value)
+    is_integer = isinstance(value, np.integer) and not isinstance(value, np.timedelta64)
+    return f"{value:,}" if is_integer else format_label(value)
 
 
 def format_label(value: Any) -> str:
@@ -36,7 +46,19 @@ def format_label(value: Any) -> str:
         return "(missing)"
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, "auto"))
+    if isinstance(value, np.timedelta64):
+        return _format_duration(value)
     return printable(str(value))
+
+
+def _format_duration(duration: np.timedelta64) -> str:
+    """In the longest unit of which it is a whole number. Months and years have no fixed length."""
+    if np.datetime_data(duration.dtype)[0] in _DURATION_UNITS:
+        for code, unit in _DURATION_UNITS.items():
+            if (whole := duration.astype(f"m8[{code}]")) == duration:
+                number = int(whole.astype(np.int64))
+                return f"{number} {unit}" if abs(number) == 1 else f"{number} {unit}s"
+    return str(duration)
 
 
 def format_zoned_time(time: np.datetime64, zone: datetime.tzinfo) -> str:

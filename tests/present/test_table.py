@@ -1,6 +1,7 @@
 import copy
 import pickle
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -37,3 +38,12 @@ def test_one_long_label_pads_no_other_row():
     text = groups.to_text(max_rows=None)
     assert keys[0] in text
     assert len(text) < 30_000
+
+
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_durations_read_in_their_longest_whole_unit(unit):
+    leads = np.array([-86400, 0, 61, 5400, 129600, 2592000, "NaT"], "m8[s]").astype(f"m8[{unit}]")
+    expected = ["-1 day", "0 days", "61 seconds", "90 minutes", "36 hours", "30 days"]
+    table = fm.Table({"lead": leads, "lag": leads})
+    assert table.to_dict()["lead"] == [*expected, None]
+    assert table.cells()[1:-1] == [[text, text] for text in expected]
