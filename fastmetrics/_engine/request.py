@@ -46,7 +46,7 @@ class Request:
         statistics += statistics_for_the_mean(statistics)
         if any(len(kind.levels) > 1 for kind in kinds):
             statistics.append(crossing.CROSSED_ROWS)
-        domains = dict.fromkeys(metric.domain for metric in metrics.values() if metric.domain)
+        domains = [own.domain.of_metric(name) for name, own in metrics.items() if own.domain]
         if domains:
             statistics += MINIMA
         # For baselines, which may leave a metric's domain where a model may not.

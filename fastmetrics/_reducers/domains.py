@@ -17,6 +17,10 @@ class Domain(NamedTuple):
     prediction_above: float
     message: str
 
+    def of_metric(self, name: str) -> "Domain":
+        """With the name that the caller used, which scikit-learn's words may lack."""
+        return self._replace(message=f"Cannot score by {name}. {self.message}")
+
     def lower_bounds(self) -> Iterable[tuple[Statistic, float]]:
         return zip(MINIMA, (self.truth_above, self.prediction_above), strict=True)
 

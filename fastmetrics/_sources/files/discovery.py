@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from fastmetrics._sources.files.formats import SUFFIXES
+from fastmetrics._sources.files.formats import SUFFIXES, refuse_zarr
 
 
 class Location(NamedTuple):
@@ -64,6 +64,7 @@ def _walk(folder: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
     real = folder.resolve()
     if real in parents:  # a link back to a folder above
         return
+    refuse_zarr(folder)
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         path, is_folder = folder / entry.name, entry.is_dir()
         if _is_hidden(path.name, is_folder):

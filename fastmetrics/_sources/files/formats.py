@@ -20,7 +20,23 @@ _BY_SUFFIX: dict[str, type[TableFile]] = {
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), ArrowFile),
     ".npy": NpyFile,
 }
+_GRIDDED_BY_FIRST_BYTES = {
+    (b"CDF\x01", b"CDF\x02", b"CDF\x05"): "a NetCDF file",
+    (b"\x89HDF",): "a NetCDF or HDF5 file",
+}
+_GRIB_EDITIONS = (b"\x01", b"\x02")  # in the eighth byte, which tells it from a header of text
+_ZARR_METADATA = ("zarr.json", ".zgroup", ".zarray")
+_OPEN_WITH_XARRAY = (
+    "which is not read directly. In Python, open it with xarray.open_dataset and pass the Dataset "
+    "as data=."
+)
 SUFFIXES = {*_BY_SUFFIX, ".npz", *text_formats.SUFFIXES}
+
+
+def refuse_zarr(folder: Path) -> None:
+    """Its chunks have no suffix, so they would be read as text."""
+    if any((folder / name).exists() for name in _ZARR_METADATA):
+        raise ValueError(f"{folder}: It is a Zarr store, {_OPEN_WITH_XARRAY}")
 
 
 def open_file(
@@ -33,6 +49,11 @@ def open_file(
     for first_bytes, reader in _BY_FIRST_BYTES.items():
         if start.startswith(first_bytes):
             return reader(path, numbers, keys)
+    for starts, kind in _GRIDDED_BY_FIRST_BYTES.items():
+        if start.startswith(starts):
+            raise ValueError(f"It is {kind}, {_OPEN_WITH_XARRAY}")
+    if start.startswith(b"GRIB") and start[7:] in _GRIB_EDITIONS:
+        raise ValueError(f"It is a GRIB file, {_OPEN_WITH_XARRAY}")
     suffix = path.suffix.lower()
     if start.startswith(b"PK") or suffix == ".npz":
         # Imported late, because zipfile would slow the start of every other run.

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from fastmetrics._data.parameters import as_float, check_share, invalid, unknown_name
 from fastmetrics._data.predictions import Distribution, Interval, Quantiles, inputs_of, kind_of
@@ -19,6 +19,7 @@ from fastmetrics._tasks.forecasts.metrics import (
     default_metrics,
     forecast_metric,
     interval_metrics,
+    is_known,
     percent,
 )
 
@@ -131,13 +132,28 @@ def assign_metrics(
     for metric in wanted:
         givers = {forecast.kind for forecast in forecasts if metric in forecast.metrics}
         if not givers or (metric.is_crps and givers == {POINT}):
-            make_request([metric.unscaled], SCALED_NAMES, kinds=tuple(kinds))  # says what it needs
-            raise ValueError(f"No model gives {metric.name}.")
+            _refuse_metric(metric, kinds)
         if metric.scale and not has_history:
             raise ValueError(
                 f"{metric.name} is scaled by each series' past. Pass {option('history')}."
             )
     return forecasts, wanted
+
+
+def _refuse_metric(metric: ForecastMetric, kinds: list[Kind]) -> NoReturn:
+    """Say what a metric needs that no model gives, under the name that the caller used."""
+    try:
+        make_request([metric.unscaled], SCALED_NAMES, kinds=tuple(kinds))
+    except ValueError as error:
+        if not is_known(metric.name):
+            raise
+        message = str(error).replace(metric.unscaled_name, metric.name, 1)
+        if metric.is_of_one_interval:
+            level = f"{float(metric.name.rpartition('_')[2]) / 100:.10g}"
+            remedy = f"--intervals {level}" if on_command_line() else f"intervals=[{level}]"
+            message += f" If its bounds are columns of data, pass {remedy}."
+        raise ValueError(message) from None
+    raise ValueError(f"No model gives {metric.name}.")
 
 
 def check_level(level: object) -> float:
