@@ -13,6 +13,7 @@ import sys
 import numpy as np
 
 cdef object ndarray = np.ndarray
+cdef object LONG_DOUBLE_BYTES = np.dtype("g").itemsize  # on Windows and ARM macOS, a double's
 cdef bint IS_LITTLE_ENDIAN = sys.byteorder == "little"
 cdef const char* DOUBLE_DOUBLE_RECORD = "T{d:_fastmetrics_high:d:_fastmetrics_low:}"
 
@@ -113,7 +114,11 @@ cdef Py_ssize_t describe_values(
     object values, object n_row_axes, AxisStore* store, Chunk* chunk
 ) except -1:
     cdef Py_ssize_t n_outputs
-    if isinstance(values, ndarray) and values.itemsize > 8 and values.dtype.kind == "f":
+    if (
+        isinstance(values, ndarray)
+        and values.itemsize == LONG_DOUBLE_BYTES
+        and values.dtype.char == "g"
+    ):
         # NumPy exports no buffer of long doubles whose byte order is spelt out.
         n_outputs = describe_array(values.view(np.longdouble), n_row_axes, store, chunk)
         chunk.is_swapped = not values.dtype.isnative
