@@ -8,6 +8,8 @@ set(FASTMETRICS_SANITIZE "" CACHE STRING "A list for -fsanitize, such as thread"
 if(WIN32 AND NOT CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   message(FATAL_ERROR "On Windows, fastmetrics needs Clang, but CMake found "
                       "${CMAKE_CXX_COMPILER_ID}. docs/platforms.md says how to install and choose it.")
+elseif(WIN32 AND NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "On Windows, fastmetrics needs a 64-bit Python and a 64-bit compiler.")
 elseif(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "fastmetrics needs GCC or Clang, but CMake found ${CMAKE_CXX_COMPILER_ID}. "
                       "Name one of them in the environment variable CXX.")
@@ -15,8 +17,13 @@ endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
+set(PYTHON "${Python_EXECUTABLE}")
+if(CMAKE_HOST_WIN32) # Python would write paths in a code page, but CMake reads them as UTF-8.
+  list(APPEND PYTHON -X utf8)
+endif()
+
 execute_process(
-  COMMAND "${Python_EXECUTABLE}" -X utf8 -c
+  COMMAND ${PYTHON} -c
           "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
   OUTPUT_VARIABLE XSIMD_INCLUDE_DIR
   OUTPUT_STRIP_TRAILING_WHITESPACE
@@ -51,7 +58,7 @@ foreach(source ${interfaces})
   configure_file(src/${source} interfaces/${PACKAGE}/${name} COPYONLY)
 endforeach()
 
-set(CYTHON Python::Interpreter -m cython --cplus -3)
+set(CYTHON ${PYTHON} -m cython --cplus -3)
 set(DIRECTIVES
     boundscheck=False,wraparound=False,initializedcheck=False,cdivision=True,auto_pickle=False)
 
