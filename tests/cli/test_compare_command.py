@@ -47,7 +47,7 @@ def test_the_gate_looks_at_every_group_and_still_writes_its_results(command):
     rows = [line.split(",") for line in printed.output.splitlines()]
     assert [row[:2] for row in rows if "worse" in row] == [["isle", "mixed"]]
     assert "isle" in printed.message
-    assert "isle" in Path("report.html").read_text()
+    assert "isle" in Path("report.html").read_text("utf-8")
 
 
 def test_a_gate_with_nothing_to_judge_does_not_pass(command):

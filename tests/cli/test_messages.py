@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from fastmetrics._runtime.wording import shell_word
+
 
 @pytest.fixture(autouse=True)
 def files(command):
@@ -16,7 +18,7 @@ def files(command):
 
 def test_a_list_column_is_pointed_to_ensemble(command):
     message = command("score t.parquet --true y --pred trees", 1).message
-    assert "--pred 'ensemble(trees)'" in message
+    assert f"--pred {shell_word('ensemble(trees)')}" in message
     assert "mapping" not in message
     assert "crps" in command("score t.parquet --true y --pred 'ensemble(trees)'").output
 

@@ -253,7 +253,7 @@ def test_a_report_is_written_but_never_over_an_input(run):
     save("train/a.csv", "y\n1\n")
     arguments = "score --true solution.csv:y --pred 'sub*.csv' --on id --train train --html"
     run(f"{arguments} report.html")
-    assert "sub*.csv" in Path("report.html").read_text()
+    assert "sub*.csv" in Path("report.html").read_text("utf-8")
     for path in ("solution.csv", "./submission.csv", "train/a.csv"):
         assert "overwrite an input" in run(f"{arguments} {path}", 2)
 

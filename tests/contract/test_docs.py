@@ -37,7 +37,7 @@ class Terminal:
         assert self.status == 0, "The last command failed, and the page does not show it."
         program, *arguments = shlex.split(command)
         script = Path(sysconfig.get_path("scripts"), program)
-        done = subprocess.run([script, *arguments], capture_output=True, text=True)
+        done = subprocess.run([script, *arguments], capture_output=True, encoding="utf-8")
         self.status = done.returncode
         print(done.stdout + done.stderr, end="")
 
@@ -63,6 +63,8 @@ def imported_packages(example):
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if SESSION.search(text)])
 def test_examples_in_a_page(page, tmp_path, monkeypatch):
+    if sys.platform != "linux" and re.search("TreeRegressor|BoostingRegressor", PAGES[page]):
+        pytest.skip(f"The trees that {page} fits differ slightly from one system to another")
     examples = []
     for language, session in SESSION.findall(PAGES[page]):
         examples += python_examples(session) if language == "pycon" else console_examples(session)

@@ -297,7 +297,7 @@ RIGHT = {
         lambda: fm.mean_absolute_error(
             np.array([1, 1], "g") + np.longdouble(2) ** (-60), np.array([1, 1], "g")
         ),
-        8.673617379884035e-19,
+        2.0**-60 if np.finfo("g").nmant >= 60 else 0,  # on Windows, it is a plain double
     ),
 }
 

@@ -124,7 +124,9 @@ def random_case(rng, n_groups=1, max_cells=60_000):
 def expected_statistics(y, p, w):
     def average(values):
         with np.errstate(invalid="ignore"):
-            return ((w * values.astype(np.longdouble)).sum(0) / w.sum(0)).astype(float)
+            # NumPy adds pairwise, and so accurately, only along a contiguous axis.
+            terms = np.asfortranarray(w * values.astype(np.longdouble))
+            return (terms.sum(0) / w.sum(0)).astype(float)
 
     dy, dp = y - average(y), p - average(p)
     largest = np.where(w.any(0), np.max(y - p, 0, where=w > 0, initial=-np.inf), np.nan)

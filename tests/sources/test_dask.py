@@ -1,7 +1,6 @@
 """On a real cluster of two worker processes, each on its own instruction set."""
 
 import os
-import signal
 
 import dask
 import dask.array as da
@@ -107,8 +106,8 @@ def test_compare_and_report(client, frame, tmp_path):
         fm.compare("y", ["p", "w"], data=d, n_resamples=99).table for d in (data, frame)
     )
     assert_same_tables(found, expected)
-    assert (
-        ">Funnel<" in fm.write_html_report(tmp_path / "a.html", "y", ["p"], data=data).read_text()
+    assert ">Funnel<" in fm.write_html_report(tmp_path / "a.html", "y", ["p"], data=data).read_text(
+        "utf-8"
     )
 
 
@@ -131,7 +130,7 @@ def test_a_worker_is_killed_midway(client, frame, tmp_path):
     def kill_once(part):
         if len(part) == 429 and not marker.exists():
             marker.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            os._exit(1)
         return part
 
     options = {"by": "site", "metrics": "all"}

@@ -313,5 +313,5 @@ class TestTails:
             "triangle-right"
         ] * 2
         assert all(np.isfinite(t.error_x.array).all() for t in traces if t.marker.symbol is None)
-        page = fm.write_html_report(tmp_path / "report.html", y, models).read_text()
+        page = fm.write_html_report(tmp_path / "report.html", y, models).read_text("utf-8")
         assert all(text in page for text in (" or more<", "cannot bound rmse", "Single rows were"))

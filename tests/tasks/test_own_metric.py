@@ -114,8 +114,8 @@ def test_forecasts():
 def test_its_name_stays_text_in_the_html_report(tmp_path):
     metric = fm.Metric("<blink>loss", absolute)
     path = fm.write_html_report(tmp_path / "r.html", "y", MODELS, data=make_frame(), metric=metric)
-    assert "&lt;blink&gt;loss" in path.read_text()
-    assert "<blink>" not in path.read_text()
+    assert "&lt;blink&gt;loss" in path.read_text("utf-8")
+    assert "<blink>" not in path.read_text("utf-8")
 
 
 def test_the_loss_sees_only_float64_rows_that_count():

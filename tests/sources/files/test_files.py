@@ -134,7 +134,7 @@ def test_compare(frame, parts, options):
 
 def test_the_html_report(parts):
     path = fm.write_html_report(parts / "r.html", "y", ["p", "q"], data=parts, by="site", **OPTIONS)
-    assert ">Funnel<" in path.read_text()
+    assert ">Funnel<" in path.read_text("utf-8")
 
 
 @pytest.fixture(

@@ -40,11 +40,18 @@ def test_what_a_pattern_spells_out_is_read(data):
     assert score(data).n == 4
 
 
+def link(name, target):
+    with contextlib.suppress(OSError):
+        Path(name).symlink_to(Path(target), (Path(name).parent / target).is_dir())
+    if not Path(name).is_symlink():
+        pytest.skip("Windows makes symbolic links only with a privilege, and Wine 8 makes none")
+
+
 def test_a_file_counts_once_by_any_name():
     save("out/g=1/a.parquet", missed_by(1))
-    Path("out/latest").symlink_to("g=1")
-    Path("out/g=1/loop").symlink_to("..")
-    Path("link.parquet").symlink_to("out/g=1/a.parquet")
+    link("out/latest", "g=1")
+    link("out/g=1/loop", "..")
+    link("link.parquet", "out/g=1/a.parquet")
     os.link("out/g=1/a.parquet", "hard.parquet")
     names = [
         "link.parquet",
@@ -78,7 +85,7 @@ def test_a_delta_table_is_refused_however_it_is_reached(data):
     for error in (9, 1):
         rows = missed_by(error, g=list("aaaa"))
         deltalake.write_deltalake("lake/t", rows, mode="overwrite", partition_by="g")
-    Path("link").symlink_to("lake/t/g=a")
+    link("link", "lake/t/g=a")
     files = sorted(Path("lake/t/g=a").iterdir())
     for paths in (data, files):
         with pytest.raises(ValueError, match=r"lake.t is a Delta Lake table.*to_pyarrow_dataset"):
@@ -118,7 +125,7 @@ def test_empty_shards():
         score("out/0.csv")
     save("out/5.parquet", missed_by(1, g=[1, 1, 1, 2]))
     assert counts("out", "g") == {1: 3, 2: 1}
-    assert score("out").notes == ["Skipped the empty file out/0.csv and 1 more."]
+    assert score("out").notes == [f"Skipped the empty file {Path('out/0.csv')} and 1 more."]
 
 
 @pytest.mark.parametrize("other", ["b.csv", "g=10/b.parquet", "b.parquet"])
@@ -191,13 +198,20 @@ def test_two_spellings_of_one_column():
 
 @pytest.mark.parametrize("data", ["out", "o*/*", ["out/a.csv"], "~/out", fm.Files("out")])
 def test_an_output_is_never_an_input(data, monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE" if sys.platform == "win32" else "HOME", str(tmp_path))
     save("out/a.csv", "y,p\n1,2\n3,5\n"), save("out/report.html", "An earlier report.")
-    Path("link.html").symlink_to("out/a.csv")
-    for output in ("out/a.csv", "link.html", "~/out/../out/a.csv"):
+    os.link("out/a.csv", "hard.html")
+    for output in ("out/a.csv", "hard.html", "~/out/../out/a.csv"):
         with pytest.raises(ValueError, match="overwrite an input"):
             check_not_an_input(output, data)
     check_not_an_input("out/report.html", data)
+
+
+def test_an_output_is_never_a_link_to_an_input():
+    save("out/a.csv", "y,p\n1,2\n3,5\n")
+    link("link.html", "out/a.csv")
+    with pytest.raises(ValueError, match="overwrite an input"):
+        check_not_an_input("link.html", "out")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
