@@ -26,7 +26,7 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help="regex for the jobs, or 'Scaling'")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--cases", type=int, nargs="+", help="the numbers of the cases to repeat")
-    parser.add_argument("--max-values", type=float, default=2e7)
+    parser.add_argument("--max-values", type=float, default=1e7)
     parser.add_argument("--show", type=int, default=8, help="how many of the slowest to list")
     parser.add_argument("--save", type=Path, help="a JSON file in which to replace these jobs")
     options = parser.parse_args()
