@@ -58,9 +58,9 @@ class Quantiles(Distribution):
     """A prediction that consists of several quantiles for each row.
 
     Args:
-        values: An array with the quantiles along its last axis or, if a DataArray has exactly one
-            dimension that the truth lacks, along that. With `data=`, it is a list of columns or one
-            column of lists.
+        values: An array with the quantiles along its last axis or, in a DataArray, along the
+            dimension that the truth lacks. Of several, name it "quantile". With `data=`, it is a
+            list of columns or one column of lists.
         levels: The level of each quantile, such as `[0.1, 0.5, 0.9]`.
 
     >>> fm.crps([1, 2, 3, 4], fm.Quantiles([[1, 2, 3]] * 4, levels=[0.1, 0.5, 0.9]))
@@ -91,8 +91,8 @@ class Ensemble(Distribution):
     Args:
         values: An array of the members or, with `data=`, a list of columns or one column of lists.
         axis: The axis that holds the members, which for a DataArray may be a name. By default it is
-            the last one or, if a DataArray has exactly one dimension that the truth lacks, that
-            one.
+            the last one or, in a DataArray, the dimension that the truth lacks. Of several, it is
+            the one with a name such as "member".
 
     >>> fm.crps([2], fm.Ensemble([[1, 3, 6]]))
     0.8888...
