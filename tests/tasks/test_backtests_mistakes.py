@@ -1,5 +1,7 @@
 """Natural mistakes in a backtest are refused, with the remedy."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,3 +133,50 @@ def test_an_iso_history_beside_a_date_format(cv, history, tmp_path):
     history.to_csv(tmp_path / "history.csv")
     result = run(tmp_path / "cv.csv", tmp_path / "history.csv", date_format="%d/%m/%Y")
     assert result["mase"] == pytest.approx(run(cv, history)["mase"])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda h: h.assign(y=np.log(h["y"])),
+        lambda h: h.assign(y=h["y"] * 1.01),
+        lambda h: h.assign(ds=h["ds"] - pd.Timedelta("1D")),
+        lambda h: h.assign(ds=h["ds"] + pd.Timedelta("1D")).sample(frac=1, random_state=0),
+        lambda h: h.assign(sku=h["sku"].map({"p": "q", "q": "r", "r": "p"})),
+    ],
+    ids=["logarithms", "units", "early", "late and shuffled", "other series"],
+)
+@pytest.mark.parametrize("first_cutoff", [24, 34])
+def test_a_history_that_contradicts_the_data(cv, history, change, first_cutoff):
+    cv, changed = cv[cv["cutoff"] >= DAYS[first_cutoff]], change(history)
+    pattern = r"series sku=(\w) at ds=(\S+) is (\S+) in history and (\S+) in data"
+    with pytest.raises(ValueError, match=pattern) as caught:
+        run(cv, changed)
+    sku, day, *shown = re.search(pattern, str(caught.value)).groups()
+    for frame, value in zip((changed, cv), shown, strict=True):
+        assert frame.set_index(["sku", "ds"])["y"][sku, day] == pytest.approx(float(value))
+
+
+def test_zeros_do_not_hide_a_shifted_history(cv, history):
+    history, cv = (own.assign(y=own["y"].where(own["y"] > 7.5, 0)) for own in (history, cv))
+    with pytest.raises(ValueError, match="contradicts"):
+        run(cv, history.assign(ds=history["ds"] + pd.Timedelta("1D")))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda y: y.astype(np.float32),
+        lambda y: y.round(1).astype(np.float32),
+        lambda y: y.round(),
+        lambda y: y.map("{:.3g}".format).astype(float),
+        lambda y: y + (np.arange(len(y)) % 4 == 0),
+    ],
+    ids=["float32", "one decimal", "whole", "three digits", "revised"],
+)
+@pytest.mark.parametrize("scale", [1, 1e6])
+def test_rounded_and_revised_values_are_no_contradiction(cv, history, change, scale):
+    history, cv = (own.assign(y=own["y"] * scale) for own in (history, cv))
+    expected = pytest.approx(run(cv, history)["mase"], rel=0.2)
+    assert run(cv, history.assign(y=change(history["y"])))["mase"] == expected
+    assert run(cv.assign(y=change(cv["y"])), history)["mase"] == expected

@@ -15,6 +15,7 @@ from fastmetrics._runtime.errors import UnknownNameError
 from fastmetrics._runtime.wording import option
 from fastmetrics._sources.arguments import column_names
 from fastmetrics._tasks.forecasts.baselines import naive_forecast
+from fastmetrics._tasks.forecasts.contradictions import refuse_contradictions
 from fastmetrics._tasks.forecasts.means import Means
 from fastmetrics._tasks.forecasts.models import (
     IntervalsLike,
@@ -139,6 +140,7 @@ def evaluate_forecasts(
     panel = Panel(test, past, truth.n_rows, y_past.n_rows, keys, date_format)
     scales = [metric.scale for metric in wanted if metric.scale]
     if seasons or scales:
+        refuse_contradictions(panel, truth.truth.column, y_past)
         refuse_short_history(panel, truth.truth.column, y_past)
     positions = Positions(panel, season if season > 1 else rule.lag, step)
     naive = [

@@ -112,6 +112,13 @@ class Panel:
             self._refuse_repeats(self.times, past, past_rows)
             self._refuse_leaks(self.times)
 
+    def last_cutoffs(self) -> Integers:
+        """For each series of a backtest, among the distinct times."""
+        assert self.cutoff_of_window is not None
+        last = np.zeros(self.n_series, np.int64)
+        np.maximum.at(last, self.series_of_window, self.cutoff_of_window)
+        return last
+
     def describe(self, window: int) -> str:
         series = describe_series(self.keys, int(self.series_of_window[window]))
         if self.times is None or self.cutoff_of_window is None:

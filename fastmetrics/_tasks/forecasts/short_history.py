@@ -20,8 +20,7 @@ def refuse_short_history(panel: Panel, truth: kernels.Column, past: kernels.Colu
     """
     if panel.times is None or panel.cutoff_of_window is None:
         return
-    last_cutoffs = np.zeros(panel.n_series, np.int64)
-    np.maximum.at(last_cutoffs, panel.series_of_window, panel.cutoff_of_window)
+    last_cutoffs = panel.last_cutoffs()
     ends = _last_times_with_value(panel.history, past)
     may_be_short = (ends != _NO_TIME) & (ends < last_cutoffs)
 
