@@ -47,6 +47,14 @@ def first_difference(first: Index, second: Index) -> str:
     return f"they have {len(first):,} and {len(second):,} labels"
 
 
+def describe_range(index: Index) -> str:
+    labels = "1 label" if len(index) == 1 else f"{len(index):,} labels"
+    try:
+        return f"{labels} from {index.min()!s:.40} to {index.max()!s:.40}"
+    except TypeError:  # they have no order
+        return labels
+
+
 def are_permuted(first: Index, second: Index) -> bool:
     """Whether they hold the same labels in another order."""
     first, second = made_comparable(first, second)

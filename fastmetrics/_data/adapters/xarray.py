@@ -11,7 +11,13 @@ from fastmetrics._data.adapters.base import Adapter, Numbers
 from fastmetrics._data.adapters.numpy import ARRAY as NUMPY
 from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.groups import Groups
-from fastmetrics._data.indexes import are_permuted, are_the_same, first_difference, made_comparable
+from fastmetrics._data.indexes import (
+    are_permuted,
+    are_the_same,
+    describe_range,
+    first_difference,
+    made_comparable,
+)
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Integers
@@ -159,10 +165,27 @@ def _remedy_for_labels(found: Any, wanted: Any, dimension: Hashable) -> str:
                 f"They differ by rounding and in order. Sort both with .sortby({dimension!r}), "
                 f"and then give one the other's labels with {copy}."
             )
-    return (
-        "Give them the same ones with .reindex_like or xarray.align, or pass .to_numpy() to pair "
-        "them by position."
-    )
+    n_shared = int(found.isin(wanted).sum())
+    overlap = f"They have {describe_range(found)} and {describe_range(wanted)}"
+    overlap += f", and share {n_shared:,}."
+    if _may_be_longitudes(found, wanted) or _may_be_longitudes(wanted, found):
+        return (
+            f"{overlap} If they are longitudes, count both from 0 to 360, with "
+            f"x.assign_coords({{{dimension!r}: x[{dimension!r}] % 360}})."
+        )
+    remedy = "Convert or interpolate one to the other's labels."
+    if n_shared == min(len(found), len(wanted)):
+        remedy = "To score only the shared ones, select them with xarray.align."
+    elif n_shared:
+        remedy += " xarray.align would leave out all that are not shared."
+    return f"{overlap} {remedy}"
+
+
+def _may_be_longitudes(signed: Any, eastward: Any) -> bool:
+    """Whether one could count from -180 to 180, and the other from 0 to 360."""
+    if signed.dtype.kind not in "iuf" or eastward.dtype.kind not in "iuf":
+        return False
+    return bool(-180 <= signed.min() < 0 and 180 <= eastward.max() <= 360)
 
 
 def coordinates_along(dimensions: Sequence[Hashable], values: Sequence[Any]) -> Any:
