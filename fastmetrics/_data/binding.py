@@ -53,6 +53,7 @@ class Binding:
     # Whether the caller takes arrays of any shape, with rows of its own for each output.
     any_shape: bool = False
     axis: Axis = None
+    keeps_axis: bool = False  # then `axis` names the axes to keep, and all others are reduced
     where: Bound | None = None
 
     @cached_property
@@ -168,9 +169,10 @@ class Binding:
                 f"({ours}!={theirs}). Give them the same columns. {advice}"
             )
         if self.single_output and ours > 1:
-            raise ValueError(
-                f"Multioutput not supported in {self.single_output}. Score each column by itself."
-            )
+            advice = "Score each column by itself."
+            if self.single_output == "compare" and not on_command_line():
+                advice += " To pool the columns, name the axis of time, as in along=0."
+            raise ValueError(f"Multioutput not supported in {self.single_output}. {advice}")
 
 
 def read_wide(values: list[ArrayLike], bounds: BoundInput, levels: tuple[float, ...]) -> Input:

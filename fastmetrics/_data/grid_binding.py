@@ -132,7 +132,7 @@ def read_arrays(
     for own in (weights, where):
         if own:
             check_repeats(own, truth, shared)
-    layout = Layout.of(shared.shape, shared.dims, binding.axis)
+    layout = Layout.of(shared.shape, shared.dims, binding.axis, binding.keeps_axis)
     per_row = (binding.weights, binding.where)
     named = [(own.name, value) for own, value in values.items() if own not in per_row]
     others = [(own.name, value) for own, value in values.items() if own in per_row]
@@ -189,9 +189,12 @@ def _grid_of(layout: Layout, values: Sequence[ArrayLike]) -> Grid:
 
 def _read_groups(binding: Binding, keys: Mapping[str, ArrayLike], layout: Layout) -> Groups:
     if len(layout.reduced) != 1:
+        reduced = [layout.dims[axis] if layout.dims else axis for axis in layout.reduced]
         raise ValueError(
-            f"{option('by')} groups the entries along one reduced axis, but {len(layout.reduced)} "
-            f"axes of shape {layout} are reduced. Name one in {option('axis')}."
+            f"{option('by')} groups the entries along one reduced axis, but the reduced axes are "
+            f"{reduced}. To score a group over all of them, leave out {option('by')} and select "
+            f"the group with a mask in {option('where')}. For a map of each group, name only the "
+            f"key's axis in {option('axis')}."
         )
     (axis,) = layout.reduced
     dim: Hashable = layout.dims and layout.dims[axis]

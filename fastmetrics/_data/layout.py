@@ -48,8 +48,17 @@ class Layout:
     origin: tuple[int, ...]  # where it begins, if it is a block of larger arrays
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], dims: tuple[Hashable, ...] | None, axis: Axis) -> "Layout":
-        if axis is None:
+    def of(
+        cls,
+        shape: tuple[int, ...],
+        dims: tuple[Hashable, ...] | None,
+        axis: Axis,
+        keeps_axis: bool = False,
+    ) -> "Layout":
+        if keeps_axis:
+            named = [_position(item, shape, dims) for item in axis or ()]
+            reduced = [place for place in range(len(shape)) if place not in named]
+        elif axis is None:
             reduced = [0] if len(shape) == 2 else list(range(len(shape)))
         else:
             reduced = sorted(_position(item, shape, dims) for item in axis)

@@ -16,9 +16,8 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
         raise ValueError(
             f"Found array with dim {len(shape)}, while dim <= 2 is required. "
             f"For a {name} like this, call evaluate(y_true, y_pred, axis=...) with the axes to "
-            "reduce. Or flatten all inputs alike, with .ravel() or, for a DataArray, "
-            ".stack(cell=y_true.dims). Plain members and levels need .reshape(y_true.size, -1), "
-            "with their axis last."
+            "reduce, compare(y_true, models, along=...) with the axis of time, or calibration. "
+            "For other functions, select one series."
         )
     if shape[1:] == (0,):
         raise ValueError(

@@ -51,6 +51,7 @@ class Arguments(NamedTuple):
     any_shape: bool = False  # see Binding
     axis: Axis = None
     where: Any = None
+    keeps_axis: bool = False
 
     def open(self, one_pass: bool = False) -> Source:
         """`one_pass` promises to read the source only once, so a query's rows need not be kept."""
@@ -155,6 +156,7 @@ class Arguments(NamedTuple):
             kinds=self.kinds(),
             any_shape=self.any_shape,
             axis=self.axis,
+            keeps_axis=self.keeps_axis,
             where=None if self.where is None else _WHERE,
         )
         return binding, columns
@@ -199,6 +201,7 @@ class Arguments(NamedTuple):
             kinds=self.kinds(),
             any_shape=self.any_shape,
             axis=self.axis,
+            keeps_axis=self.keeps_axis,
             where=None if self.where is None else bind([self.where], "where")[0],
         )
 

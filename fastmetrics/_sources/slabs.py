@@ -15,7 +15,8 @@ from fastmetrics._sources.source import IN_MEMORY, Source, Tiling
 
 
 def keeps_first_axis(binding: Binding) -> bool:
-    return binding.axis is not None and 0 not in binding.axis
+    """Whether it may: only a batch shows which axis a name or a negative number means."""
+    return binding.axis is not None and (binding.keeps_axis or 0 not in binding.axis)
 
 
 def with_first_axis_tiled(source: Source, binding: Binding) -> Source:

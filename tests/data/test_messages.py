@@ -82,10 +82,32 @@ def test_labels_that_differ_by_rounding(truth):
 
 
 def test_labels_that_really_differ_are_not_to_be_overwritten(truth):
-    with pytest.raises(ValueError, match=r"35\.0 and 30\.3 at position 2\. .*reindex_like"):
+    with pytest.raises(ValueError, match=r"35\.0 and 30\.3 at position 2\. .*share 3\. Convert"):
         fm.evaluate(truth, truth.assign_coords(lat=[10.1, 20.2, 35, 40.4]))
-    with pytest.raises(ValueError, match="they have 2 and 4 labels"):
+    with pytest.raises(ValueError, match=r"they have 2 and 4 labels.*only the shared.*align"):
         fm.evaluate(truth, truth[:, :2])
+
+
+@pytest.mark.parametrize("swap", [False, True])
+def test_longitudes_in_two_conventions(swap, rng):
+    eastward = xr.DataArray(rng.normal(size=24), {"lon": np.arange(0, 360, 15.0)})
+    signed = eastward.assign_coords(lon=(eastward.lon + 180) % 360 - 180).sortby("lon")
+    pair = (signed, eastward) if swap else (eastward, signed)
+    with pytest.raises(ValueError, match=r"share 12\. .*x\['lon'\] % 360") as caught:
+        fm.evaluate(*pair)
+    message = str(caught.value)
+    assert "from -180.0 to 165.0" in message
+    assert "from 0.0 to 345.0" in message
+    assert not any(unsafe in message for unsafe in ("align", "reindex", "to_numpy"))
+    assert fm.evaluate(*(x.assign_coords({"lon": x["lon"] % 360}) for x in pair))["mae"] == 0
+
+
+def test_groups_over_several_axes_are_selected_by_a_mask(truth):
+    is_late = truth.time > 2
+    with pytest.raises(ValueError, match=r"reduced axes are \['time', 'lat'\].*mask in where"):
+        fm.evaluate(truth, truth * 2, axis=("time", "lat"), by=is_late)
+    report = fm.evaluate(truth, truth * 2, axis=("time", "lat"), where=is_late)
+    assert report["mae"].values == pytest.approx(abs(truth[3:]).mean(("time", "lat")).values)
 
 
 def test_the_kinds_of_the_models_are_listed():
@@ -108,17 +130,15 @@ def test_a_dataset_as_the_truth(truth, function):
     "call",
     [
         lambda y, ensemble, _: fm.crps(y, ensemble),
-        lambda y, ensemble, _: fm.calibration(y, ensemble)["share"],
         lambda y, ensemble, _: str(fm.compare(y, {"a": ensemble, "b": y + 1})),
         lambda y, ensemble, path: fm.write_html_report(path, y, {"a": ensemble}) and None,
     ],
-    ids=["crps", "calibration", "compare", "report"],
+    ids=["crps", "compare", "report"],
 )
-def test_flattening_serves_what_takes_no_axis(truth, members, call, tmp_path):
+def test_a_field_is_sent_to_the_functions_that_take_one(truth, members, call, tmp_path):
     path = tmp_path / "report.html"
-    with pytest.raises(ValueError, match=r"\.ravel\(\).*\.stack\("):
+    with pytest.raises(ValueError, match=r"evaluate\(.*axis=.*compare\(.*along=.*one series"):
         call(truth, fm.Ensemble(members), path)
-    flat = np.moveaxis(members.values, 0, -1).reshape(truth.size, -1)
-    expected = call(truth.values.ravel(), fm.Ensemble(flat), path)
-    found = call(truth.stack(cell=truth.dims), fm.Ensemble(members.stack(cell=truth.dims)), path)
-    assert found == pytest.approx(expected)
+    series, draws = truth[:, 0, 0], members[:, :, 0, 0]
+    expected = call(series.values, fm.Ensemble(draws.values.T), path)
+    assert call(series, fm.Ensemble(draws), path) == pytest.approx(expected)

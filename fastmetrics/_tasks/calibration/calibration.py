@@ -44,6 +44,7 @@ def calibration(
     prediction: Any,
     *,
     data: Any = None,
+    where: ArrayLike = None,
     sample_weight: ArrayLike = None,
     nan_policy: str = "raise",
 ) -> Table:
@@ -55,6 +56,8 @@ def calibration(
     Args:
         prediction: A predicted distribution, a point prediction, or a mapping from the names of
             models to such predictions.
+        where: A boolean mask. It and `sample_weight` repeat as in `evaluate`, and the values of a
+            field of any shape are pooled.
 
     Returns:
         A `Table` of `level` and `share`. For a point prediction, it has `mean_pred` and `mean_true`
@@ -67,7 +70,8 @@ def calibration(
     0.9     0.75
     """
     omit = omits_missing("calibration", nan_policy)
-    return calibrate("calibration", Arguments(y_true, prediction, data, sample_weight, omit=omit))
+    arguments = Arguments(y_true, prediction, data, sample_weight, omit=omit, where=where)
+    return calibrate("calibration", arguments)
 
 
 def calibrate(function: str, arguments: Arguments) -> Table:
@@ -79,7 +83,7 @@ def calibrate(function: str, arguments: Arguments) -> Table:
                 "each sort."
             )
         arguments = arguments._replace(single_output=function)
-    source = arguments.open()
+    source = arguments._replace(any_shape=True, keeps_axis=True).open()  # it keeps no axis
     require_rereadable(function, source.access)
     names = None if models is None else list(models)
     return run(source, measure_calibration(source.access, kinds, names))

@@ -27,6 +27,7 @@ def plot_calibration(
     prediction: Any,
     *,
     data: Any = None,
+    where: ArrayLike = None,
     sample_weight: ArrayLike = None,
     nan_policy: str = "raise",
 ) -> Figure:
@@ -35,6 +36,7 @@ def plot_calibration(
     Args:
         prediction: A predicted distribution, a point prediction, or a mapping from the names of
             models to such predictions.
+        where: A boolean mask, as in `calibration`.
 
     Returns:
         A Plotly figure.
@@ -45,7 +47,7 @@ def plot_calibration(
     """
     graph_objects()  # fail before the work
     omit = omits_missing("plot_calibration", nan_policy)
-    arguments = Arguments(y_true, prediction, data, sample_weight, omit=omit)
+    arguments = Arguments(y_true, prediction, data, sample_weight, omit=omit, where=where)
     return draw_calibration(calibrate("plot_calibration", arguments))
 
 

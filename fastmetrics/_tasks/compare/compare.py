@@ -29,6 +29,7 @@ from fastmetrics._tasks.compare.bootstrap import resampling_statistics, units_of
 from fastmetrics._tasks.compare.buckets import hash_blocks, hash_clusters
 from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.compare.differences import tails_of_scores
+from fastmetrics._tasks.compare.fields import as_fields, compare_fields
 from fastmetrics._tasks.compare.group_units import GroupUnits, Hashing, summarise_groups
 from fastmetrics._tasks.compare.groups import compare_groups, tabulate_groups
 from fastmetrics._tasks.compare.notes import (
@@ -51,6 +52,8 @@ def compare(
     data: Any = None,
     metric: MetricLike | None = None,
     reference: Hashable | None = None,
+    along: int | str | None = None,
+    where: ArrayLike = None,
     by: Any = None,
     sample_weight: ArrayLike = None,
     cluster: Any = None,
@@ -69,6 +72,9 @@ def compare(
         metric: The metric that ranks the models. The default is rmse, or crps for predicted
             distributions, or the interval score for intervals.
         reference: The model that the others are judged against. The default is the best one.
+        along: For fields of any shape, the axis of time, by position or by name. All other axes
+            are pooled, and whole time steps are resampled in place of rows.
+        where: With `along`, a boolean mask. It and `sample_weight` repeat as in `evaluate`.
         by: One key or a list of keys, as in `evaluate`. The verdicts hold for all groups at once.
         cluster: A key whose rows are resampled together, such as a user or a series.
         block_size: How many consecutive rows are resampled together. By default, blocks are used if
@@ -87,10 +93,14 @@ def compare(
     arguments = Arguments(
         y_true, models, data, sample_weight, by, cluster, omit=omit, single_output="compare"
     )
+    if along is not None or where is not None:
+        arguments = as_fields(arguments, along, where)
     names = require_models(arguments)
     judging = check_judging("compare", names, reference, confidence, n_resamples, seed)
     settings = check_settings("compare", arguments, metric, block_size, judging)
     source = arguments.open()
+    if along is not None:
+        return run(source, compare_fields(source, _make_plan(settings), settings))
     return run(source, make_comparison(source, settings))
 
 
@@ -159,7 +169,8 @@ def _make_plan(settings: Settings) -> Plan:
         statistics += MINIMA
     if settings.may_cross:
         statistics.append(crossing.CROSSED_ROWS)
-    return Plan(dict.fromkeys(statistics), metric.plan.domains)
+    domains = [domain.of_metric(settings.metric_name) for domain in metric.plan.domains]
+    return Plan(dict.fromkeys(statistics), domains)
 
 
 def _summarise_groups(

@@ -53,6 +53,7 @@ class Settings:
     grouped: bool
     grouped_by_truth: bool
     clustered: bool
+    masked: bool
     block_size: int | None  # None if it is to be chosen from the data
     judging: Judging
 
@@ -86,6 +87,7 @@ def check_settings(
         grouped=arguments.by is not None,
         grouped_by_truth=_has_truth_as_key(arguments),
         clustered=arguments.cluster is not None,
+        masked=arguments.where is not None,
         block_size=None
         if block_size is None
         else check_integer(function, "block_size", block_size, 1),
