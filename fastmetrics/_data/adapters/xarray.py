@@ -118,7 +118,8 @@ def with_members_last(value: Any, truth: Any, name: str) -> Any:
     further = [dimension for dimension in dims if dimension not in truth_dims]
     if len(further) > 1:
         named = [own for own in further if str(own).lower().removesuffix("s") in _USUAL_NAMES]
-        chosen = [own for own in further if own == _NAMED_MEMBERS] or named
+        chosen: list[Hashable] = [own for own in further if own == _NAMED_MEMBERS]
+        chosen = chosen or named
         if len(chosen) != 1:
             raise ValueError(
                 f"The members or quantiles of {name} could lie along any of {further}. Name the "
