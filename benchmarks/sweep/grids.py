@@ -21,6 +21,7 @@ from benchmarks.sweep.inputs import (
 )
 from benchmarks.sweep.trial import Contender, Trial
 
+_LEAST_SIZE = 3
 _DIMS = ["time", "lat", "lon", "level"]
 _IN_SCORES = {
     "mae": scores.continuous.mae,
@@ -32,7 +33,8 @@ _IN_SCORES = {
 def _draw_shape(rng, max_values):
     n_values = size_between(rng, 200, max_values)
     shares = rng.dirichlet(np.ones(rng.integers(2, 5)))
-    return tuple(max(round(n_values**share), 3) for share in shares)
+    beyond_least = max(n_values / _LEAST_SIZE ** len(shares), 1)
+    return tuple(round(_LEAST_SIZE * beyond_least**share) for share in shares)
 
 
 def _reductions(axis, extra, mask, weights):
