@@ -14,9 +14,9 @@ from fastmetrics._runtime.typing import Array
 
 @dataclass(frozen=True)
 class Groups:
-    """A row's slot is its code minus `first`; the last slot also takes missing or negative codes.
+    """A row's group is its code minus `first`. The last one also takes missing or negative codes.
 
-    No two slots that have rows have the same labels, but a slot may have no rows.
+    No two groups that have rows have the same labels, but a group may have no rows.
     """
 
     codes: kernels.Column
@@ -28,42 +28,42 @@ class Groups:
         return len(self.labels[0].values)
 
     def slots(self, renamed: Array | None = None) -> Array:
-        """Each row's slot, or else renamed[slot], as a new int32 array."""
-        return find_slots(self.codes, self.first, len(self), renamed)
+        """Each row's group number, or else renamed[number], as a new int32 array."""
+        return find_group_numbers(self.codes, self.first, len(self), renamed)
 
     def relabelled(self, labels: Labels) -> "Groups":
-        """Of a single key: the same rows, with other labels for the same slots."""
+        """Of a single key: the same rows, with other labels for the same groups."""
         return replace(self, labels=[labels])
 
     def renumbered(self, known: list[Labels]) -> "Groups":
-        """With a slot for each row of `known` labels, in their order, and one for all others."""
+        """With a group for each row of `known` labels, in their order, and one for all others."""
         (ours, theirs), distinct = match_rows(self.labels, known)
-        slot_of = np.full(len(distinct[0].values), -1, np.int32)
-        slot_of[theirs] = np.arange(len(theirs))
+        number_of = np.full(len(distinct[0].values), -1, np.int32)
+        number_of[theirs] = np.arange(len(theirs))
         labels = [key.with_missing_label() for key in known]
-        return coded(self.slots(slot_of[ours]), labels, self.names)
+        return coded(self.slots(number_of[ours]), labels, self.names)
 
 
-def find_slots(
-    codes: kernels.Column, first: int, n_slots: int, renamed: Array | None = None
+def find_group_numbers(
+    codes: kernels.Column, first: int, n_groups: int, renamed: Array | None = None
 ) -> Array:
-    rows = kernels.Rows(codes, codes, None, True, None, codes, first, n_slots)
-    slots = np.empty(rows.n_rows, np.int32)
+    rows = kernels.Rows(codes, codes, None, True, None, codes, first, n_groups)
+    group_numbers = np.empty(rows.n_rows, np.int32)
     new_codes = None if renamed is None else renamed.astype(np.int32)
 
     def write(part: tuple[int, int]) -> None:
-        kernels.write_groups(rows, *part, slots)
+        kernels.write_groups(rows, *part, group_numbers)
         if new_codes is not None:
-            rename_codes(slots[slice(*part)], new_codes)
+            rename_codes(group_numbers[slice(*part)], new_codes)
 
-    parallel_map(write, cut(len(slots), 1 << 18))
-    return slots
+    parallel_map(write, cut(len(group_numbers), 1 << 18))
+    return group_numbers
 
 
 def coded(codes: Array | Chunk, labels: list[Labels], names: tuple[str, ...] = ()) -> Groups:
     return Groups(kernels.Column([[codes]]), 0, labels, names)
 
 
-def numbered(codes: Array | Chunk, n_slots: int) -> Groups:
+def numbered(codes: Array | Chunk, n_groups: int) -> Groups:
     """Groups that need no labels but their number."""
-    return coded(codes, [Labels(np.arange(n_slots), np.zeros(n_slots, bool))])
+    return coded(codes, [Labels(np.arange(n_groups), np.zeros(n_groups, bool))])

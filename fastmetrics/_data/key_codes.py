@@ -8,7 +8,7 @@ import numpy as np
 from _fastmetrics_native.hashing import KeyIndex, rename_codes
 
 from fastmetrics._data.chunks import EXACT_INTEGERS, Chunk
-from fastmetrics._data.groups import Groups, coded, find_slots
+from fastmetrics._data.groups import Groups, coded, find_group_numbers
 from fastmetrics._data.label_types import labels_of, labels_of_objects
 from fastmetrics._data.labels import Labels
 from fastmetrics._runtime.backend import kernels
@@ -16,8 +16,8 @@ from fastmetrics._runtime.threads import cut, parallel_map
 from fastmetrics._runtime.typing import Array, Flags
 
 _MAX_HASHED_ROWS = 1 << 22  # by one task
-# A slot takes a state whether it has rows or not.
-_FEW_SLOTS, _MAX_SPARSE_SLOTS = 64, 1 << 20
+# A group takes a state whether it has rows or not.
+_FEW_GROUPS, _MAX_SPARSE_GROUPS = 64, 1 << 20
 
 
 class HashableChunk(NamedTuple):
@@ -58,7 +58,7 @@ def encode_fixed(chunks: list[Chunk], meaning: np.dtype[Any]) -> Groups:
     n_rows = sum(len(chunk.values) for chunk in chunks)
     if stored.kind in "iub" and stored.isnative and n_rows:
         low, high = _extremes(chunks)
-        if high - low < min(4 * n_rows + _FEW_SLOTS, 2**30) and max(-low, high) < EXACT_INTEGERS:
+        if high - low < min(4 * n_rows + _FEW_GROUPS, 2**30) and max(-low, high) < EXACT_INTEGERS:
             return _encode_range(kernels.Column([list(chunks)]), low, high - low + 1, meaning)
     codes, index = hash_chunks([_hashable(chunk) for chunk in chunks])
     labels = labels_of(index.keys()[1].view(stored).astype(meaning.newbyteorder("=")))
@@ -144,13 +144,13 @@ def _encode_range(
     def labels_at(offsets: Array) -> list[Labels]:
         return [labels_of((low + offsets).astype(meaning)).with_missing_label()]
 
-    if n_values <= min(max(column.n_rows // 4, _FEW_SLOTS), _MAX_SPARSE_SLOTS):
+    if n_values <= min(max(column.n_rows // 4, _FEW_GROUPS), _MAX_SPARSE_GROUPS):
         return Groups(column, low, labels_at(np.arange(n_values)))
-    slots = find_slots(column, low, n_values + 1)
+    group_numbers = find_group_numbers(column, low, n_values + 1)
     is_used = np.zeros(n_values + 1, bool)
-    is_used[slots] = is_used[-1] = True
+    is_used[group_numbers] = is_used[-1] = True
     used = np.flatnonzero(is_used)
     renamed = np.empty(n_values + 1, np.int32)  # only the pages in use take memory
     renamed[used] = np.arange(len(used))
-    rename_codes(slots, renamed)
-    return coded(slots, labels_at(used[:-1]))
+    rename_codes(group_numbers, renamed)
+    return coded(group_numbers, labels_at(used[:-1]))

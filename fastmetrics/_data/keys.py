@@ -86,7 +86,7 @@ def encode(key: ArrayLike, name: str) -> Groups:
 
 
 def regroup(known: list[Labels], batch: Batch) -> Batch:
-    """The same rows with a slot for each known row of labels, in their order, and one to spare."""
+    """The same rows with a group for each known row of labels, in their order, and one to spare."""
     assert batch.groups
     return replace(batch, groups=batch.groups.renumbered(known))
 

@@ -88,23 +88,23 @@ class Every(DerivedKey):
 class DistinctValues(NamedTuple):
     """The values that some row of a key has. Its groups may list others, and a missing one."""
 
-    slots: Array  # of each row
-    used: Integers  # the slots of `labels`
+    group_numbers: Array  # of each row
+    used: Integers  # the group numbers of `labels`
     labels: Labels
-    n_slots: int
+    n_groups: int
 
     @classmethod
     def of(cls, groups: Groups) -> "DistinctValues":
-        slots, is_used = groups.slots(), np.zeros(len(groups), bool)
-        is_used[slots] = True
+        group_numbers, is_used = groups.slots(), np.zeros(len(groups), bool)
+        is_used[group_numbers] = True
         used = np.flatnonzero(is_used & ~groups.labels[0].missing)
-        return cls(slots, used, groups.labels[0].take(used), len(groups))
+        return cls(group_numbers, used, groups.labels[0].take(used), len(groups))
 
     def spread(self, codes: Array) -> Array:
         """From a code for each value to one for each row, which is -1 if it is missing."""
-        code_of_slot = np.full(self.n_slots, -1, np.int32)
-        code_of_slot[self.used] = codes
-        return code_of_slot[self.slots]
+        code_of_group = np.full(self.n_groups, -1, np.int32)
+        code_of_group[self.used] = codes
+        return code_of_group[self.group_numbers]
 
 
 def as_texts(labels: Labels) -> list[str]:
@@ -120,7 +120,7 @@ def _periods_of(times: TimeColumn, period: Period) -> Groups:
         edges = starts / times.seconds_per_tick
     else:
         edges = starts * float(round(1 / times.seconds_per_tick))
-    # The first edge is below every time but NaT, which so gets a negative slot, as nulls do.
+    # The first edge is below every time but NaT, which so gets a negative group, as nulls do.
     edges = np.maximum(edges, math.nextafter(_NAT, 0))
     is_last_of_equals = np.append(edges[1:] > edges[:-1], True)[: len(edges)]
     codes = count_edges_below(times.ticks, edges[is_last_of_equals])

@@ -156,9 +156,9 @@ def _find_layouts(texts: Sequence[str]) -> Iterator[_Layout]:
     characters = fixed[:, None].view(np.uint32)
     is_digit = (characters >= ord("0")) & (characters <= ord("9"))
     shapes = np.where(is_digit, np.uint32(ord("0")), characters).view(fixed.dtype)[:, 0]
-    slots = encode_fixed([Chunk(shapes)], shapes.dtype).slots()
-    order = slots.argsort(kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(slots[order])) + 1):
+    group_numbers = encode_fixed([Chunk(shapes)], shapes.dtype).slots()
+    order = group_numbers.argsort(kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(group_numbers[order])) + 1):
         shape = str(shapes[rows[0]]).lower()
         if shape in _MISSING:
             continue
