@@ -4,9 +4,9 @@ Blocks of rows show a memory that is shorter than they are. A longer one shifts 
 together, so the rows vary less than their mean does, and any estimate from their spread is too
 small. How smoothly they wander is the only sign of it.
 
-So the sums of a few blocks are modelled as a first-order autoregression, and each possible memory
-is weighted by how well it explains them, as Müller (2014) and Müller and Watson (2016) do. The
-memories range from none to three times the data's span. Without a limit, any mean could be noise.
+So the sums of a few blocks are modelled as an autoregression or as fractional noise, and each
+possible memory is weighted by how well it explains them, as Müller (2014) and Müller and Watson
+(2016) do. No memory is over three times the data's span. Without a limit, any mean could be noise.
 
 A level that steps once or drifts steadily is smooth too, but it is a change and not noise. Those
 shapes, with independent noise about them, are weighed beside the memories.
@@ -25,7 +25,9 @@ from fastmetrics._tasks.diagnose.distributions import normal_from_t, t_from_norm
 N_BLOCKS = 32
 _LONGEST_MEMORY = 3.0  # in spans of the data
 _SHORTEST_MEMORY = 0.1  # in blocks
-_N_MEMORIES = 16
+_N_AUTOREGRESSIONS = 16
+_HURST_EXPONENTS = (0.75, 0.8)  # of fractional Gaussian noise
+_N_MEMORIES = _N_AUTOREGRESSIONS + len(_HURST_EXPONENTS)
 _SIZE_OF_CHANGE = 20  # in standard deviations of the noise
 _POWERS_OF_DRIFT = (1, 1.5, 2)  # a bias that grows steadily makes a loss that curves
 _N_BISECTIONS = 14
@@ -96,12 +98,15 @@ def _models(columns: Floats, estimator: Floats) -> _Models:
 
 
 def _memories(n_blocks: int) -> Floats:
-    """The blocks' covariances, for each lag at which the correlation may fall to 1 / e."""
-    memories = np.geomspace(_SHORTEST_MEMORY, _LONGEST_MEMORY * n_blocks, _N_MEMORIES)
+    """The blocks' covariances, for correlations that fall exponentially or as a power."""
+    memories = np.geomspace(_SHORTEST_MEMORY, _LONGEST_MEMORY * n_blocks, _N_AUTOREGRESSIONS)
     rates = 1 / memories[:, None, None]
     lags = abs(np.subtract.outer(np.arange(n_blocks), np.arange(n_blocks)))
     between = np.square(np.expm1(-rates)) * np.exp(-rates * (lags - 1))
-    return np.where(lags == 0, 2 * (rates + np.expm1(-rates)), between)
+    autoregressions = np.where(lags == 0, 2 * (rates + np.expm1(-rates)), between)
+    powers = 2 * np.array(_HURST_EXPONENTS)[:, None, None]
+    fractional = (lags + 1) ** powers - 2 * lags**powers + abs(lags - 1) ** powers
+    return np.concatenate([autoregressions, fractional])
 
 
 def _changes(n_blocks: int) -> Floats:
