@@ -150,17 +150,16 @@ def test_an_iso_history_beside_a_date_format(cv, history, tmp_path):
 def test_a_history_that_contradicts_the_data(cv, history, change, first_cutoff):
     cv, changed = cv[cv["cutoff"] >= DAYS[first_cutoff]], change(history)
     pattern = r"series sku=(\w) at ds=(\S+) is (\S+) in history and (\S+) in data"
-    with pytest.raises(ValueError, match=pattern) as caught:
-        run(cv, changed)
-    sku, day, *shown = re.search(pattern, str(caught.value)).groups()
+    report = run(cv, changed)
+    assert report.compare("mase").notes[0] == report.notes[0]
+    sku, day, *shown = re.search(pattern, report.notes[0]).groups()
     for frame, value in zip((changed, cv), shown, strict=True):
         assert frame.set_index(["sku", "ds"])["y"][sku, day] == pytest.approx(float(value))
 
 
 def test_zeros_do_not_hide_a_shifted_history(cv, history):
     history, cv = (own.assign(y=own["y"].where(own["y"] > 7.5, 0)) for own in (history, cv))
-    with pytest.raises(ValueError, match="contradicts"):
-        run(cv, history.assign(ds=history["ds"] + pd.Timedelta("1D")))
+    assert "contradicts" in str(run(cv, history.assign(ds=history["ds"] + pd.Timedelta("1D"))))
 
 
 @pytest.mark.parametrize(
@@ -177,6 +176,5 @@ def test_zeros_do_not_hide_a_shifted_history(cv, history):
 @pytest.mark.parametrize("scale", [1, 1e6])
 def test_rounded_and_revised_values_are_no_contradiction(cv, history, change, scale):
     history, cv = (own.assign(y=own["y"] * scale) for own in (history, cv))
-    expected = pytest.approx(run(cv, history)["mase"], rel=0.2)
-    assert run(cv, history.assign(y=change(history["y"])))["mase"] == expected
-    assert run(cv.assign(y=change(cv["y"])), history)["mase"] == expected
+    assert "contradicts" not in str(run(cv, history.assign(y=change(history["y"]))))
+    assert "contradicts" not in str(run(cv.assign(y=change(cv["y"])), history))

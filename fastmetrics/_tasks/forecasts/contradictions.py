@@ -1,4 +1,8 @@
-"""Refusing a history whose values are not those that `data` has for the same series and times."""
+"""Noticing a history whose values are not those that `data` has for the same series and times.
+
+That is usually a mistake, but not always: a history may hold first releases of figures that were
+revised later, or noise that tests a backtest for leaks. So it is scored as given.
+"""
 
 import numpy as np
 
@@ -14,10 +18,10 @@ _FLOAT32_ROUNDING = 2.0**-22
 _DECIMALS = np.arange(-9, 13)[:, None]
 
 
-def refuse_contradictions(panel: Panel, truth: kernels.Column, past: kernels.Column) -> None:
+def notes_on_contradictions(panel: Panel, truth: kernels.Column, past: kernels.Column) -> list[str]:
     """A history that is shifted or transformed differs in most values, so a sample shows it."""
     if panel.times is None or panel.cutoff_of_window is None:
-        return  # only in a backtest may the two tables overlap
+        return []  # only in a backtest may the two tables overlap
     windows, places = _sample_places(panel.test)
     series, times = panel.series_of_window[windows], panel.test.times(places)
     history = panel.history.select(series)
@@ -36,15 +40,16 @@ def refuse_contradictions(panel: Panel, truth: kernels.Column, past: kernels.Col
     differing = np.flatnonzero(is_evidence & (ours != theirs))
     a, b = ours[differing], theirs[differing]
     differing = differing[~(_rounds_to(a, b) | _rounds_to(b, a))]
-    if len(differing) >= _MIN_EVIDENCE and 2 * len(differing) > is_evidence.sum():
-        first = differing[0]
-        raise ValueError(
-            f"The history contradicts data: {describe_series(panel.keys, int(series[first]))} at "
-            f"{panel.columns.time}={panel.times.describe(times[first])} is {theirs[first]:.10g} "
-            f"in history and {ours[first]:.10g} in data. Of {is_evidence.sum():,} values that "
-            f"were compared, {len(differing):,} differ. Give {option('history')} the same times "
-            "and units as data, without any transformation such as a logarithm."
-        )
+    if len(differing) < _MIN_EVIDENCE or 2 * len(differing) <= is_evidence.sum():
+        return []
+    first = differing[0]
+    return [
+        f"The history contradicts data: {describe_series(panel.keys, int(series[first]))} at "
+        f"{panel.columns.time}={panel.times.describe(times[first])} is {theirs[first]:.10g} "
+        f"in history and {ours[first]:.10g} in data. Of {is_evidence.sum():,} values that "
+        f"were compared, {len(differing):,} differ. Unless they were revised, the baselines and "
+        f"scaled errors are wrong: give {option('history')} the same times and units as data."
+    ]
 
 
 def _sample_places(test: Timeline) -> tuple[Integers, Integers]:

@@ -15,7 +15,7 @@ from fastmetrics._runtime.errors import UnknownNameError
 from fastmetrics._runtime.wording import option
 from fastmetrics._sources.arguments import column_names
 from fastmetrics._tasks.forecasts.baselines import naive_forecast
-from fastmetrics._tasks.forecasts.contradictions import refuse_contradictions
+from fastmetrics._tasks.forecasts.contradictions import notes_on_contradictions
 from fastmetrics._tasks.forecasts.means import Means
 from fastmetrics._tasks.forecasts.models import (
     IntervalsLike,
@@ -139,9 +139,10 @@ def evaluate_forecasts(
 
     panel = Panel(test, past, truth.n_rows, y_past.n_rows, keys, date_format)
     scales = [metric.scale for metric in wanted if metric.scale]
+    input_notes = [*test.notes, *past.notes]
     if seasons or scales:
-        refuse_contradictions(panel, truth.truth.column, y_past)
         refuse_short_history(panel, truth.truth.column, y_past)
+        input_notes += notes_on_contradictions(panel, truth.truth.column, y_past)
     positions = Positions(panel, season if season > 1 else rule.lag, step)
     naive = [
         (own, naive_forecast(panel, positions, y_past, seasons[own.model]))
@@ -160,9 +161,8 @@ def evaluate_forecasts(
         weigh_windows(panel, weights[0].truth) if weights else None,
     )
     means = Means.of(backtest, list(predictions), list(seasons), wanted, skip)
-    notes = [*test.notes, *past.notes, *notes_on_means(means)]
-    notes += notes_on_panel(panel, has_history)
-    return ForecastReport(panel, means, notes)
+    score_notes = [*notes_on_means(means), *notes_on_panel(panel, has_history)]
+    return ForecastReport(panel, means, input_notes, score_notes)
 
 
 def _parse_scale_rule(lag: int, skip_leading_zeros: bool) -> ScaleRule:

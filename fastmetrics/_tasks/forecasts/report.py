@@ -1,6 +1,7 @@
 """The ForecastReport, and how it prints."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -49,12 +50,15 @@ class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
     ({'model': 0.5, 'naive': 2.0}, array([0., 1., 1., 3.]))
     """
 
-    def __init__(self, panel: Panel, means: Means, notes: list[str]) -> None:
+    def __init__(
+        self, panel: Panel, means: Means, input_notes: list[str], score_notes: list[str]
+    ) -> None:
         self.summary, self.counts, self.pooled = means.summary(), means.counts(), means.pooled()
         self.series, self.cutoffs = means.by_window(panel), means.by_cutoff(panel)
         self.n = int(means.n_rows.sum())
         self.n_missing = len(panel.window_of_row) - self.n
-        self.n_undefined, self.notes = means.n_undefined, notes
+        self.n_undefined, self.notes = means.n_undefined, [*input_notes, *score_notes]
+        self._input_notes = input_notes
         self._models, self._baselines = means.models, means.baselines
         self._means: Means | None = means
         super().__init__(
@@ -117,9 +121,10 @@ class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
             A `Comparison`.
         """
         name = self._choose_metric(metric)
-        return compare_models(
+        comparison = compare_models(
             self._with_rows(), name, models, reference, confidence, n_resamples, seed
         )
+        return replace(comparison, notes=[*self._input_notes, *comparison.notes])
 
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON, in which an infinite or undefined score is None."""
