@@ -77,7 +77,7 @@ def test_a_lead_that_changes_its_size_is_still_a_lead(rng, shape):
 
 @pytest.mark.parametrize(
     ("n_groups", "n_rows", "correlation"),
-    [(200, 24, 0.9), (50, 168, 0.99), (4, 168, 0.99), (1, 100, 0.99)],
+    [(200, 24, 0.9), (50, 168, 0.99), (4, 168, 0.99), (1, 100, 0.99), (30, 24, 0.99)],
 )
 def test_a_long_lead_of_an_equal_model_is_rarely_a_verdict(rng, n_groups, n_rows, correlation):
     by, n_false = np.arange(n_groups).repeat(n_rows), 0

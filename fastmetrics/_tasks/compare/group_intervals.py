@@ -99,6 +99,7 @@ def standard_errors(series: Floats, n_units: Integers, in_order: bool) -> tuple[
     if not in_order:
         return np.sqrt(_variances(series, n_units)), (n_units - 1).astype(np.float64)
     has_changed = _measure_wandering(chance_of_change, series, n_units) > _CLEAR_CHANGE
+    has_changed &= n_units >= 2 * N_BLOCKS  # a short random walk often looks like a drift
     errors, freedom = _errors_with_dependence(series * ~has_changed[:, None], n_units)
     if has_changed.any():
         # A change is no sign of a long memory, here or in other groups, so a few blocks will do.
