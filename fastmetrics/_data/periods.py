@@ -43,6 +43,7 @@ class Every(DerivedKey):
     spelling: str  # of the period, as the user gave it
     period: Period
     date_format: str | None = None
+    zone: datetime.tzinfo | None = None  # whose calendar is used, if not that of the times
     # The orders of day, month and year that all rows allow. None if the rows can still be asked.
     orders: frozenset[str] | None = ALL_ORDERS
 
@@ -51,15 +52,26 @@ class Every(DerivedKey):
 
     def groups(self, values: ArrayLike, name: str) -> Groups:
         if (times := adapter_for(values).read_times(values, name)) is not None:
-            return _periods_of(times, self.period)
+            return _periods_of(self._in_zone(times, name), self.period)
         distinct = DistinctValues.of(encode(values, name))
         try:
-            periods = _periods_of(self._as_times(distinct.labels), self.period)
+            times = self._as_times(distinct.labels)
         except ValueError as error:
             if isinstance(error, AmbiguousDatesError) and self.orders is None:
                 raise OrderOfDatesNeededError from None
             raise ValueError(f"In {self.describe(name)}: {error}") from None
+        periods = _periods_of(self._in_zone(times, name), self.period)
         return coded(distinct.spread(periods.slots()), periods.labels)
+
+    def _in_zone(self, times: TimeColumn, name: str) -> TimeColumn:
+        if self.zone is None:
+            return times
+        if times.zone is None and times.ticks.n_rows:
+            raise ValueError(
+                f"In {self.describe(name)}: The times have no zone to convert from. Give the "
+                "column its zone, or leave out time_zone."
+            )
+        return times._replace(zone=self.zone)
 
     def _as_times(self, labels: Labels) -> TimeColumn:
         family = labels.family()
@@ -77,6 +89,8 @@ class Every(DerivedKey):
             raise ValueError(f"The column holds {family}, not dates or times. Convert it.")
         orders = ALL_ORDERS if self.orders is None else self.orders
         local, offsets = parse_times(as_texts(labels), self.date_format, orders)
+        if offsets is not None and self.zone is not None:
+            return TimeColumn.of(local - offsets.astype("m8[s]"), datetime.UTC)
         # Offsets name no zone, so the calendar is that of the clocks as written. But the hour
         # that repeats when clocks go back is two hours, which only UTC can tell apart.
         unit, size = self.period

@@ -16,6 +16,7 @@ _DATETIME_SECONDS = (-62_135_000_000, 253_402_000_000)  # the years 1 to 9999, l
 
 # Of times from a saved state that did not record whether they had a zone. It goes with any other.
 UNSTATED_ZONE = datetime.timezone(datetime.timedelta(minutes=-1), "unstated")
+_UTC_NAMES = {"UTC", "Etc/UTC", "GMT", "Etc/GMT"}
 
 
 def zone_named(name: str) -> datetime.tzinfo:
@@ -49,6 +50,21 @@ def common_zone(zones: Iterable[datetime.tzinfo | None]) -> datetime.tzinfo | No
         return UNSTATED_ZONE
     names = {zone_name(zone) for zone in stated if zone is not None}
     return stated[0] if len(names) <= 1 else datetime.UTC
+
+
+def check_same_calendar(
+    key: str, ours: datetime.tzinfo | None, theirs: datetime.tzinfo | None
+) -> None:
+    """Refuse periods that were cut in two zones, where one week would have two starts."""
+    if ours is None or theirs is None or UNSTATED_ZONE in (ours, theirs):
+        return
+    first, second = zone_name(ours), zone_name(theirs)
+    if first != second and not {first, second} <= _UTC_NAMES:
+        raise ValueError(
+            f"The periods of {key!r} are cut in the time zone {first} for some rows and in "
+            f"{second} for others. Cut them all in one, with fm.every(..., time_zone={first!r}) "
+            "or by converting the column."
+        )
 
 
 def utc_offsets(moments: Array, zone: datetime.tzinfo | None) -> Integers:

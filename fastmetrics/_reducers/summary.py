@@ -34,6 +34,7 @@ class Summary(NamedTuple):
     names: AxisNames = UNNAMED
     is_masked: bool = False  # whether its rows had a `where`
     is_tile: bool = False  # whether it has only some of the outputs, which may all lack rows
+    period_keys: tuple[str, ...] = ()  # the keys made by `every`, which only an Accumulator records
 
     @property
     def n_groups(self) -> int:
@@ -277,6 +278,7 @@ def _merged(parts: list[Summary], places: list[Integers], labels: list[Labels]) 
         key_names=first.key_names if labels else (),
         histograms=histograms,
         has_input=has_input,
+        period_keys=next((part.period_keys for part in parts if part.period_keys), ()),
         names=AxisNames(first.names.models, outputs, grid),
     )
 

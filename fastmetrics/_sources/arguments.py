@@ -13,6 +13,7 @@ from fastmetrics._data.distributions import has_point
 from fastmetrics._data.grid_binding import read_batch
 from fastmetrics._data.keys import name_key_columns, name_keys
 from fastmetrics._data.layout import Axis
+from fastmetrics._data.periods import Every
 from fastmetrics._data.predictions import inputs_of, kind_of
 from fastmetrics._data.roles import Kind, Role
 from fastmetrics._runtime.typing import ArrayLike
@@ -68,6 +69,13 @@ class Arguments(NamedTuple):
     @property
     def is_query(self) -> bool:
         return self.data is not None and as_query(self.data) is not None
+
+    def period_keys(self) -> tuple[str, ...]:
+        """The names of the keys in `by` that `every` made."""
+        if self.by is None:
+            return ()
+        keys = name_keys(self.by) if self.data is None else self._bind_names().keys
+        return tuple(name for name, key in keys.items() if isinstance(key, Every))
 
     def fold_query(
         self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]

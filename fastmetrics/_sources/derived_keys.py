@@ -1,8 +1,10 @@
 """Opening a source whose keys must see all of its rows before they can label any."""
 
+import datetime
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 from fastmetrics._data.batch import Batch, Result
@@ -11,6 +13,7 @@ from fastmetrics._data.derived_keys import DerivedKey
 from fastmetrics._data.periods import DistinctValues, Every, OrderOfDatesNeededError, as_texts
 from fastmetrics._data.roles import Role
 from fastmetrics._data.text_times import ALL_ORDERS, possible_orders
+from fastmetrics._data.zones import check_same_calendar
 from fastmetrics._sources.source import Source
 
 Opener: TypeAlias = Callable[[Binding], Source]
@@ -58,21 +61,26 @@ def open_with_dates(binding: Binding, open_source: Opener) -> Source:
 
 
 class _WithDates(Source):
-    """If a batch leaves day against month open, all rows are read to settle it."""
+    """If a batch leaves day against month open, all rows are read to settle it.
+
+    Batches must also agree on their time zone, which each file of a folder states for itself.
+    """
 
     def __init__(self, binding: Binding, open_source: Opener) -> None:
         self._binding, self._open_source = binding, open_source
         self._source = open_source(_with_keys(binding, _leave_orders_open))
         self.access = self._source.access
+        self._zones: dict[str, datetime.tzinfo] = {}  # of each key, in the first batch to have one
 
     def fold(
         self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
+        check_and_update = partial(_check_zones_and_update, self._binding, self._zones, update)
         try:
-            return self._source.fold(update, merge)
+            return self._source.fold(check_and_update, merge)
         except OrderOfDatesNeededError:
             self._source = self._open_source(_with_keys(self._binding, self._find_orders))
-        return self._source.fold(update, merge)
+        return self._source.fold(check_and_update, merge)
 
     def notes(self) -> list[str]:
         return self._source.notes()
@@ -85,6 +93,21 @@ class _WithDates(Source):
             return key
         texts = self._open_source(replace(self._binding, keys={name: key.column}, cluster_keys={}))
         return replace(key, orders=texts.fold(_orders_in, operator.and_))
+
+
+def _check_zones_and_update(
+    binding: Binding,
+    zones: dict[str, datetime.tzinfo],
+    update: Callable[[Batch], Result],
+    batch: Batch,
+) -> Result:
+    for keys, groups in ((binding.keys, batch.groups), (binding.cluster_keys, batch.clusters)):
+        if groups is None:
+            continue
+        for name, labels in zip(keys, groups.labels, strict=True):
+            if isinstance(keys[name], Every) and labels.zone and not labels.are_all_missing():
+                check_same_calendar(name, zones.setdefault(name, labels.zone), labels.zone)
+    return update(batch)
 
 
 def _leave_orders_open(name: str, key: Hashable) -> Hashable:

@@ -1,5 +1,7 @@
 """Keys that cut a column into segments: periods of a time, and ranges of a number."""
 
+import contextlib
+import datetime
 import math
 import re
 from collections import Counter
@@ -14,6 +16,7 @@ from fastmetrics._data.derived_keys import DerivedKey
 from fastmetrics._data.groups import Groups
 from fastmetrics._data.parameters import as_float, invalid
 from fastmetrics._data.periods import Every, Period
+from fastmetrics._data.zones import zone_named
 from fastmetrics._engine.equal_counts import first_values
 from fastmetrics._engine.executor import run
 from fastmetrics._runtime.errors import InvalidParameterError
@@ -27,7 +30,9 @@ _MAX_PERIOD_SIZE = 1_000_000
 _CALL = re.compile(r"(every|bins)\((.+?),\s*(\[[^][]*\]|[^],[]*)\)", re.DOTALL)
 
 
-def every(column: ArrayLike, period: str, *, date_format: str | None = None) -> DerivedKey:
+def every(
+    column: ArrayLike, period: str, *, date_format: str | None = None, time_zone: str | None = None
+) -> DerivedKey:
     """Make a key that groups times by their hour, day, week, month, quarter or year.
 
     Args:
@@ -36,6 +41,8 @@ def every(column: ArrayLike, period: str, *, date_format: str | None = None) -> 
             calendar of the times' own zone, and weeks start on Monday.
         date_format: How times in text are spelt, in the codes of strptime, if the text leaves it
             open.
+        time_zone: The zone whose calendar to follow instead, such as "Europe/Zurich". The times
+            must have a zone or an offset.
 
     Returns:
         A key to pass as `by=`. Each group is labelled by the start of its period.
@@ -48,7 +55,15 @@ def every(column: ArrayLike, period: str, *, date_format: str | None = None) -> 
     """
     if date_format is not None and not isinstance(date_format, str):
         raise invalid("every", "date_format", 'a format such as "%d/%m/%Y"', date_format)
-    return Every(column, period, _read_period(period), date_format)
+    zone = None if time_zone is None else _read_zone(time_zone)
+    return Every(column, period, _read_period(period), date_format, zone)
+
+
+def _read_zone(name: object) -> datetime.tzinfo:
+    if isinstance(name, str):
+        with contextlib.suppress(KeyError, ValueError, OSError):
+            return zone_named(name)
+    raise invalid("every", "time_zone", 'a zone such as "Europe/Zurich", "UTC" or "+01:00"', name)
 
 
 def _read_period(text: object) -> Period:

@@ -14,6 +14,7 @@ from fastmetrics._data.layout import Axis, AxisLike, check_axis
 from fastmetrics._data.pairing import check_row_order
 from fastmetrics._data.parameters import omits_missing
 from fastmetrics._data.roles import POINT, Kind
+from fastmetrics._data.zones import check_same_calendar
 from fastmetrics._engine.executor import run
 from fastmetrics._engine.measured import Measured
 from fastmetrics._engine.request import Request
@@ -130,7 +131,9 @@ class Accumulator:
             for metric in request.metrics.values():
                 measured.check_range(metric)
         labels = [saved_labels.storable(key) for key in summary.labels]
-        self._add(summary._replace(labels=labels), request)
+        has_zones = any(key.zone for key in labels)
+        period_keys = arguments.period_keys() if has_zones else ()
+        self._add(summary._replace(labels=labels, period_keys=period_keys), request)
 
     def merge(self, other: "Accumulator") -> Self:
         """Add the rows that another accumulator has seen, whole or not at all.
@@ -259,6 +262,7 @@ class Accumulator:
                 if request.kinds != self._request.kinds:  # another thread's rows came first
                     raise ValueError(_UNLIKE_KINDS)
                 summary = summary.arranged_like(seen.running.first)
+                _check_calendars(seen.running.first, summary)
                 keys = zip(summary.labels, seen.running.first.labels, strict=True)
                 labels = [saved_labels.as_saved_before(new, known) for new, known in keys]
                 seen.running.add(summary._replace(labels=labels))
@@ -285,6 +289,15 @@ def _summarise(arguments: Arguments, request: Request) -> Summary | None:
         lambda batch: RunningSummary(summarise(batch, plan, with_histograms)), RunningSummary.merge
     ).total()
     return summary if summary.has_input else None
+
+
+def _check_calendars(known: Summary, new: Summary) -> None:
+    """Either may be from a saved state that does not say which of its keys are periods."""
+    for place, name in enumerate(known.key_names):
+        ours, theirs = known.labels[place], new.labels[place]
+        is_period = name in known.period_keys or new.key_names[place] in new.period_keys
+        if is_period and not ours.are_all_missing() and not theirs.are_all_missing():
+            check_same_calendar(name, ours.zone, theirs.zone)
 
 
 def _settings(request: Request) -> tuple[object, ...]:

@@ -148,8 +148,10 @@ def _save_summary(summary: Summary) -> dict[str, Any]:
         histograms = {name: values.tolist() for name, values in zip(_BIN_TYPES, bins, strict=True)}
         histograms["weighted"] = summary.histograms.weighted
     grid = {"grid": save_grid(summary.names.grid)} if summary.names.grid else {}
+    periods = {"period_keys": list(summary.period_keys)} if summary.period_keys else {}
     return {
         **grid,
+        **periods,
         "n_groups": len(states),
         "n_models": summary.n_models,
         "n_outputs": summary.n_outputs,
@@ -184,7 +186,10 @@ def _load_summary(request: Request, rows: Mapping[str, Any]) -> Summary:
     names = tuple(key["name"] for key in rows["keys"])
     grid = load_grid(rows["grid"]) if "grid" in rows else None
     axis_names = AxisNames(_load_models(rows.get("models")), _load_names(rows.get("outputs")), grid)
-    return Summary(request.plan, states, labels, names, histograms, True, axis_names)
+    period_keys = tuple(rows.get("period_keys", ()))
+    return Summary(
+        request.plan, states, labels, names, histograms, True, axis_names, period_keys=period_keys
+    )
 
 
 def _load_kind(saved: Mapping[str, Any]) -> Kind:
