@@ -34,6 +34,10 @@ def check_lengths(lengths: list[int], names: str, advice: str = "") -> None:
         )
 
 
+def empty_query() -> ValueError:
+    return ValueError("The query gives no rows (0 samples). Check its filters and joins.")
+
+
 def empty_input(name: str = "y_true") -> ValueError:
     return ValueError(
         "Found array with 0 sample(s) (shape=(0,)) while a minimum of 1 is required. "

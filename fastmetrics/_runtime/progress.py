@@ -13,7 +13,9 @@ _REFRESH_SECONDS = 0.2
 
 
 @contextlib.contextmanager
-def show_progress(total: float | None = None) -> Iterator[Callable[[float], object]]:
+def show_progress(
+    total: float | None = None, pass_number: int = 1
+) -> Iterator[Callable[[float], object]]:
     """Gives a function that any thread may tell how much more it has read.
 
     That is a part of `total` or, where there is none, a number of rows.
@@ -21,7 +23,7 @@ def show_progress(total: float | None = None) -> Iterator[Callable[[float], obje
     if not _is_wanted():
         yield lambda amount: None
         return
-    line = _ProgressLine(sys.stderr, total)
+    line = _ProgressLine(sys.stderr, total, pass_number)
     # A thread of its own keeps the clock going while a query sorts or joins, and gives no rows.
     drawer = threading.Thread(target=line.draw_until_done, name="fastmetrics progress", daemon=True)
     drawer.start()
@@ -42,7 +44,8 @@ def _is_wanted() -> bool:
 
 
 class _ProgressLine:
-    def __init__(self, terminal: TextIO, total: float | None) -> None:
+    def __init__(self, terminal: TextIO, total: float | None, pass_number: int) -> None:
+        self._title = "Reading" if pass_number == 1 else f"Reading, pass {pass_number}"
         self._terminal, self._total = terminal, total
         self._amount, self._start = 0.0, time.monotonic()
         self._lock = threading.Lock()
@@ -69,7 +72,7 @@ class _ProgressLine:
             done = f"{min(self._amount / self._total, 1):.0%}"
         else:
             done = f"{self._amount:,.0f} rows"
-        return f"Reading: {done} in {minutes}:{seconds:02}"
+        return f"{self._title}: {done} in {minutes}:{seconds:02}"
 
     def _write(self, text: str) -> None:
         self._terminal.write(text)

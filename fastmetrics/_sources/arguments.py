@@ -19,11 +19,11 @@ from fastmetrics._data.roles import Kind, Role
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.derived_keys import open_with_keys
 from fastmetrics._sources.files.file_set import Files
-from fastmetrics._sources.frames import read_frame
+from fastmetrics._sources.frames import read_frame, wrong_data
 from fastmetrics._sources.opening import TRUTH, WEIGHTS, open_columns, open_data, wanted_columns
 from fastmetrics._sources.queries.kept import keep_rows
 from fastmetrics._sources.queries.libraries import as_query
-from fastmetrics._sources.queries.opening import fold_query, open_query
+from fastmetrics._sources.queries.opening import check_has_rows, fold_query, open_query
 from fastmetrics._sources.source import Source
 
 _WHERE = Bound("where", "where")
@@ -70,6 +70,10 @@ class Arguments(NamedTuple):
     def is_query(self) -> bool:
         return self.data is not None and as_query(self.data) is not None
 
+    def time_column_of_query(self) -> str | None:
+        query = as_query(self.data)
+        return query.first_time_column() if query else None
+
     def period_keys(self) -> tuple[str, ...]:
         """The names of the keys in `by` that `every` made."""
         if self.by is None:
@@ -93,8 +97,7 @@ class Arguments(NamedTuple):
         binding = self._bind_names()
         frame = read_frame(self.data, [*binding.number_columns, *binding.key_columns])
         if frame is None:
-            kind = type(self.data).__name__
-            raise TypeError(f"Here data must be a data frame, a mapping or a query, not {kind}.")
+            raise wrong_data(self.data, "Here data must be a data frame, a mapping or a query")
         return read_batch(binding, frame, is_whole=True)
 
     def models(self) -> dict[Hashable, Any] | None:
@@ -228,6 +231,7 @@ def open_together(calls: Sequence[Arguments]) -> list[Source]:
     if query := as_query(calls[0].data):
         wanted = [name for call in calls for name in wanted_columns(call._bind_names())]
         rows = keep_rows(query, wanted)
+        check_has_rows(rows)
         calls = [call._replace(data=rows) for call in calls]
     return [call.open() for call in calls]
 

@@ -1,6 +1,7 @@
 """Tables in memory, and Arrow streams."""
 
 import functools
+import os
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,19 @@ from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.queries.batches import collect
 from fastmetrics._sources.queries.libraries import as_query
 from fastmetrics._sources.source import READ_ONCE, RawBatch, TableReader
+
+_REMEDIES_BY_CLASS = {
+    "DeltaTable": "Pass its .to_pyarrow_dataset().",
+    "DuckDBPyConnection": 'Pass a relation, such as con.sql("from predictions").',
+}
+
+
+def wrong_data(data: object, requirement: str) -> TypeError:
+    kind = type(data).__name__
+    remedy = _REMEDIES_BY_CLASS.get(kind, "")
+    if isinstance(data, str | os.PathLike):
+        remedy = "For files, pass polars.scan_parquet(path) or pyarrow.dataset.dataset(path)."
+    return TypeError(f"{requirement}, not {kind}. {remedy}".rstrip())
 
 
 def match_columns(
@@ -75,9 +89,9 @@ class ArrowStream(TableReader):
 
     def __init__(self, data: Any, wanted: Collection[Hashable]) -> None:
         if not hasattr(data, "__arrow_c_stream__"):
-            raise TypeError(
-                "data must be a data frame, a mapping of arrays, a query, an Arrow stream or "
-                f"paths, not {type(data).__name__}."
+            raise wrong_data(
+                data,
+                "data must be a data frame, a mapping of arrays, a query, an Arrow stream or paths",
             )
         self._pyarrow = require("pyarrow", "frames")
         self._reader = self._pyarrow.RecordBatchReader.from_stream(data)

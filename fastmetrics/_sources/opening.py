@@ -10,7 +10,7 @@ from fastmetrics._data.columns import is_dask
 from fastmetrics._data.grid_binding import needs_axes, read_arrays
 from fastmetrics._data.operands import is_held_by_dask
 from fastmetrics._data.roles import POINT, Kind, Role
-from fastmetrics._data.shapes import empty_input
+from fastmetrics._data.shapes import empty_input, empty_query
 from fastmetrics._runtime.typing import ArrayLike
 from fastmetrics._sources.dask import DaskColumns, DaskFrame, has_unknown_length
 from fastmetrics._sources.dask_arrays import DaskArrays
@@ -97,14 +97,14 @@ def wanted_columns(binding: Binding) -> list[Hashable]:
 
 
 class _QueryWithRows(TableSource):
-    """Refuses a query without rows, in the words that its collected frame would get."""
+    """Refuses a query without rows."""
 
     def fold(
         self, update: Callable[[Batch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
         def check_and_update(batch: Batch) -> Result:
             if batch.n_rows == 0:
-                raise empty_input(batch.truth.name)
+                raise empty_query()
             return update(batch)
 
         return super().fold(check_and_update, merge)

@@ -6,7 +6,14 @@ import re
 import subprocess
 import sys
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 import pytest
+
+import fastmetrics as fm
+from fastmetrics._runtime import progress
 
 pty = pytest.importorskip("pty")
 
@@ -52,6 +59,22 @@ def test_a_long_read_shows_a_line_and_then_clears_it(tmp_path, source, amount):
     *_, last, blank, end = on_terminal(tmp_path, source, *LONG).split("\r")
     assert re.fullmatch(rf"Reading: {amount} in \d:\d\d", last)
     assert (blank, end) == (" " * len(last), "")
+
+
+@pytest.mark.parametrize("source", ["file", "query"])
+def test_further_passes_are_numbered(tmp_path, monkeypatch, source):
+    titles = []
+    monkeypatch.setattr(progress, "_is_wanted", lambda: True)
+    monkeypatch.setattr(
+        progress._ProgressLine, "draw_until_done", lambda line: titles.append(line._describe())
+    )
+    monkeypatch.setattr("fastmetrics._sources.queries.kept.MAX_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr("fastmetrics._sources.files.reader.MAX_CACHED_BYTES", 0)
+    y = np.random.default_rng(0).normal(size=1000)
+    pq.write_table(pa.table({"y": y, "p": -y}), path := tmp_path / "a.parquet")
+    data = path if source == "file" else ds.dataset(path).filter(ds.field("y") > 0)
+    fm.evaluate("y", "p", data=data, metrics="mae", baselines=True)
+    assert [title.split(":")[0] for title in titles[:2]] == ["Reading", "Reading, pass 2"]
 
 
 def test_a_short_read_shows_nothing(tmp_path):

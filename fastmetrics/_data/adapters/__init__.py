@@ -33,6 +33,10 @@ _ADAPTERS: list[tuple[str, str, Adapter]] = [
     ("xarray", "Dataset", refused.DATASET),
     ("narwhals", "DataFrame", NarwhalsFrame(adapter_for)),
     ("narwhals", "Series", NarwhalsSeries(adapter_for)),
+    ("polars", "LazyFrame", refused.QUERY),
+    ("narwhals", "LazyFrame", refused.QUERY),
+    ("pyarrow.dataset", "Dataset", refused.QUERY),
+    ("pyarrow.dataset", "Scanner", refused.QUERY),
     ("scipy.sparse", "sparray", refused.SPARSE),
     ("scipy.sparse", "spmatrix", refused.SPARSE),
 ]

@@ -16,7 +16,7 @@ from fastmetrics._data.zones import zone_named
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.typing import Array
 
-_STRINGS, _LARGE_STRINGS, _STRING_VIEWS, _STRUCT = "u", "U", "vu", "+s"
+_STRINGS, _LARGE_STRINGS, _STRING_VIEWS, _STRUCT, _DECIMALS = "u", "U", "vu", "+s", "d:"
 
 # The format codes of dates, timestamps and durations: how they are stored, and what they mean.
 _TIME_TYPES = {
@@ -33,10 +33,15 @@ class ArrowProducer(Adapter):
     is_plain = False  # it may be a stream
 
     def read_numbers(self, value: Any, name: str) -> Numbers:
-        column = read_numbers(value)
-        if column is None:
-            raise not_numbers(name, "Arrow values of another type")
-        return column
+        chunks = arrow.read_chunks(value)
+        if (column := _as_numbers(chunks)) is not None:
+            return column
+        if any(array.format.startswith(_DECIMALS) for array in (chunks[0], *chunks[0].children)):
+            raise TypeError(
+                f"{name} holds decimals, which are read only from a data frame or through data=. "
+                "Cast them to DOUBLE, or name the columns, as in fm.evaluate('y', 'p', data=query)."
+            )
+        raise not_numbers(name, "Arrow values of another type")
 
     def read_key(self, value: Any, name: str) -> Groups:
         groups = read_key(value)
@@ -56,7 +61,10 @@ def exports_only_arrow(kind: type) -> bool:
 
 def read_numbers(value: object) -> kernels.Column | None:
     """A column or a table; None unless it holds plain integers and floats."""
-    chunks = arrow.read_chunks(value)
+    return _as_numbers(arrow.read_chunks(value))
+
+
+def _as_numbers(chunks: list[arrow.Array]) -> kernels.Column | None:
     if not chunks:
         return kernels.Column([[]])
     if chunks[0].holds_numbers:

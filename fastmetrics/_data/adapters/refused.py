@@ -40,5 +40,12 @@ def _several_variables(name: str) -> Exception:
     )
 
 
+def _not_yet_run(name: str) -> Exception:
+    return InvalidParameterError(
+        f"{name} is a query, not a column. Pass it as data= and name its columns, as in "
+        "fm.evaluate('y', 'p', data=query)."
+    )
+
+
 SPARSE, DASK = Refused(sparse_data), Refused(_not_in_memory)
-DATASET = Refused(_several_variables)
+DATASET, QUERY = Refused(_several_variables), Refused(_not_yet_run)

@@ -30,6 +30,13 @@ _OPEN_WITH_XARRAY = (
     "which is not read directly. In Python, open it with xarray.open_dataset and pass the Dataset "
     "as data=."
 )
+_OPEN_WITH_PANDAS = (
+    "which is not read directly. In Python, pass pandas.read_sql(query, sqlite3.connect(path)) as "
+    "data=."
+)
+_OPEN_WITH_DUCKDB = (
+    "which is not read directly. In Python, pass duckdb.connect(path).sql(query) as data=."
+)
 SUFFIXES = {*_BY_SUFFIX, ".npz", *text_formats.SUFFIXES}
 
 
@@ -43,7 +50,7 @@ def open_file(
     path: Path, numbers: Sequence[Hashable], keys: Sequence[Hashable], options: TextOptions
 ) -> TableFile:
     with path.open("rb", buffering=0) as file:
-        start = file.read(8)
+        start = file.read(16)
     if not start:
         raise EmptyFileError
     for first_bytes, reader in _BY_FIRST_BYTES.items():
@@ -52,8 +59,12 @@ def open_file(
     for starts, kind in _GRIDDED_BY_FIRST_BYTES.items():
         if start.startswith(starts):
             raise ValueError(f"It is {kind}, {_OPEN_WITH_XARRAY}")
-    if start.startswith(b"GRIB") and start[7:] in _GRIB_EDITIONS:
+    if start.startswith(b"GRIB") and start[7:8] in _GRIB_EDITIONS:
         raise ValueError(f"It is a GRIB file, {_OPEN_WITH_XARRAY}")
+    if start == b"SQLite format 3\0":
+        raise ValueError(f"It is an SQLite database, {_OPEN_WITH_PANDAS}")
+    if start[8:12] == b"DUCK" and start.endswith(b"\0"):  # a checksum is before, a version after
+        raise ValueError(f"It is a DuckDB database, {_OPEN_WITH_DUCKDB}")
     suffix = path.suffix.lower()
     if start.startswith(b"PK") or suffix == ".npz":
         # Imported late, because zipfile would slow the start of every other run.

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -83,6 +84,11 @@ class _File:
         ) from None
 
 
+def _numbered_passes() -> Progress:
+    numbers = itertools.count(1)
+    return lambda n_bytes: show_progress(n_bytes, next(numbers))
+
+
 class FileReader(TableReader):
     def __init__(
         self,
@@ -94,7 +100,7 @@ class FileReader(TableReader):
         keys_are_ids: bool = False,
     ) -> None:
         self._locations, self._keys = locations, keys
-        self.progress: Progress | None = progress or show_progress
+        self.progress: Progress | None = progress or _numbered_passes()
         self._files: list[_File] = []
         self._empty_files: dict[str, EmptyFileError] = {}
         for location in locations:

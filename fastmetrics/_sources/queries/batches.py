@@ -16,11 +16,15 @@ def find_places(query: Query, wanted: Collection[Hashable]) -> list[int]:
 
 
 def run_in_batches(
-    query: Query, places: list[int], receive: Callable[[Table], None], n_rows: int | None = None
+    query: Query,
+    places: list[int],
+    receive: Callable[[Table], None],
+    n_rows: int | None = None,
+    pass_number: int = 1,
 ) -> None:
-    """Only a query without rows gives an empty batch. `n_rows` is for showing progress."""
+    """Only a query without rows gives an empty batch. The last two are for showing progress."""
     cutter = _Cutter(query.tables, receive)
-    with show_progress(n_rows) as advance:
+    with show_progress(n_rows, pass_number) as advance:
 
         def add(table: Table) -> None:
             cutter.add(table)

@@ -37,6 +37,7 @@ class SpillFile:
         self._tables, self.column_names = tables, column_names
         self.batches: list[SpilledBatch] = []
         self.n_rows = self.n_bytes = 0
+        self.n_passes = 1  # the first is the one that writes it
         self._file = tempfile.TemporaryFile(prefix="fastmetrics-")  # noqa: SIM115
         self.close = weakref.finalize(self, _discard, self._file)
 
@@ -109,5 +110,6 @@ class SpillReader(TableReader):
             advance(batch.n_bytes)
             return result
 
-        with show_progress(self._spill.n_bytes) as advance:
+        self._spill.n_passes += 1
+        with show_progress(self._spill.n_bytes, self._spill.n_passes) as advance:
             return functools.reduce(merge, map(read, self._spill.batches))

@@ -4,10 +4,13 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from fastmetrics._runtime.errors import require
 from fastmetrics._runtime.threads import cut
+from fastmetrics._sources.files.discovery import Location
+from fastmetrics._sources.files.lakehouse import check_not_in_table
 from fastmetrics._sources.queries.tables import ArrowTables, PolarsTables, Table, TableKind
 
 _ROWS_PER_REQUEST = 1 << 17
@@ -35,11 +38,16 @@ class Query:
         raise NotImplementedError
 
     def holds_times(self, place: int) -> bool:
+        """Whether its type is a date or a timestamp."""
         raise NotImplementedError
 
     def run(self, places: Sequence[int], receive: Callable[[Table], None]) -> None:
         """Pass one or more tables to `receive`, in order and one at a time, from any thread."""
         raise NotImplementedError
+
+    def first_time_column(self) -> str | None:
+        names = self.column_names()
+        return next((name for place, name in enumerate(names) if self.holds_times(place)), None)
 
     def as_frame(self, places: Sequence[int]) -> Table | None:
         """The columns, if they are in memory already and there is nothing to compute."""
@@ -57,6 +65,10 @@ class PolarsQuery(Query):
     def _schema(self) -> Any:
         return self._native.collect_schema()
 
+    @cached_property
+    def _dtypes(self) -> Any:
+        return self._schema.dtypes()
+
     @property
     def _polars(self) -> Any:
         return sys.modules["polars"]
@@ -65,7 +77,7 @@ class PolarsQuery(Query):
         return list(self._schema.names())
 
     def holds_times(self, place: int) -> bool:
-        return bool(self._schema.dtypes()[place].is_temporal())
+        return self._dtypes[place] in (self._polars.Date, self._polars.Datetime)
 
     def as_frame(self, places: Sequence[int]) -> Any:
         is_bare_frame = self._native.explain(optimized=False).startswith("DF [")
@@ -112,7 +124,7 @@ class DuckDBQuery(Query):
         return list(self._native.columns)
 
     def holds_times(self, place: int) -> bool:
-        return str(self._native.types[place]).startswith(("DATE", "TIMESTAMP"))
+        return bool(self._native.types[place].id.startswith(("date", "timestamp")))
 
     def run(self, places: Sequence[int], receive: Callable[[Table], None]) -> None:
         require("pyarrow", "frames")
@@ -131,9 +143,10 @@ class DatasetQuery(Query):
         return list(self._native.schema.names)
 
     def holds_times(self, place: int) -> bool:
-        return bool(sys.modules["pyarrow"].types.is_temporal(self._native.schema.types[place]))
+        return _is_arrow_time(self._native.schema.field(place).type)
 
     def run(self, places: Sequence[int], receive: Callable[[Table], None]) -> None:
+        check_not_in_table(_local_files(self._native))
         names = self.column_names()
         with _without_pre_buffering(self._native):
             for part in _few_files_at_a_time(self._native):
@@ -170,8 +183,7 @@ class ScannerQuery(Query):
         return list(self._native.projected_schema.names)
 
     def holds_times(self, place: int) -> bool:
-        kind = self._native.projected_schema.types[place]
-        return bool(sys.modules["pyarrow"].types.is_temporal(kind))
+        return _is_arrow_time(self._native.projected_schema.field(place).type)
 
     def run(self, places: Sequence[int], receive: Callable[[Table], None]) -> None:
         _read_arrow(self._native.to_reader(), lambda table: receive(table.select(places)))
@@ -199,9 +211,22 @@ def _is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def _is_arrow_time(kind: Any) -> bool:
+    types = sys.modules["pyarrow"].types
+    return bool(types.is_date(kind) or types.is_timestamp(kind))
+
+
 def _format_of(dataset: Any) -> str | None:
     has_files = _is_instance(dataset, "pyarrow.dataset", "FileSystemDataset")
     return dataset.format.default_extname if has_files else None
+
+
+def _local_files(dataset: Any) -> list[Location]:
+    """A table's own library gives its Dataset another file system, which is rooted at the table."""
+    files = [file for child in getattr(dataset, "children", ()) for file in _local_files(child)]
+    if _is_instance(getattr(dataset, "filesystem", None), "pyarrow.fs", "LocalFileSystem"):
+        files += [Location(Path(path), path) for path in dataset.files]
+    return files
 
 
 def _filter_of(dataset: Any) -> Any:

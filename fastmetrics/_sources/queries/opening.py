@@ -1,11 +1,12 @@
 """Whether the rows of a query are scored as they come, or kept first."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sized
 
 from fastmetrics._data.batch import Batch, Result
 from fastmetrics._data.binding import Binding
 from fastmetrics._data.grid_binding import read_batch
 from fastmetrics._data.periods import Every
+from fastmetrics._data.shapes import empty_query
 from fastmetrics._sources.derived_keys import FittedKey, all_keys, open_with_dates, open_with_keys
 from fastmetrics._sources.frames import read_frame
 from fastmetrics._sources.opening import open_data, wanted_columns
@@ -27,7 +28,14 @@ def open_query(query: Query, binding: Binding, one_pass: bool) -> Source:
         rows = keep_rows(query, wanted)
     elif (rows := query.as_frame(find_places(query, wanted))) is None:
         rows = query
+    check_has_rows(rows)
     return open_with_keys(binding, lambda own: open_data(own, rows))
+
+
+def check_has_rows(rows: object) -> None:
+    """Only a table in memory can be known to be empty before it is read."""
+    if isinstance(rows, Sized) and not len(rows):
+        raise empty_query()
 
 
 def fold_query(

@@ -20,14 +20,13 @@ class QueryStream(TableReader):
     def __init__(self, query: Query, wanted: Collection[Hashable]) -> None:
         self._query, self._places = query, find_places(query, wanted)
         self._names = match_columns(wanted, query.column_names())
-        self._has_run = False
+        self._n_passes = 0
 
     def fold(
         self, update: Callable[[RawBatch], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
-        if self._has_run:
+        if self._n_passes:
             raise AssertionError("A job of several passes must keep the rows of a query.")
-        self._has_run = True
         return self._run(update, merge)
 
     def _run(
@@ -46,7 +45,8 @@ class QueryStream(TableReader):
                 total.append(merge(total.pop(), result) if total else result)
             n_before += len(table)
 
-        run_in_batches(self._query, self._places, receive, n_rows)
+        self._n_passes += 1
+        run_in_batches(self._query, self._places, receive, n_rows, self._n_passes)
         return total[0]
 
 

@@ -34,6 +34,7 @@ from fastmetrics._tasks.compare.group_units import GroupUnits, Hashing, summaris
 from fastmetrics._tasks.compare.groups import compare_groups, tabulate_groups
 from fastmetrics._tasks.compare.notes import (
     notes_on_groups,
+    notes_on_order,
     notes_on_panel,
     notes_on_scales,
 )
@@ -140,6 +141,7 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
         remedy_for_tails=remedy,
     )
     notes = [*source.notes(), *crossing.notes_on_crossing(measured), *notes, *overall.notes]
+    notes += notes_on_order(settings, resampling)
     notes += notes_on_panel(groupings)
     notes += notes_on_scales(name, metric, summaries.runs.sample)
     groups = None

@@ -52,6 +52,18 @@ def notes_on_few_units(resampling: Resampling, n_units: int) -> list[str]:
     return [note]
 
 
+def notes_on_order(settings: Settings, resampling: Resampling) -> list[str]:
+    """Rows that a query has scattered look independent, whether they are or not."""
+    time = settings.time_column
+    if time is None or resampling.unit != "row" or not settings.finds_blocks:
+        return []
+    return [
+        "The rows look independent in the order that the query gave, but a join or a grouping "
+        f"scatters them. If errors that are close in {time!r} are alike, the intervals are too "
+        f"narrow. Sort by it, or pass cluster=fm.every({time!r}, '1w') with a period that suits."
+    ]
+
+
 def notes_on_panel(groupings: Groupings) -> list[str]:
     """A note if series that come round again widen the intervals more than the units do."""
     usual_variance = np.square(groupings.resampled.influence).sum()

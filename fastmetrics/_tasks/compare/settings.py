@@ -56,6 +56,7 @@ class Settings:
     masked: bool
     block_size: int | None  # None if it is to be chosen from the data
     judging: Judging
+    time_column: str | None  # of a query, whose rows need not come in its order
 
     @property
     def finds_blocks(self) -> bool:
@@ -92,6 +93,7 @@ def check_settings(
         if block_size is None
         else check_integer(function, "block_size", block_size, 1),
         judging=judging,
+        time_column=arguments.time_column_of_query(),
     )
 
 

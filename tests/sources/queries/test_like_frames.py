@@ -153,7 +153,6 @@ BAD_TABLES = {
     "infinity": with_last(np.inf),
     "text": with_last("many", "1.5"),
     "dates": with_last(datetime.date.min, datetime.date.min),
-    "no rows": with_last(1.0)[:0],
     "no column": with_last(1.0).rename_columns(["y", "pp"]),
 }
 
