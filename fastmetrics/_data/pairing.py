@@ -1,5 +1,6 @@
 """Pairing an argument's rows and columns with the truth's, by the labels that they carry."""
 
+import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
@@ -46,7 +47,7 @@ def check_row_order(
 
 
 def _check_column_order(values: Sequence[tuple[str, Any]]) -> None:
-    """Frames whose names differ pair by position, so a name that both have must keep its place."""
+    """Frames whose names differ pair by position, so shared names must keep their order."""
     if len(values) < 2:
         return
     (truth_name, truth), *predictions = values
@@ -60,14 +61,17 @@ def _check_column_order(values: Sequence[tuple[str, Any]]) -> None:
         found = list(map(spelling, names))
         if sorted(found) == sorted(expected):
             continue
-        in_place = {own for own, theirs in zip(found, expected, strict=True) if own == theirs}
-        misplaced = set(expected) - in_place
-        for column, own in zip(names, found, strict=True):
-            if own in misplaced and not own.isdecimal():  # numbers may only count the columns
+        # Shifted names are no fault: yesterday's columns may be the forecast of today's.
+        places = {own: place for place, own in enumerate(expected)}
+        shared = [
+            (places[own], column) for own, column in zip(found, names, strict=True) if own in places
+        ]
+        for (place, column), (next_place, next_column) in itertools.pairwise(shared):
+            if place > next_place:
                 raise ValueError(
-                    f"The column {column!r} has another place in {name} than in {truth_name}, and "
-                    "their other names differ. Give them the same names to pair them by name, or "
-                    "use .to_numpy() to pair them by position."
+                    f"The column {column!r} comes before {next_column!r} in {name}, but after it "
+                    f"in {truth_name}, and their other names differ. Give them the same names to "
+                    "pair them by name, or use .to_numpy() to pair them by position."
                 )
 
 
