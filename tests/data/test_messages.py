@@ -52,18 +52,15 @@ def test_the_dimension_that_the_truth_lacks_holds_the_levels(truth, members):
     assert crps("y", fm.Quantiles("q", LEVELS), data=data) == pytest.approx(expected)
 
 
-def test_a_named_axis_is_never_replaced_and_two_further_dimensions_need_one(truth, members):
+def test_a_named_axis_is_never_replaced(truth, members):
     leads = members.expand_dims(lead=2)
-    for prediction in (
-        fm.Ensemble(members, axis="lat"),
-        fm.Ensemble(members.variable, axis="lat"),
-        fm.Ensemble(leads),
-    ):
+    for prediction in (fm.Ensemble(members, axis="lat"), fm.Ensemble(members.variable, axis="lat")):
         with pytest.raises(ValueError, match="Members and levels go along the last axis"):
             crps(truth, prediction)
     assert members.dims == ("member", "time", "lat", "lon")
     expected = crps(truth, fm.Ensemble(members))
     assert crps(truth, fm.Ensemble(leads, axis="member")) == pytest.approx(expected)
+    assert crps(truth, fm.Ensemble(leads)) == pytest.approx(expected)
 
 
 def test_stacked_members_may_be_named(truth, members):

@@ -61,18 +61,21 @@ def test_frames_that_share_only_some_names(options):
     truth = pd.DataFrame({"height": [1.5, 2], "weight": [60.0, 80], "age": [30.0, 40]})
     renamed = truth.rename(columns={"age": "age_pred"})
     assert np.all(fm.evaluate(truth, renamed, **options)["mae"] == 0)
-    with pytest.raises(ValueError, match="'weight' has another place in y_pred"):
+    with pytest.raises(ValueError, match="'weight' comes before 'height' in y_pred"):
         fm.evaluate(truth, renamed[["weight", "height", "age_pred"]], **options)
     steps, counted = truth.set_axis([1, 2, 3], axis=1), truth.set_axis([0, 1, 2], axis=1)
     assert np.all(fm.evaluate(steps, counted, **options)["mae"] == 0)
+    later, earlier = truth.set_axis(list("bcd"), axis=1), truth.set_axis(list("abc"), axis=1)
+    assert np.all(fm.evaluate(later, earlier, **options)["mae"] == 0)
 
 
-def test_forecasts_with_unlike_quantiles_are_not_compared_by_crps(rng):
+def test_forecasts_with_unlike_quantiles_are_compared_by_crps_only_on_request(rng):
     data = {name: rng.normal(size=9) + 9 * i for i, name in enumerate("yabc")} | {"id": range(9)}
     models = {
         "wide": fm.Quantiles(list("abc"), [0.1, 0.5, 0.9]),
         "narrow": fm.Quantiles(list("abc"), [0.4, 0.5, 0.6]),
     }
     result = fm.evaluate_forecasts("y", models, data=pd.DataFrame(data), by="id", metrics="crps")
-    with pytest.raises(ValueError, match="quantiles only approximate"):
-        result.compare("crps")
+    with pytest.raises(ValueError, match="Name the metric"):
+        result.compare()
+    assert "crps does not rank these models fairly" in str(result.compare("crps"))

@@ -167,12 +167,11 @@ class TestDependence:
 
 class TestDifferences:
     @pytest.mark.parametrize("metric", ["crps", "wql"])
-    def test_the_levels_of_quantiles_cannot_decide_a_verdict(self, rng, metric):
+    def test_the_levels_of_quantiles_decide_no_verdict_by_default(self, rng, metric):
         y, zeros = rng.normal(size=200), np.zeros(200)
         three = fm.Quantiles(zeros[:, None] + [-1.28155, 0, 1.28155], [0.1, 0.5, 0.9])
         models = {"three": three, "whole": fm.Normal(zeros, zeros + 1)}
-        with pytest.raises(ValueError, match=f"by {metric}: quantiles only approximate"):
-            fm.compare(y, models, metric=metric)
+        assert f"{metric} does not rank these models" in str(fm.compare(y, models, metric=metric))
         assert fm.compare(y, models).table["diff"] == pytest.approx(0, abs=1e-4)
 
     def test_hopeless_models_cost_no_power(self):

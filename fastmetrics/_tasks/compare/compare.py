@@ -17,6 +17,7 @@ from fastmetrics._engine.executor import applied_to, both, run
 from fastmetrics._engine.measured import Measured
 from fastmetrics._metrics.catalogue import MAE
 from fastmetrics._metrics.names import MetricLike
+from fastmetrics._metrics.uncertainty import notes_on_unlike_crps
 from fastmetrics._reducers.domains import MINIMA
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.protocol import Reducer
@@ -144,6 +145,7 @@ def make_comparison(source: Source, settings: Settings) -> Reducer[Comparison]:
     notes += notes_on_order(settings, resampling)
     notes += notes_on_panel(groupings)
     notes += notes_on_scales(name, metric, summaries.runs.sample)
+    notes += notes_on_unlike_crps({name: metric}, settings.kinds)
     groups = None
     if group_units:
         columns = compare_groups(group_units, plan, settings, standings.order, standings.reference)

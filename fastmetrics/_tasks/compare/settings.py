@@ -24,7 +24,7 @@ from fastmetrics._metrics.names import (
     distinct_kinds,
     make_request,
 )
-from fastmetrics._metrics.uncertainty import CRPS, is_crps_comparable
+from fastmetrics._metrics.uncertainty import is_crps_comparable
 from fastmetrics._sources.arguments import Arguments
 
 MAX_MODELS = 1000
@@ -49,6 +49,7 @@ class Settings:
 
     metric_name: str
     metric: Definition
+    kinds: tuple[Kind, ...]
     may_cross: bool  # whether any model has quantiles or bounds, which can be out of order
     grouped: bool
     grouped_by_truth: bool
@@ -80,10 +81,10 @@ def check_settings(
     kinds = arguments.kinds()
     request = check_metric(function, _default_metric(kinds) if metric is None else metric, kinds)
     ((name, definition),) = request.metrics.items()
-    refuse_unlike_crps(name, definition, kinds)
     return Settings(
         name,
         definition,
+        kinds=kinds,
         may_cross=CROSSED_ROWS in request.plan.statistics,
         grouped=arguments.by is not None,
         grouped_by_truth=_has_truth_as_key(arguments),
@@ -152,16 +153,6 @@ def check_metric(function: str, metric: MetricLike, kinds: tuple[Kind, ...] = ()
         possible = ", ".join(other for other in EXAMPLES if not _reason_to_refuse(define(other)))
         raise ValueError(f"Cannot compare by {name}: {reason}. Use one of {possible}.")
     return request
-
-
-def refuse_unlike_crps(name: str, metric: Definition, kinds: Sequence[Kind]) -> None:
-    """A verdict would reflect the models' levels, and not how good they are."""
-    if CRPS.needs[0] in metric.needs and not is_crps_comparable(kinds):
-        raise ValueError(
-            f"Cannot compare these models by {name}: quantiles only approximate the CRPS, with an "
-            "error that depends on their levels. Give all models as Quantiles with the same "
-            "levels, or compare by an interval score or a pinball loss that all of them can give."
-        )
 
 
 def _reason_to_refuse(metric: Definition) -> str:

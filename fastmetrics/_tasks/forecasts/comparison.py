@@ -6,13 +6,14 @@ import numpy as np
 
 from fastmetrics._data.parameters import unknown_name
 from fastmetrics._engine.definition import Definition
+from fastmetrics._metrics.uncertainty import notes_on_unlike_crps
 from fastmetrics._runtime.typing import Flags, Floats, Integers
 from fastmetrics._tasks.compare.bootstrap import Units
 from fastmetrics._tasks.compare.buckets import MAX_UNITS
 from fastmetrics._tasks.compare.comparison import Comparison
 from fastmetrics._tasks.compare.inference import MIN_UNITS
 from fastmetrics._tasks.compare.resampling import Resampling
-from fastmetrics._tasks.compare.settings import check_judging, refuse_unlike_crps
+from fastmetrics._tasks.compare.settings import check_judging
 from fastmetrics._tasks.compare.standings import compare_units
 from fastmetrics._tasks.forecasts.contributions import (
     Contributions,
@@ -42,12 +43,16 @@ def compare_models(
     confidence: float,
     n_resamples: int,
     seed: int | None,
+    is_default_metric: bool,
 ) -> Comparison:
     names, windows, notes = _choose_models(means, name, models, reference)
     judging = check_judging("compare", names, reference, confidence, n_resamples, seed)
     metric = _check_metric(means, name, names[0])
     kinds = [find_lineup(means, name, model).request.kinds[0] for model in names]
-    refuse_unlike_crps(name, metric, kinds)
+    if unfair := notes_on_unlike_crps({name: metric}, kinds):
+        if is_default_metric:
+            raise ValueError(f"Name the metric to compare by. {unfair[0]}")
+        notes += unfair
     backtest, split = means.backtest, split_by_row(means, name, names, windows)
     series, n_series = renumber(backtest.series_of_window[backtest.window_of_row[split.rows]])
     finite = np.where(np.isfinite(split.losses).all(axis=1, keepdims=True), split.losses, 0)

@@ -122,7 +122,14 @@ class ForecastReport(Result, FrozenDict[dict[Hashable, float]]):
         """
         name = self._choose_metric(metric)
         comparison = compare_models(
-            self._with_rows(), name, models, reference, confidence, n_resamples, seed
+            self._with_rows(),
+            name,
+            models,
+            reference,
+            confidence,
+            n_resamples,
+            seed,
+            is_default_metric=metric is None,
         )
         return replace(comparison, notes=[*self._input_notes, *comparison.notes])
 
