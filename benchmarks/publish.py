@@ -37,7 +37,7 @@ def sweep_table(saved):
 
 def replace_table(page, heading, lines):
     """The page with other lines in place of the first table under a heading."""
-    found = re.search(rf"^## {heading}\n(?:[^|#].*\n|\n)*?((?:\|.*\n)+)", page, re.MULTILINE)
+    found = re.search(rf"^## {heading}\n(?:(?![|#]).*\n)*((?:\|.*\n)+)", page, re.MULTILINE)
     if not found:
         raise SystemExit(f"docs/performance.md has no table under the heading {heading!r}.")
     return page[: found.start(1)] + "\n".join(lines) + "\n" + page[found.end(1) :]

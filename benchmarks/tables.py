@@ -66,7 +66,8 @@ def _describe_ratio(peer, limit, runs):
         ratio = Ratio(1 / ratio.high, 1 / ratio.median, 1 / ratio.low)
     low, median, high = map(format_factor, ratio)
     relation = "as fast as" if is_speedup else "the time of"
-    return f"{median}x ({low}-{high}) {relation} {'the ' + peer if peer == FLOOR else peer}"
+    spread = "" if ratio.low == ratio.high else f" ({low}-{high})"
+    return f"{median}x{spread} {relation} {'the ' + peer if peer == FLOOR else peer}"
 
 
 def _describe_targets(targets, runs):

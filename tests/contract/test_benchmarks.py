@@ -27,7 +27,7 @@ def test_contenders_take_turns_and_a_peer_is_its_fastest_alternative(monkeypatch
 def test_a_row_shows_every_missed_target():
     cases = [Case(name, dict, (faster(factor, "peer"),)) for name, factor in (("a", 2), ("b", 5))]
     row = tables.time_row("both", cases, [{OURS: [1], "peer": [3]}, {OURS: [1], "peer": [3]}])
-    assert row == "| both | 1 s | 3.0x (3.0-3.0) as fast as peer | ≥ 2-5x **missed in 1 of 2** |"
+    assert row == "| both | 1 s | 3.0x as fast as peer | ≥ 2-5x **missed in 1 of 2** |"
     case = Case("c", dict, (within(1.3, "peer"),))
     assert tables.time_row("c", [case], [{OURS: [3], "peer": [2]}]).endswith("1.3x **missed** |")
 
