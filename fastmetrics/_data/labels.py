@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from _fastmetrics_native.text_order import rank_texts
 
 from fastmetrics._data.zones import UNSTATED_ZONE, common_zone
 from fastmetrics._runtime.typing import Array, Flags, Floats, Integers
@@ -182,11 +183,10 @@ def _rank_values(values: Array) -> tuple[Integers, int]:
 def _rank_objects(values: Array) -> tuple[Integers, int]:
     """By Python's own equality and order, which are also several times quicker than NumPy's."""
     items = values.tolist()
+    if (ranked := rank_texts(items)) is not None:
+        return ranked
     distinct = list(dict.fromkeys(items))
     try:
-        if len(distinct) == len(items):  # Their order then gives their places, with no lookups.
-            order = np.array(sorted(range(len(items)), key=items.__getitem__), np.int64)
-            return order.argsort(), len(items)
         distinct.sort()
     except TypeError:  # they have no common order
         distinct.sort(key=lambda item: (type(item).__name__, str(item)))

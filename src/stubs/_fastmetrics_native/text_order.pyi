@@ -1,0 +1,3 @@
+from fastmetrics._runtime.typing import Integers
+
+def rank_texts(items: list[object]) -> tuple[Integers, int] | None: ...
