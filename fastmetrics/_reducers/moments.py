@@ -13,8 +13,9 @@ from fastmetrics._reducers.distributions import DistributionScorer, as_points
 from fastmetrics._reducers.domains import MINIMA, Domain
 from fastmetrics._reducers.losses import keep_temporaries_mapped, sum_losses
 from fastmetrics._reducers.protocol import Reducer, read
-from fastmetrics._reducers.states import missing_counts, row_counts, set_totals
+from fastmetrics._reducers.states import row_counts, set_totals
 from fastmetrics._reducers.statistics import (
+    N_MISSING,
     N_ROWS,
     Reduction,
     ScoreStep,
@@ -33,6 +34,7 @@ _BLOCK_CELLS = 1 << 18  # rows times outputs
 _MAX_WRITTEN_VALUES = 1 << 19
 _MAX_READ_VALUES = 1 << 21
 _MIN_BLOCK_ROWS, _BLOCK_ROWS_PER_GROUP = 32, 16
+_COUNTS = N_ROWS, N_MISSING  # Every reading has them, taken while its states are in the cache.
 
 
 class Readings(NamedTuple):
@@ -77,6 +79,7 @@ class Plan:
         self._kernel = kernels.Plan(layout, map(self._locate, self.statistics), lower_bounds)
         self._sweep = kernels.Plan(sweep, (), ()) if n_scored else self._kernel
         self._minima = kernels.Plan(sweep, map(self._locate, MINIMA), ()) if self.domains else None
+        self._reader = kernels.Plan(layout, map(self._locate, (*self.statistics, *_COUNTS)), ())
         self.width = self._kernel.width
         self._score_fields = self._kernel.offsets[len(swept) : len(swept) + len(self._scores)]
         self._loss_fields = [self._kernel.offsets[self._places[loss]] for loss in self._losses]
@@ -173,12 +176,10 @@ class Plan:
         return states
 
     def read(self, states: Floats) -> Readings:
-        values = self._kernel.read(_by_cell(states))
-        return Readings(
-            values.reshape(len(values), *states.shape[:-1]),
-            row_counts(states).copy(),
-            missing_counts(states).copy(),
-        )
+        values = self._reader.read(_by_cell(states))
+        values = values.reshape(len(values), *states.shape[:-1])
+        n_rows, n_missing = values[-len(_COUNTS) :]
+        return Readings(values[: -len(_COUNTS)], n_rows, n_missing)
 
     def read_in_range(self, states: Floats) -> Floats:
         """The statistics, NaN only where there are no rows."""
