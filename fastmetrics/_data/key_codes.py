@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from _fastmetrics_native.hashing import KeyIndex, rename_codes
+from _fastmetrics_native.hashing import KeyIndex, mark_codes, rename_codes
 
 from fastmetrics._data.chunks import EXACT_INTEGERS, Chunk
 from fastmetrics._data.groups import Groups, coded, find_group_numbers
@@ -148,7 +148,8 @@ def _encode_range(
         return Groups(column, low, labels_at(np.arange(n_values)))
     group_numbers = find_group_numbers(column, low, n_values + 1)
     is_used = np.zeros(n_values + 1, bool)
-    is_used[group_numbers] = is_used[-1] = True
+    mark_codes(group_numbers, is_used.view(np.uint8))
+    is_used[-1] = True
     used = np.flatnonzero(is_used)
     renamed = np.empty(n_values + 1, np.int32)  # only the pages in use take memory
     renamed[used] = np.arange(len(used))

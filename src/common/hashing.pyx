@@ -176,6 +176,15 @@ def rename_codes(int32_t[::1] codes not None, const int32_t[::1] new_codes not N
             codes[i] = new_codes[codes[i]] if 0 <= codes[i] < new_codes.shape[0] else -1
 
 
+def mark_codes(const int32_t[::1] codes not None, uint8_t[::1] is_used not None):
+    """Set is_used[code] for each code that has a place there."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(codes.shape[0]):
+            if 0 <= codes[i] < is_used.shape[0]:
+                is_used[codes[i]] = True
+
+
 cdef int check_length(Py_ssize_t length, Py_ssize_t expected) except -1:
     if length != expected:
         raise ValueError(f"Expected {expected} items, got {length}.")
