@@ -41,7 +41,11 @@ class Groups:
         number_of = np.full(len(distinct[0].values), -1, np.int32)
         number_of[theirs] = np.arange(len(theirs))
         labels = [key.with_missing_label() for key in known]
-        return coded(self.slots(number_of[ours]), labels, self.names)
+        renamed, n_known = number_of[ours], len(theirs)
+        are_in_place = np.array_equal(renamed[:n_known], np.arange(n_known))
+        if are_in_place and len(self) > n_known and (renamed[n_known:] < 0).all():
+            return replace(self, labels=labels)  # All higher codes fall in the last group.
+        return coded(self.slots(renamed), labels, self.names)
 
 
 def find_group_numbers(

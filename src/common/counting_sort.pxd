@@ -11,6 +11,8 @@ ctypedef fused Position:
     int64_t
 
 
+cdef Py_ssize_t find_segments(const int32_t* keys, Py_ssize_t n, int32_t* ends) noexcept nogil
+
 cdef void take_positions(
     const int32_t* keys, Py_ssize_t n, Position* counters, Position* positions
 ) noexcept nogil

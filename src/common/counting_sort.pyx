@@ -1,20 +1,50 @@
 """A counting sort, and its use to sort errors into buckets by group or by size."""
 
 cimport cython
+from libc.string cimport memcpy
 
 from _fastmetrics_native.blocks cimport BLOCK, FETCH_DISTANCE, PADDED_BLOCK
+from _fastmetrics_native.masks cimport has_masks
 from _fastmetrics_native.numerics cimport order_key
 from _fastmetrics_native.portability cimport FloatMode, prefetch
 from _fastmetrics_native.reader cimport (
-    Reader, find_counted_errors, find_groups, next_block, open_reader, seek,
+    Reader, advance, find_counted_errors, find_groups, next_block, open_reader, read_codes,
+    read_prediction, read_truth, read_weights, seek,
 )
-from _fastmetrics_native.rows cimport Range, Rows, only
-from _fastmetrics_native.simd.classify cimport SizeBuckets, buckets_from_errors
+from _fastmetrics_native.rows cimport Range, Rows, RowsView, only
+from _fastmetrics_native.simd.classify cimport SizeBuckets, buckets_from_errors, count_changes
+from _fastmetrics_native.values cimport Values
 
 import numpy as np
 
 cdef enum:
     VALUES_PER_LINE = 8
+    KEYS_PER_LINE = 16
+    MIN_SEGMENT = 8  # neighbouring rows of one key, on average, for a block to need no sort
+
+
+cdef inline bint line_repeats(const int32_t* keys, int32_t key) noexcept nogil:
+    cdef int32_t differences = 0
+    cdef int i
+    for i in range(KEYS_PER_LINE):
+        differences |= keys[i] ^ key
+    return differences == 0
+
+
+cdef Py_ssize_t find_segments(const int32_t* keys, Py_ssize_t n, int32_t* ends) noexcept nogil:
+    """Write where each segment of one key ends. Returns their number: 0 if they are too short."""
+    cdef Py_ssize_t i, stop, start = 1, segment = 0, n_changes = count_changes(keys, n)
+    if n == 0 or n_changes * MIN_SEGMENT > n:
+        return 0
+    while segment < n_changes:
+        stop = start + KEYS_PER_LINE
+        if stop > n or not line_repeats(keys + start, keys[start - 1]):
+            for i in range(start, min(stop, n)):
+                ends[segment] = i
+                segment += keys[i] != keys[i - 1]
+        start = stop
+    ends[segment] = n
+    return segment + 1
 
 
 cdef void take_positions(
@@ -82,6 +112,71 @@ cdef void scatter_pair(
         place_pair(keys, i, cursors, values, out)
 
 
+cdef inline void count_keys(const int32_t* keys, Py_ssize_t n, int64_t* counts) noexcept nogil:
+    cdef int32_t[BLOCK + 1] ends
+    cdef Py_ssize_t i, start = 0, n_segments = find_segments(keys, n, ends)
+    if n_segments == 0:
+        for i in range(n):
+            counts[keys[i]] += 1
+    for i in range(n_segments):
+        counts[keys[start]] += ends[i] - start
+        start = ends[i]
+
+
+# Where errors are sorted to.
+cdef struct Destination:
+    Values out
+    int64_t* cursors  # for each bucket
+    bint is_cached
+
+
+cdef inline bint place_segments(
+    Values block, const int32_t* buckets, const int32_t* ends, Py_ssize_t n_segments, Destination to
+) noexcept nogil:
+    """Copy each segment to its bucket's cursor. False if there is no room."""
+    cdef Py_ssize_t i, n, start = 0
+    cdef int64_t position
+    for i in range(n_segments):
+        position, n = to.cursors[buckets[start]], ends[i] - start
+        if not 0 <= position <= to.out.n - n:
+            return False
+        to.cursors[buckets[start]] = position + n
+        memcpy(to.out.values + position, block.values + start, n * sizeof(double))
+        if block.weights:
+            memcpy(to.out.weights + position, block.weights + start, n * sizeof(double))
+        start = ends[i]
+    return True
+
+
+cdef inline bint place_rows(Values block, const int32_t* buckets, Destination to) noexcept nogil:
+    """Copy each row to its bucket's cursor. False if there is no room."""
+    cdef Py_ssize_t i
+    cdef int64_t position, ahead
+    for i in range(block.n):
+        position = to.cursors[buckets[i]]
+        if <size_t> position >= <size_t> to.out.n:
+            return False
+        to.cursors[buckets[i]] = position + 1
+        if to.is_cached:
+            ahead = position + 2 * VALUES_PER_LINE
+        else:
+            ahead = to.cursors[buckets[min(i + VALUES_AHEAD, block.n - 1)]]
+        prefetch(to.out.values + ahead)
+        to.out.values[position] = block.values[i]
+        if block.weights:
+            prefetch(to.out.weights + ahead)
+            to.out.weights[position] = block.weights[i]
+    return True
+
+
+cdef bint place_block(Values block, const int32_t* buckets, Destination to) noexcept nogil:
+    cdef int32_t[BLOCK + 1] ends
+    cdef Py_ssize_t n_segments = find_segments(buckets, block.n, ends)
+    if n_segments:
+        return place_segments(block, buckets, ends, n_segments, to)
+    return place_rows(block, buckets, to)
+
+
 @cython.final
 cdef class Buckets:
     """Sorts one output's errors into buckets: the rows' groups or, without any, ranges of size.
@@ -120,12 +215,13 @@ cdef class Buckets:
         return True
 
     def count(self, Py_ssize_t start, Py_ssize_t stop):
-        """The number of rows in each bucket, or None on bad input."""
+        """The number of rows in each bucket. None on bad input, unless only `scatter` sees it."""
         cdef FloatMode float_mode
         cdef Reader reader
         cdef double[PADDED_BLOCK] errors
         cdef int32_t[BLOCK] buckets
-        cdef Py_ssize_t i
+        cdef const RowsView* rows = &self.rows.view
+        cdef bint all_rows_count = not (rows.omit or rows.weights or has_masks(rows))
         float_mode.use_default()
         self.rows.check_range(start, stop)
         result = np.zeros(self.n, np.int64)
@@ -133,12 +229,18 @@ cdef class Buckets:
         with nogil:
             open_reader(&reader, &self.rows.view)
             seek(&reader, Range(start, stop), only(self.output))
-            while next_block(&reader):
-                if not self.classify(&reader, errors, buckets):
-                    with gil:
-                        return None
-                for i in range(reader.block.n):
-                    counts[buckets[i]] += 1
+            while advance(&reader):
+                read_codes(&reader)
+                if rows.codes and all_rows_count:
+                    find_groups(&reader, buckets)
+                else:
+                    read_truth(&reader)
+                    read_prediction(&reader)
+                    read_weights(&reader)
+                    if not self.classify(&reader, errors, buckets):
+                        with gil:
+                            return None
+                count_keys(buckets, reader.block.n, &counts[0])
         return result
 
     def scatter(
@@ -150,15 +252,18 @@ cdef class Buckets:
         cdef Reader reader
         cdef double[PADDED_BLOCK] errors
         cdef int32_t[BLOCK] buckets
-        cdef int64_t[BLOCK] positions
-        cdef Py_ssize_t i, n, size = out.shape[0]
-        cdef bint has_few_buckets = self.n <= MAX_CACHED_KEYS
+        cdef Values block
+        cdef Destination to
         float_mode.use_default()
         self.rows.check_range(start, stop)
         if cursors.shape[0] != self.n:
             raise ValueError("There must be one cursor for each bucket.")
-        if self.rows.view.weights and (out_weights is None or out_weights.shape[0] != size):
-            raise ValueError("There must be as much room for weights as for errors.")
+        to.out = Values(&out[0], NULL, out.shape[0])
+        to.cursors, to.is_cached = &cursors[0], self.n <= MAX_CACHED_KEYS
+        if self.rows.view.weights:
+            if out_weights is None or out_weights.shape[0] != out.shape[0]:
+                raise ValueError("There must be as much room for weights as for errors.")
+            to.out.weights = &out_weights[0]
         with nogil:
             open_reader(&reader, &self.rows.view)
             seek(&reader, Range(start, stop), only(self.output))
@@ -166,15 +271,8 @@ cdef class Buckets:
                 if not self.classify(&reader, errors, buckets):
                     with gil:
                         return False
-                n = reader.block.n
-                take_positions(&buckets[0], n, &cursors[0], &positions[0])
-                for i in range(n):
-                    if <size_t> positions[i] >= <size_t> size:
-                        with gil:
-                            raise ValueError("The data changed while it was being read.")
-                    if has_few_buckets:
-                        prefetch(&out[0] + positions[i] + 2 * VALUES_PER_LINE)
-                scatter(&errors[0], n, &positions[0], &out[0], has_few_buckets)
-                if reader.block.weights:
-                    scatter(reader.block.weights, n, &positions[0], &out_weights[0], False)
+                block = Values(&errors[0], <double*> reader.block.weights, reader.block.n)
+                if not place_block(block, buckets, to):
+                    with gil:
+                        raise ValueError("The data changed while it was being read.")
         return True

@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from _fastmetrics_native.blocks cimport BLOCK, N_BUFFERS, Block, buffers_in, empty_block, padded
 from _fastmetrics_native.counting_sort cimport (
-    MAX_CACHED_KEYS, VALUES_AHEAD, ColumnPair, scatter, scatter_pair,
+    MAX_CACHED_KEYS, VALUES_AHEAD, ColumnPair, find_segments, scatter, scatter_pair,
 )
 from _fastmetrics_native.masks cimport weighs_outputs_apart
 from _fastmetrics_native.reader cimport (
@@ -15,11 +15,7 @@ from _fastmetrics_native.reader cimport (
     read_weights, seek,
 )
 from _fastmetrics_native.rows cimport Range, Rows, only
-from _fastmetrics_native.simd.classify cimport count_changes
 from _fastmetrics_native.summarise cimport add_block
-
-cdef enum:
-    MIN_SEGMENT = 8  # neighbouring rows of one group, on average, for a block to need no sort
 
 
 cdef int prepare_window(
@@ -78,19 +74,6 @@ cdef inline bint add_segment(
 
 
 # ---- Rows that already come group by group ----
-
-cdef Py_ssize_t find_segments(const int32_t* groups, Py_ssize_t n, int32_t* ends) noexcept nogil:
-    """Write where each segment of one group ends. Returns their number: 0 if they are too short."""
-    cdef Py_ssize_t i, segment = 0, n_changes = count_changes(groups, n)
-    if n_changes * MIN_SEGMENT > n:
-        return 0
-    if n_changes:
-        for i in range(1, n):
-            ends[segment] = i
-            segment += groups[i] != groups[i - 1]
-    ends[segment] = n
-    return segment + 1
-
 
 cdef bint add_segments(
     Grouping* grouping, Range block_rows, const int32_t* groups, const int32_t* ends,

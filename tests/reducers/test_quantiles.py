@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastmetrics as fm
-from fastmetrics._data.groups import Groups
+from fastmetrics._data.groups import Groups, numbered
 from fastmetrics._data.label_types import labels_of
 from fastmetrics._engine.executor import run
 from fastmetrics._reducers.quantiles import Route, error_quantiles
@@ -146,3 +146,39 @@ def test_the_route_for_groups(rng):
     for group in range(3):
         lower = np.quantile(abs(e[codes == group]), LEVELS, axis=0, method="inverted_cdf")
         np.testing.assert_array_equal(found.values[group, 0, :, 0], lower.T)
+
+
+@pytest.mark.parametrize("left_out", ["nothing", "gaps", "weights of 0"])
+@pytest.mark.parametrize("segment", [1, 9, 17, 700, 5000])
+def test_group_medians_of_rows_that_come_in_segments(rng, segment, left_out):
+    n = 70_001
+    e, keys = rng.normal(size=n), rng.integers(0, 7, n)[np.arange(n) // segment]
+    counts, options = np.ones(n, bool), {}
+    if left_out != "nothing":
+        counts = (rng.random(n) < 0.9) & (np.arange(n) // 3000 != 2)
+    if left_out == "gaps":
+        e[~counts], options = np.nan, {"nan_policy": "omit"}
+    elif left_out == "weights of 0":
+        options = {"sample_weight": counts * 2.0}
+    report = fm.evaluate(e, np.zeros(n), metrics=["medae"], by=keys, **options)
+    expected = [np.median(abs(e[counts & (keys == key)])) for key in np.unique(keys[counts])]
+    np.testing.assert_array_equal(report.groups["medae"], expected)
+
+
+@pytest.mark.parametrize("dropped", [0, 2, 4, 5])
+def test_the_rows_of_a_dropped_group_join_no_other(rng, dropped):
+    e, keys = rng.normal(size=3000), rng.integers(0, 6, 3000)
+    is_dropped = keys == dropped
+    by = np.ma.masked_equal(keys, 5)  # The missing key is the last group.
+    report = fm.evaluate(e, 0 * e, metrics=["medae"], by=by, sample_weight=1.0 * ~is_dropped)
+    expected = [np.median(abs(e[keys == key])) for key in np.unique(keys[~is_dropped])]
+    np.testing.assert_array_equal(report.groups["medae"], expected)
+
+
+def test_sorting_by_group_names_the_first_bad_row(rng):
+    e = rng.normal(size=90_001)
+    e[[40_000, 80_000]] = np.inf
+    source = open_pair(e, np.zeros_like(e), None)
+    source.batch.groups = numbered(rng.integers(0, 3, len(e)), 4)
+    with pytest.raises(ValueError, match=r"40,?000"):
+        run(source, error_quantiles(LEVELS, True, source.access))
