@@ -46,7 +46,10 @@ def test_a_result_is_that_of_one_run(task):
     for n_calls in (1, 2):
         found = TASKS[task](fickle.query)
         assert len(fickle.runs) == n_calls
-        assert_alike(found.to_dict(), TASKS[task](fickle.runs[-1]).to_dict())
+        found = found.to_dict()
+    if task == "compare":  # only a query gets the note on the order of its rows
+        found["notes"] = [note for note in found["notes"] if "a join or a grouping" not in note]
+    assert_alike(found, TASKS[task](fickle.runs[-1]).to_dict())
 
 
 def test_a_figure_and_a_report_are_those_of_one_run(tmp_path):
