@@ -16,7 +16,7 @@ from fastmetrics._data.layout import Layout
 from fastmetrics._data.roles import Role
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import out_of_range
-from fastmetrics._runtime.threads import cut, parallel_fold, parallel_map
+from fastmetrics._runtime.threads import parallel_fold, parallel_map, split_range
 from fastmetrics._runtime.typing import Flags, Integers
 
 Result = TypeVar("Result")
@@ -218,7 +218,9 @@ class Batch:
         """Ranges of rows for threads. They depend on the shape alone, and so do the results."""
         width = self.n_models * self.n_outputs
         cells = min(max(self.n_rows * width // 32, 1 << 16), 1 << 21)
-        return cut(self.n_rows, kernels.even_size(self.n_rows, max(cells // width, at_least, 1)))
+        return split_range(
+            self.n_rows, kernels.even_size(self.n_rows, max(cells // width, at_least, 1))
+        )
 
     def run(
         self,
@@ -268,5 +270,5 @@ def missing_rows(columns: Sequence[kernels.Column]) -> Flags | None:
         for column in columns:
             column.flag_missing(*rows, flags.view(np.uint8))
 
-    parallel_map(flag_range, cut(len(flags), 1 << 18))
+    parallel_map(flag_range, split_range(len(flags), 1 << 18))
     return flags if flags.any() else None

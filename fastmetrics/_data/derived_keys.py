@@ -9,7 +9,7 @@ from _fastmetrics_native.edges import Edges
 
 from fastmetrics._data.groups import Groups
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats
 
 ROWS_PER_TASK = 1 << 18
@@ -67,5 +67,7 @@ def count_edges_below(column: kernels.Column, edges: Floats) -> Array:
     """For each row, how many edges are at or below its value; -1 where that is missing."""
     codes = np.empty(column.n_rows, np.min_scalar_type(-len(edges) - 2))
     finder = Edges(edges)
-    parallel_map(lambda rows: finder.classify(column, *rows, codes), cut(len(codes), ROWS_PER_TASK))
+    parallel_map(
+        lambda rows: finder.classify(column, *rows, codes), split_range(len(codes), ROWS_PER_TASK)
+    )
     return codes

@@ -13,7 +13,7 @@ from fastmetrics._data.columns import constant_column
 from fastmetrics._data.inputs import Input
 from fastmetrics._data.roles import POINT, Kind, Role
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Floats
 
 # Levels that are this close are the same: 0.1 * 3 and float32's 0.3 both mean 0.3.
@@ -188,5 +188,5 @@ def point_of(truth: Input, model: Mapping[Role, Input], omit: bool) -> Input:
         (points[:, slice(*rows)],), _ = scorer.write(*rows)
 
     size = max(_VALUES_PER_TASK // first.column.n_outputs, 32)
-    parallel_map(write, cut(truth.column.n_rows, size))
+    parallel_map(write, split_range(truth.column.n_rows, size))
     return as_point(points, model)

@@ -8,7 +8,7 @@ from _fastmetrics_native.hashing import rename_codes
 from fastmetrics._data.chunks import Chunk
 from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array
 
 
@@ -60,7 +60,7 @@ def find_group_numbers(
         if new_codes is not None:
             rename_codes(group_numbers[slice(*part)], new_codes)
 
-    parallel_map(write, cut(len(group_numbers), 1 << 18))
+    parallel_map(write, split_range(len(group_numbers), 1 << 18))
     return group_numbers
 
 

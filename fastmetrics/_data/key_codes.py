@@ -12,7 +12,7 @@ from fastmetrics._data.groups import Groups, coded, find_group_numbers
 from fastmetrics._data.label_types import labels_of, labels_of_objects
 from fastmetrics._data.labels import Labels
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array, Flags
 
 _MAX_HASHED_ROWS = 1 << 22  # by one task
@@ -88,7 +88,7 @@ def hash_chunks(chunks: list[HashableChunk]) -> tuple[Array, KeyIndex]:
                 own_codes[chunk.missing[start:stop]] = -1
         return index
 
-    ranges = cut(len(codes), min(max(-(-len(codes) // 4), 1 << 16), _MAX_HASHED_ROWS))
+    ranges = split_range(len(codes), min(max(-(-len(codes) // 4), 1 << 16), _MAX_HASHED_ROWS))
     index, *others = parallel_map(hash_range, ranges)
     renames = []
     for other, (start, stop) in zip(others, ranges[1:], strict=True):
@@ -129,7 +129,7 @@ def _extremes(chunks: list[Chunk]) -> tuple[int, int]:
     slices = [
         chunk.values[start:stop]
         for chunk in chunks
-        for start, stop in cut(len(chunk.values), 1 << 17)
+        for start, stop in split_range(len(chunk.values), 1 << 17)
         if stop > start
     ]
     ends = parallel_map(lambda values: (int(values.min()), int(values.max())), slices)

@@ -17,7 +17,7 @@ from fastmetrics._data.text_times import ALL_ORDERS, AmbiguousDatesError, parse_
 from fastmetrics._data.time_columns import TimeColumn
 from fastmetrics._data.zones import SECONDS_PER_DAY, utc_offsets
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array, ArrayLike, Floats, Integers
 from fastmetrics._runtime.wording import option
 
@@ -153,7 +153,7 @@ def _list_periods(times: TimeColumn, period: Period) -> Integers:
         return _period_numbers(seconds + utc_offsets(seconds.astype("M8[s]"), times.zone), period)
 
     ticks = times.ticks
-    ranges = cut(ticks.n_rows, ROWS_PER_TASK)
+    ranges = split_range(ticks.n_rows, ROWS_PER_TASK)
     lows, highs = np.array(parallel_map(lambda rows: extremes_above(ticks, *rows, _NAT), ranges)).T
     if lows.min() > highs.max():
         return np.empty(0, np.int64)

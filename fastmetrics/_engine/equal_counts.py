@@ -15,7 +15,7 @@ from fastmetrics._reducers.protocol import Reducer, read_whole
 from fastmetrics._reducers.quantiles import error_quantiles
 from fastmetrics._reducers.sampling import sample_rows
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._sources.source import Access
 
@@ -67,7 +67,7 @@ def _try_in_one_pass(n_parts: int, batch: Batch) -> Floats | None:
 
     keep = partial(Edges(edges).count_and_keep, batch.truth.column)
     flags = np.append(False, is_kept).view(np.uint8)  # the first is for missing values
-    found = parallel_map(lambda rows: keep(*rows, flags), cut(batch.n_rows, ROWS_PER_TASK))
+    found = parallel_map(lambda rows: keep(*rows, flags), split_range(batch.n_rows, ROWS_PER_TASK))
     counts = np.sum([own_counts for own_counts, _ in found], axis=0)[1:]
     ranks = np.arange(n_parts) * counts.sum() // n_parts
     codes = counts.cumsum().searchsorted(ranks, "right")

@@ -12,7 +12,7 @@ from fastmetrics._data.chunks import as_pairs
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.inputs import Input
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array, Floats, Integers
 
 _MAX_PARTITIONS = 16
@@ -61,7 +61,7 @@ def gather(batch: Batch, outputs: range) -> Segments:
     rows = batch.rows()
     # Each partition has a counter for every group.
     size = max(_MIN_PARTITION_ROWS, 8 * rows.n_groups)
-    partitions = cut(rows.n_rows, max(size, -(-rows.n_rows // _MAX_PARTITIONS)))
+    partitions = split_range(rows.n_rows, max(size, -(-rows.n_rows // _MAX_PARTITIONS)))
     found = parallel_map(
         lambda part: count_rows(rows, *part, outputs) or batch.refuse(*part), partitions
     )

@@ -10,7 +10,7 @@ from fastmetrics._data.batch import Batch
 from fastmetrics._reducers.protocol import Reducer, read
 from fastmetrics._reducers.selection import select
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut
+from fastmetrics._runtime.threads import split_range
 from fastmetrics._runtime.typing import Array, Floats, Integers
 
 MAX_HISTOGRAM_BINS = 20_000_000  # under 1 GB
@@ -118,7 +118,7 @@ def histograms_of(
         return batch.run(of_range, _merge_for(within), batch.partitions(n_errors // rows.n_outputs))
     # Nearly every error of a task would have a bin to itself, so merging would be all of the work.
     histograms = Histograms(weighted=weighted)
-    for start, stop in cut(rows.n_rows, max(_ERRORS_PER_TASK // rows.n_outputs, 256)):
+    for start, stop in split_range(rows.n_rows, max(_ERRORS_PER_TASK // rows.n_outputs, 256)):
         if not histograms.table.add_errors(rows, start, stop, absolute):
             batch.refuse(start, stop)
     return histograms

@@ -26,7 +26,7 @@ from fastmetrics._reducers.statistics import (
 )
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import no_rows, out_of_range
-from fastmetrics._runtime.threads import cut, parallel_fold
+from fastmetrics._runtime.threads import parallel_fold, split_range
 from fastmetrics._runtime.typing import Floats, Integers, Value
 
 # A block's scores should stay in the cache, and its work should outlast Python's own costs.
@@ -118,7 +118,7 @@ class Plan:
                 states[..., self._score_fields] = summed.sums
                 return states
             scorer.can_add_up = False
-        blocks = cut(batch.n_rows, self._block_size(batch, scorer))
+        blocks = split_range(batch.n_rows, self._block_size(batch, scorer))
         if self._losses and len(blocks) > 1:
             keep_temporaries_mapped(_BLOCK_CELLS)
         return parallel_fold(partial(self._summarise_block, batch, scorer), blocks, self.merge)

@@ -15,7 +15,7 @@ from fastmetrics._reducers.selection import midpoint, select, select_errors, try
 from fastmetrics._reducers.sorting import counting_sort
 from fastmetrics._reducers.summary import Summary
 from fastmetrics._runtime.backend import kernels
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Floats
 from fastmetrics._sources.source import Access
 
@@ -107,7 +107,10 @@ def _select_by_group(batch: Batch, levels: Floats, absolute: bool) -> Floats:
         return np.concatenate(
             parallel_map(
                 lambda own_bounds: select(errors, weights, own_bounds, levels, weights is not None),
-                [bounds[first : stop + 1] for first, stop in cut(rows.n_groups, groups_per_task)],
+                [
+                    bounds[first : stop + 1]
+                    for first, stop in split_range(rows.n_groups, groups_per_task)
+                ],
             )
         )
 

@@ -13,7 +13,7 @@ from _fastmetrics_native.ranks import Order
 from fastmetrics._data.batch import Batch
 from fastmetrics._reducers.gathering import Segments, as_batch, gather
 from fastmetrics._reducers.protocol import Reducer, read, read_whole
-from fastmetrics._runtime.threads import Item, Result, cut, parallel_map
+from fastmetrics._runtime.threads import Item, Result, parallel_map, split_range
 from fastmetrics._runtime.typing import Array, Floats, Integers
 from fastmetrics._sources.source import Access
 
@@ -67,9 +67,9 @@ def _score_batch(scores: Sequence[RankScore], batch: Batch) -> Floats:
 
     outputs_per_task = _ROWS_PER_TASK // max(batch.n_rows, batch.n_groups)
     if outputs_per_task:
-        parallel_map(score_outputs, cut(n_columns, outputs_per_task))
+        parallel_map(score_outputs, split_range(n_columns, outputs_per_task))
     else:  # Threads share each long output, so that only one is in memory at a time.
-        for outputs in cut(n_columns, 1):
+        for outputs in split_range(n_columns, 1):
             score_outputs(outputs)
     return _by_group(found, batch.n_models, batch.n_outputs, batch.n_groups)
 

@@ -12,7 +12,7 @@ from fastmetrics._reducers.histograms import MAX_HISTOGRAM_BINS, Bins
 from fastmetrics._reducers.sampling import sample_errors
 from fastmetrics._runtime.backend import kernels
 from fastmetrics._runtime.errors import no_rows, too_much_weight
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Floats, Integers
 
 _MAX_SERIAL_ROWS = 1 << 18  # One thread sorts so many sooner than several do.
@@ -37,7 +37,7 @@ def counting_sort(
     The two arrays begin with `n_spare` unset places.
     """
     n_rows = batch.n_rows
-    ranges = cut(n_rows, max(n_rows // 16, 8 * buckets.n, _ROWS_PER_SORT))
+    ranges = split_range(n_rows, max(n_rows // 16, 8 * buckets.n, _ROWS_PER_SORT))
 
     def count(start: int, stop: int) -> list[Integers] | None:
         counted = buckets.count(start, stop)
@@ -106,7 +106,7 @@ def _checked_weight(total: float) -> float:
 
 def accumulate_shares(weights: Floats) -> None:
     """Replace weights by their cumulative share, which never falls and ends at exactly 1."""
-    parts = [weights[start:stop] for start, stop in cut(len(weights), _ROWS_PER_TASK)]
+    parts = [weights[start:stop] for start, stop in split_range(len(weights), _ROWS_PER_TASK)]
     ends = list(itertools.accumulate(parallel_map(total_weight, parts), initial=0.0))
     total = _checked_weight(ends[-1])
     parallel_map(
@@ -137,7 +137,7 @@ def _sort_in_parallel(batch: Batch, absolute: bool) -> Distribution:
         buckets = kernels.Buckets(batch.rows(), 0, absolute, _N_BUCKETS, *_usual_range(sample))
         return _sort_buckets(*counting_sort(batch, buckets, n_spare=1 if absolute else 0))
     # With so many ties, little is left of each range of rows once it is sorted.
-    ranges = cut(n_rows, max(_ROWS_PER_TASK // 2, n_rows // 256))
+    ranges = split_range(n_rows, max(_ROWS_PER_TASK // 2, n_rows // 256))
     parts = parallel_map(lambda rows: _sort_range(batch, absolute, *rows), ranges)
     errors, weights = map(np.concatenate, zip(*parts, strict=True))
     n_distinct = _sort_in_place(errors, weights, is_weighted=True)

@@ -134,6 +134,6 @@ def parallel_map(task: Callable[[Item], Result], items: list[Item]) -> list[Resu
     return parallel_fold(lambda item: [task(item)], items, operator.iadd)
 
 
-def cut(n: int, size: int) -> list[tuple[int, int]]:
+def split_range(n: int, size: int) -> list[tuple[int, int]]:
     """0:n in steps of `size`, as (start, stop). Never an empty list."""
     return [(start, min(start + size, n)) for start in range(0, max(n, 1), size)]

@@ -6,7 +6,7 @@ from typing import Any
 from fastmetrics._data.adapters.pyarrow import column_of
 from fastmetrics._data.column_names import find_columns
 from fastmetrics._runtime.errors import require
-from fastmetrics._runtime.threads import cut
+from fastmetrics._runtime.threads import split_range
 from fastmetrics._sources.files.table_file import Section, TableFile, numbered_batch, ready_section
 
 FILE_START, MESSAGE_START = b"ARROW1", b"\xff\xff\xff\xff"
@@ -46,7 +46,7 @@ class ArrowFile(TableFile):
             if not batch.num_rows:
                 continue
             names = names_in(batch.schema, self.wanted)
-            for start, stop in cut(batch.num_rows, 8 * self.batch_rows):
+            for start, stop in split_range(batch.num_rows, 8 * self.batch_rows):
                 rows = numbered_batch(select(batch[start:stop], names), first_row + start)
                 share = (stop - start) / batch.num_rows * n_columns / batch.num_columns
                 yield ready_section(rows, batch.get_total_buffer_size() * share)

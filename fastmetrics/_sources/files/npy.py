@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from fastmetrics._data.column_names import find_columns
-from fastmetrics._runtime.threads import cut
+from fastmetrics._runtime.threads import split_range
 from fastmetrics._runtime.typing import Array
 from fastmetrics._sources.files.table_file import Section, TableFile, numbered_batch, ready_section
 
@@ -33,7 +33,7 @@ class NpyFile(TableFile):
             return
         columns = _select(array, self.wanted)
         # Nothing is decoded, so only the codes of keys limit the size of a batch.
-        for start, stop in cut(len(array), self.batch_rows if self.keys else 1 << 24):
+        for start, stop in split_range(len(array), self.batch_rows if self.keys else 1 << 24):
             rows = {name: values[start:stop] for name, values in columns.items()}
             yield ready_section(numbered_batch(rows, start), array[start:stop].nbytes)
 

@@ -12,7 +12,7 @@ from typing import IO, Any, Literal, NamedTuple
 import numpy as np
 
 from fastmetrics._data.column_names import find_columns
-from fastmetrics._runtime.threads import cut
+from fastmetrics._runtime.threads import split_range
 from fastmetrics._runtime.typing import Array
 from fastmetrics._sources.files.table_file import Section, TableFile, numbered_batch, ready_section
 
@@ -48,7 +48,7 @@ class _Member(NamedTuple):
         if self.repeats:
             order: Literal["C", "F"] = "F" if self.is_fortran else "C"
             return itertools.repeat(self._read(1).reshape(self.shape, order=order))
-        ranges = cut(self.shape[0], n_rows)
+        ranges = split_range(self.shape[0], n_rows)
         if self.is_fortran:  # its rows are not stored one after another
             array = self._read(self.shape[0]).reshape(self.shape, order="F")
             return (array[start:stop] for start, stop in ranges)
@@ -82,7 +82,7 @@ class NpzFile(TableFile):
             # With 2 rows or more, a prediction that has only one is seen not to fit.
             step = max(_UNPACKED_BYTES // max(1, *(m.row_bytes for m in members.values())), 2)
             blocks = {name: member.blocks(step) for name, member in members.items()}
-            for start, stop in cut(n_rows, step):
+            for start, stop in split_range(n_rows, step):
                 batch = numbered_batch({name: next(own) for name, own in blocks.items()}, start)
                 yield ready_section(batch, size * (stop - start) / n_rows)
 

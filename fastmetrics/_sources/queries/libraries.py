@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from fastmetrics._runtime.errors import require
-from fastmetrics._runtime.threads import cut
+from fastmetrics._runtime.threads import split_range
 from fastmetrics._sources.files.discovery import Location
 from fastmetrics._sources.files.lakehouse import check_not_in_table
 from fastmetrics._sources.queries.tables import ArrowTables, PolarsTables, Table, TableKind
@@ -241,7 +241,7 @@ def _few_files_at_a_time(dataset: Any) -> Iterator[Any]:
         return
     condition = _filter_of(dataset)
     fragments = list(dataset._get_fragments(condition))
-    for start, stop in cut(len(fragments), _FILES_PER_SCAN):
+    for start, stop in split_range(len(fragments), _FILES_PER_SCAN):
         part = sys.modules["pyarrow.dataset"].FileSystemDataset(
             fragments[start:stop],
             dataset.schema,

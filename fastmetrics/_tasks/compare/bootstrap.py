@@ -20,7 +20,7 @@ from fastmetrics._reducers.statistics import (
     centre,
     centre_rest,
 )
-from fastmetrics._runtime.threads import cut
+from fastmetrics._runtime.threads import split_range
 from fastmetrics._runtime.typing import Flags, Floats, Integers
 
 _ROUND_CELLS = 1 << 20
@@ -54,9 +54,9 @@ class Units:
     ) -> Iterator[tuple[Floats, Floats]]:
         """In rounds: how often each resample drew each unit, and its score for each model."""
         n = len(self)
-        for start, stop in cut(n_resamples, max(_ROUND_CELLS // n, 1)):
+        for start, stop in split_range(n_resamples, max(_ROUND_CELLS // n, 1)):
             counts = np.empty((stop - start, n))
-            for first, last in cut(len(counts), max(_CACHED_CELLS // n, 1)):
+            for first, last in split_range(len(counts), max(_CACHED_CELLS // n, 1)):
                 draws = rng.integers(0, n, (last - first, n))
                 draws += n * np.arange(last - first)[:, None]
                 counts[first:last] = np.bincount(draws.ravel(), minlength=draws.size).reshape(-1, n)

@@ -12,7 +12,7 @@ import numpy as np
 from fastmetrics._data.batch import Batch
 from fastmetrics._data.groups import numbered
 from fastmetrics._data.labels import Labels, match_rows
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array
 
 MAX_UNITS = 4096
@@ -47,7 +47,7 @@ def hash_blocks(block_size: int, salt: int, batch: Batch) -> Batch:
         rows = np.arange(batch.first_row + start, batch.first_row + stop, dtype=np.uint64)
         codes[start:stop] = _buckets_of(rows // block_size, salt)
 
-    parallel_map(fill, cut(len(codes), 1 << 15))
+    parallel_map(fill, split_range(len(codes), 1 << 15))
     return replace(batch, groups=numbered(codes, 1 << _BUCKET_BITS))
 
 

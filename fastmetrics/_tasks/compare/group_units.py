@@ -16,7 +16,7 @@ from fastmetrics._data.groups import numbered
 from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.protocol import Reducer, read
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array, Floats, Integers
 from fastmetrics._sources.source import Access
 
@@ -132,7 +132,7 @@ def _summarise(
 ) -> GroupUnits:
     assert batch.groups
     slots, n_slots = batch.groups.slots(), len(batch.groups)
-    chunks = cut(batch.n_rows, max(_CHUNK_ROWS, 8 * n_slots)) or [(0, 0)]
+    chunks = split_range(batch.n_rows, max(_CHUNK_ROWS, 8 * n_slots)) or [(0, 0)]
     counts = np.array(
         parallel_map(lambda rows: np.bincount(slots[slice(*rows)], minlength=n_slots), chunks)
     )

@@ -15,7 +15,7 @@ from fastmetrics._engine.definition import Definition
 from fastmetrics._engine.measured import Measured
 from fastmetrics._reducers.moments import Plan
 from fastmetrics._reducers.statistics import COVARIANCE, Quantity
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Flags, Floats, Integers
 from fastmetrics._tasks.forecasts.means import Means
 from fastmetrics._tasks.forecasts.scoring import Lineup
@@ -72,7 +72,9 @@ def _losses(means: Means, name: str, model: Hashable, rows: Integers) -> Floats:
         return np.array([values[need].ravel() for need in definition.needs])
 
     # A row's own sums may underflow, harmlessly: those of its window are in range.
-    of_rows = np.nan_to_num(np.hstack(parallel_map(measure_rows, cut(len(rows), _CHUNK_ROWS))))
+    of_rows = np.nan_to_num(
+        np.hstack(parallel_map(measure_rows, split_range(len(rows), _CHUNK_ROWS)))
+    )
     sizes = np.maximum(means.n_rows, 1)
 
     def mean_of_window(values: Floats) -> Floats:

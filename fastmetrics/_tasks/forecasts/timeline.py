@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array, Integers
 
 Result = TypeVar("Result")
@@ -130,7 +130,7 @@ def _if_in_runs(series: Array, n_series: int, time_indices: Array | None) -> Tim
             np.flatnonzero(is_start) + start + 1 if np.count_nonzero(is_start) < n_series else None
         )
 
-    found = parallel_map(find_starts, cut(max(len(series) - 1, 0), 1 << 18))
+    found = parallel_map(find_starts, split_range(max(len(series) - 1, 0), 1 << 18))
     parts = [part for part in found if part is not None]
     if len(parts) < len(found) or sum(map(len, parts)) >= max(n_series, 1):
         return None

@@ -13,7 +13,7 @@ from fastmetrics._data.labels import Labels, match_rows
 from fastmetrics._data.text_times import parse_times
 from fastmetrics._data.zones import utc_offsets
 from fastmetrics._present.text import format_label, format_zoned_time
-from fastmetrics._runtime.threads import cut, parallel_map
+from fastmetrics._runtime.threads import parallel_map, split_range
 from fastmetrics._runtime.typing import Array, Flags, Integers
 from fastmetrics._tasks.forecasts.tables import Frame
 
@@ -95,7 +95,7 @@ def _find_used(slots: Array, n_slots: int) -> Array:
     def mark(rows: tuple[int, int]) -> None:
         is_used[slots[slice(*rows)].astype(np.intp)] = True
 
-    parallel_map(mark, cut(len(slots), 1 << 17))
+    parallel_map(mark, split_range(len(slots), 1 << 17))
     return is_used
 
 
