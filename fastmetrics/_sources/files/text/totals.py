@@ -15,16 +15,22 @@ from fastmetrics._sources.files.text.running_sums import with_zeros_for_missing
 _TOTALS = "totals?|totale|totaal|sum|summe|somme|suma|gesamt(summe|ergebnis)?|итого|合计|总计|合計"
 _MEANS = "mean|average|avg|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|среднее|平均值?"
 _EITHER = "all|overall"
-_STATISTICS = (
-    r"std?\.? ?(dev)?|sd|standard (deviation|error)|sem?|var(iance)?|median|min(imum)?|max(imum)?"
-    r"|range|count|n|\d\d?%|q[1-3]|standardabweichung|anzahl|[eé]cart.type"
-)
+_DEVIATIONS = r"std?\.? ?(dev)?|sd|standard deviation|standardabweichung|[eé]cart.type"
+_VARIANCES, _COUNTS = "var(iance)?", "count|n|anzahl"
+_MINIMA, _MAXIMA = "min(imum)?", "max(imum)?"
+_OTHER_STATISTICS = r"standard error|sem?|median|range|\d\d?%|q[1-3]"
+_STATISTICS = "|".join((_DEVIATIONS, _VARIANCES, _COUNTS, _MINIMA, _MAXIMA, _OTHER_STATISTICS))
 _TOTAL_LABEL = re.compile(rf"\W*((grand )?({_TOTALS})\b.*|({_EITHER})\W*)", re.IGNORECASE)
 # A row can be near the mean by chance, so a mean's label has to fill its cell.
 _MEAN_LABEL = re.compile(rf"\W*(overall )?({_MEANS}|{_EITHER}) ?(\(.*\))?\W*", re.IGNORECASE)
-_STATISTIC_LABEL = re.compile(rf"\W*({_STATISTICS}) ?(\(.*\))?\W*", re.IGNORECASE)
-_MEDIAN_LABEL = re.compile(r"\W*median\W*", re.IGNORECASE)
 _MAX_LABEL_LENGTH = 60
+
+
+def _statistic_label(names: str) -> re.Pattern[str]:
+    return re.compile(rf"\W*({names}) ?(\(.*\))?\W*", re.IGNORECASE)
+
+
+_STATISTIC_LABEL, _MEDIAN_LABEL = _statistic_label(_STATISTICS), _statistic_label("median")
 
 
 class _Bar(NamedTuple):
@@ -101,8 +107,17 @@ class ColumnSum:
     def is_deviation(self, printed: Printed) -> bool:
         return self._is_among(printed, map(math.sqrt, self.variances))
 
-    def is_other_statistic(self, printed: Printed) -> bool:
-        return self._is_among(printed, [*self.variances, self.lowest, self.highest, self.n])
+    def is_variance(self, printed: Printed) -> bool:
+        return self._is_among(printed, self.variances)
+
+    def is_count(self, printed: Printed) -> bool:
+        return self._is_among(printed, [self.n])
+
+    def is_minimum(self, printed: Printed) -> bool:
+        return self._is_among(printed, [self.lowest])
+
+    def is_maximum(self, printed: Printed) -> bool:
+        return self._is_among(printed, [self.highest])
 
     def _is_among(self, printed: Printed, statistics: Iterable[float]) -> bool:
         tolerance = self.tolerance(printed, max(self.n, 1))
@@ -160,23 +175,36 @@ class _Candidate:
         )
 
     def is_labelled_statistic(self) -> bool:
-        """Whether it has a label such as std or max, and numbers that bear it out."""
-        return self.is_labelled(_STATISTIC_LABEL) and any(
-            self._holds(statistic)
-            for statistic in (ColumnSum.is_deviation, ColumnSum.is_other_statistic)
+        """Whether its numbers are the very statistic that its label names, such as std or max."""
+
+        def is_borne_out(names: str, statistic: Callable[[ColumnSum, Printed], bool]) -> bool:
+            return self.is_labelled(_statistic_label(names)) and self._holds(statistic)
+
+        if is_borne_out(_COUNTS, ColumnSum.is_count):
+            return True
+        # Among ratings or small counts, a row of data often ties with any of the others.
+        return math.prod(self._chances_of_matching()) <= _DOUBTFUL.max_chance and (
+            is_borne_out(_DEVIATIONS, ColumnSum.is_deviation)
+            or is_borne_out(_VARIANCES, ColumnSum.is_variance)
+            or is_borne_out(_MINIMA, ColumnSum.is_minimum)
+            or is_borne_out(_MAXIMA, ColumnSum.is_maximum)
         )
 
     def count_evident_moments(self) -> int:
         """In how many columns its numbers alone show it to be a mean or a standard deviation."""
         if not (self._holds(ColumnSum.is_mean) or self._holds(ColumnSum.is_deviation)):
             return 0
-        chances = [
+        chances = self._chances_of_matching()
+        is_evident = math.prod(chances) <= _CERTAIN.max_chance
+        return sum(chance < 1 for chance in chances) if is_evident else 0
+
+    def _chances_of_matching(self) -> list[float]:
+        """That a row of data would equal a given number to these digits, in each telling column."""
+        return [
             min(2 * column.tolerance(number, column.n) / math.sqrt(column.variances[0]), 1)
             for number, column in self._numbers
             if column.n_nonzero >= _CERTAIN.min_values and column.variances[0] > 0 and number.value
         ]
-        is_evident = math.prod(chances) <= _CERTAIN.max_chance
-        return sum(chance < 1 for chance in chances) if is_evident else 0
 
     def _holds(self, statistic: Callable[[ColumnSum, Printed], bool]) -> bool:
         return bool(self._numbers) and all(statistic(own, number) for number, own in self._numbers)

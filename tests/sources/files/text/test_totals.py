@@ -198,3 +198,11 @@ def test_a_median_cannot_be_checked_and_is_named(score):
 
 def test_a_country_called_se_is_data(score):
     assert score(FIRMS + "SE,9.5,8.25\n", metrics="mae").n == 6
+
+
+@pytest.mark.parametrize("label", ["SE", "Max", "min", "N", "SD", "50%", "Q1"])
+@pytest.mark.parametrize("values", ["0,0", "1,1", "5,5"])
+@pytest.mark.parametrize("ratings", [[0, 1, 2, 3, 4, 5], [1, 2, 3, 4, 5], [1, 1], [5, 5]], ids=str)
+def test_a_row_of_data_that_ties_with_a_statistic(score, ratings, values, label):
+    rows = "".join(f"item {i},{rating},{rating}\n" for i, rating in enumerate(ratings * 4))
+    assert score(f"item,y,p\n{rows}{label},{values}\n", metrics="mae").n == 4 * len(ratings) + 1
