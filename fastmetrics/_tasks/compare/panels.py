@@ -57,12 +57,18 @@ def _count_dates(series: Floats) -> float | None:
 
 def _relative_spectrum(series: Floats) -> Floats:
     """The mean periodogram of the series, over its own mean in each band of frequencies."""
-    n_frequencies = _STEPS_PER_DATE * series.shape[1] // 2
-    powers = np.zeros(n_frequencies)
-    for values in series:
-        clipped = values.clip(*np.quantile(values, [_OUTLIERS, 1 - _OUTLIERS]))
-        if (span := np.ptp(clipped)) > 0:
-            scaled = (clipped - clipped.mean()) / span
-            powers += np.square(abs(np.fft.rfft(scaled / scaled.std(), 2 * n_frequencies)[:-1]))
+    n_runs = series.shape[1]
+    clipped = series.clip(*np.quantile(series, [_OUTLIERS, 1 - _OUTLIERS], axis=1, keepdims=True))
+    varying = clipped[np.ptp(clipped, axis=1) > 0]
+    scaled = (varying - varying.mean(axis=1, keepdims=True)) / np.ptp(varying, axis=1)[:, None]
+    scaled /= scaled.std(axis=1, keepdims=True)
+    # The series are pooled by their autocovariances, so that the long transform is made only once.
+    coarse = np.square(abs(np.fft.rfft(scaled, 2 * _next_power_of_two(n_runs)))).sum(axis=0)
+    by_lag = np.fft.irfft(coarse)[:n_runs]
+    powers = 2 * np.fft.rfft(by_lag, _STEPS_PER_DATE * n_runs)[:-1].real - by_lag[0]
     bands = powers.reshape(_BACKGROUND_BANDS, -1)
     return np.ravel(bands / np.maximum(bands.mean(axis=1, keepdims=True), 1e-9))
+
+
+def _next_power_of_two(n: int) -> int:
+    return 1 << (n - 1).bit_length()
