@@ -14,6 +14,7 @@ from fastmetrics._sources.files.lakehouse import check_not_in_table
 from fastmetrics._sources.queries.tables import ArrowTables, PolarsTables, Table, TableKind
 
 _ROWS_PER_REQUEST = 1 << 17
+_ROWS_PER_DUCKDB_REQUEST = 1 << 15  # longer ones take tens of megabytes more
 _FILES_PER_SCAN = 4
 # The buffer is large enough for one request to an object store.
 _PARQUET_BUFFERING = {"pre_buffer": False, "use_buffered_stream": True, "buffer_size": 1 << 22}
@@ -133,7 +134,9 @@ class DuckDBQuery(Query):
         open_reader = getattr(selected, "to_arrow_reader", None) or selected.fetch_arrow_reader
         names = self.column_names()
         own_names = [names[place] for place in places]  # DuckDB renames those that differ in case
-        _read_arrow(open_reader(_ROWS_PER_REQUEST), lambda t: receive(t.rename_columns(own_names)))
+        _read_arrow(
+            open_reader(_ROWS_PER_DUCKDB_REQUEST), lambda t: receive(t.rename_columns(own_names))
+        )
 
 
 class DatasetQuery(Query):
